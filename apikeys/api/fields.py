@@ -1,0 +1,64 @@
+"""Serializer parts for the API's conventions."""
+
+from datetime import UTC, datetime
+from typing import Any
+from uuid import UUID
+
+from rest_framework import serializers
+
+from tenants.ids import parse_public_id, public_id
+from tenants.times import rfc3339
+
+
+class TimestampField(serializers.DateTimeField):
+    """RFC 3339. A time without an offset is ambiguous, and refused."""
+
+    def to_representation(self, value: datetime) -> str:
+        return rfc3339(value)
+
+    def enforce_timezone(self, value: datetime) -> datetime:
+        if value.tzinfo is None:
+            raise serializers.ValidationError("Give the time with its offset, such as 2027-01-31T08:00:00Z.")
+        if not 1970 <= value.year < 9999:
+            raise serializers.ValidationError("The year must be from 1970 to 9998.")
+        return value.astimezone(UTC)
+
+
+class PublicIdField(serializers.CharField):
+    """A UUID with its type's prefix, such as `evt_0194…`."""
+
+    def __init__(self, prefix: str, **options: Any) -> None:
+        super().__init__(**options)
+        self.prefix = prefix
+
+    def to_representation(self, value: UUID) -> str:  # type: ignore[override]
+        return public_id(self.prefix, value)
+
+    def run_validation(self, data: Any = serializers.empty) -> Any:
+        text = super().run_validation(data)
+        if text is None:
+            return None
+        if value := parse_public_id(self.prefix, text):
+            return value
+        raise serializers.ValidationError(f"Not an id of the form {self.prefix}_….")
+
+
+class ObjectField(serializers.ChoiceField):
+    """The `object` field, which names an object's type."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__([name], source="*", read_only=True)
+        self.name = name
+
+    def to_representation(self, value: Any) -> str:
+        return self.name
+
+
+class InputSerializer(serializers.Serializer[Any]):
+    """Refuses unknown fields, since a misspelt one would otherwise quietly get its default."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, dict) and (unknown := [name for name in data if name not in self.fields]):
+            message = f"Unknown field. The fields are: {', '.join(self.fields) or 'none'}."
+            raise serializers.ValidationError({name[:100]: [message] for name in unknown[:10]})
+        return super().to_internal_value(data)

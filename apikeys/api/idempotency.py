@@ -1,0 +1,67 @@
+"""`Idempotency-Key`: the record of a request commits together with the change that it made."""
+
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+from apikeys.callers import Caller
+from apikeys.models import IdempotentRequest
+from tenants.batches import delete_in_batches
+from tenants.context import all_cities
+from tenants.errors import Conflict
+
+LIFETIME = timedelta(hours=24)
+MAX_KEY_LENGTH = 255
+
+
+class Idempotency:
+    def __init__(self, caller: Caller, key: str, request: bytes) -> None:
+        if not 0 < len(key) <= MAX_KEY_LENGTH:
+            raise ValidationError({"Idempotency-Key": f"Must be 1 to {MAX_KEY_LENGTH} characters long."})
+        self._identity = {
+            "application_id": caller.application_id,
+            "livemode": caller.livemode,
+            "key": _hash(key),
+        }
+        self._fingerprint = _hash(request)
+
+    def earlier_result(self) -> list[str] | None:
+        """The ids that the first request under this key gave, if there was one."""
+        earlier = IdempotentRequest.objects.filter(**self._identity).first()
+        if earlier is None:
+            return None
+        if earlier.created_at < timezone.now() - LIFETIME:
+            earlier.delete()
+            return None
+        if earlier.fingerprint != self._fingerprint:
+            raise Conflict("This Idempotency-Key was used for a different request.")
+        return list(earlier.result_ids)
+
+    def run_once(self, change: Callable[[], Sequence[Any]]) -> Sequence[Any] | None:
+        """Make the change, or return None where a parallel repeat made it first."""
+        with transaction.atomic():
+            try:
+                # A parallel repeat waits here, on the unique index, until the first one ends.
+                record = IdempotentRequest.objects.create(**self._identity, fingerprint=self._fingerprint)
+            except IntegrityError:
+                transaction.set_rollback(True)
+                return None
+            results = change()
+            record.result_ids = [str(result.pk) for result in results]
+            record.save(update_fields=["result_ids"])
+        return results
+
+
+def forget_old_requests() -> None:
+    with all_cities():
+        delete_in_batches(IdempotentRequest.objects.filter(created_at__lt=timezone.now() - LIFETIME))
+
+
+def _hash(value: str | bytes) -> str:
+    """Keyed, because a body with a phone number in it is short enough to guess."""
+    return salted_hmac("stadttor.idempotency", value, algorithm="sha256").hexdigest()

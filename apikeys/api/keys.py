@@ -1,0 +1,67 @@
+"""`me` and `api_keys`: what any key may learn about itself."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from rest_framework import mixins, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apikeys.api.fields import ObjectField, TimestampField
+from apikeys.api.views import ANY_KEY, ApiViewSet
+from apikeys.models import ApiKey
+from tenants.times import rfc3339_or_none
+
+
+class MeViewSet(ApiViewSet[ApiKey]):
+    scopes = {"list": ANY_KEY}
+    needs_plan = False
+    pagination_class = None
+
+    def list(self, request: Request) -> Response:
+        """Test the connection: which city, application and rights this key has."""
+        caller = self.caller
+        return Response(
+            {
+                "id": caller.key_id,
+                "object": "me",
+                "municipality": {"id": caller.city_id, "slug": caller.city_slug, "name": caller.city_name},
+                "application": {
+                    "name": caller.application_name,
+                    "agreement_ends_at": rfc3339_or_none(caller.agreement_ends_at),
+                },
+                "key": {
+                    "id": caller.key_id,
+                    "scopes": caller.granted_scopes,
+                    "effective_scopes": sorted(caller.scopes),
+                    "expires_at": rfc3339_or_none(caller.expires_at),
+                },
+                "livemode": caller.livemode,
+                "entitled": caller.entitled,
+            }
+        )
+
+
+class ApiKeySerializer(serializers.Serializer[Any]):
+    id = serializers.CharField()
+    object = ObjectField("api_key")
+    application = serializers.CharField(source="application.name")
+    livemode = serializers.BooleanField()
+    scopes = serializers.ListField(child=serializers.CharField())
+    status = serializers.ChoiceField(ApiKey.Status.values)
+    created_at = TimestampField()
+    expires_at = TimestampField(allow_null=True)
+    last_used_at = TimestampField(source="usage.last_used_at", allow_null=True)
+    revoked_at = TimestampField(allow_null=True)
+
+
+class ApiKeyViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewSet[ApiKey]):
+    """The application's keys in this mode, newest first, so that a vendor can follow its own rotation."""
+
+    scopes = {"list": ANY_KEY, "retrieve": ANY_KEY}
+    serializer_class = ApiKeySerializer
+    ordering = ("-created_at", "-id")
+
+    def get_queryset(self) -> QuerySet[ApiKey]:
+        keys = ApiKey.objects.filter(application=self.caller.application_id, livemode=self.caller.livemode)
+        return keys.select_related("application", "usage")

@@ -1,0 +1,51 @@
+"""Reading and writing bodies. The API speaks JSON, whatever `Accept` or `Content-Type` say."""
+
+from codecs import BOM_UTF8
+from collections.abc import Iterable
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from rest_framework import negotiation, renderers
+from rest_framework.request import Request
+
+from apikeys import payloads
+from tenants.errors import TooLarge
+
+MAX_BODY_BYTES = 8 * 1024 * 1024
+
+
+def read_body(request: Request) -> bytes:
+    """Read the body, once. It may be chunked, in which case no length is announced."""
+    meta = request.META
+    announced = meta.get("CONTENT_LENGTH") or ""
+    if not (announced.isdecimal() and int(announced) > MAX_BODY_BYTES):
+        body: bytes = (request._request if announced else meta["wsgi.input"]).read(
+            MAX_BODY_BYTES + 1 if announced or "HTTP_TRANSFER_ENCODING" in meta else 0
+        )
+        if len(body) <= MAX_BODY_BYTES:
+            return body
+    raise TooLarge(f"The body may be at most {MAX_BODY_BYTES:,} bytes long.")
+
+
+def parse_body(body: bytes) -> dict[str, Any]:
+    # A batch wraps each event's data in three more levels.
+    value = payloads.decode(body.removeprefix(BOM_UTF8) or b"{}", depth=payloads.MAX_DEPTH + 3)
+    if not isinstance(value, dict):
+        raise ValidationError("The body must be a JSON object.")
+    return value
+
+
+class JSONRenderer(renderers.BaseRenderer):
+    media_type = "application/json"
+    format = "json"
+    charset = None
+
+    def render(self, data: Any, accepted_media_type: str | None = None, renderer_context: Any = None) -> bytes:
+        return b"" if data is None else payloads.encode(data)
+
+
+class AlwaysJSON(negotiation.BaseContentNegotiation):
+    def select_renderer(
+        self, request: Request, renderers: Iterable[renderers.BaseRenderer], format_suffix: str | None = None
+    ) -> tuple[renderers.BaseRenderer, str]:
+        return next(iter(renderers)), JSONRenderer.media_type

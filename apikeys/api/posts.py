@@ -1,0 +1,60 @@
+"""How a POST is written: validate, change at most once, render."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial, wraps
+from typing import Any
+
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.serializers import BaseSerializer
+
+from apikeys.api.fields import InputSerializer
+from apikeys.api.idempotency import Idempotency
+from apikeys.api.views import ApiViewSet
+
+Handler = Callable[..., Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Post:
+    """Decorates `handler(view, data, **path)`, making it an action that honours `Idempotency-Key`.
+
+    The handler gets the validated data and returns a row, or a list of them if `many`. A replay loads the rows
+    again through the view's `recall`, so it shows what the caller may see now, and no one-time secret.
+    """
+
+    takes: type[BaseSerializer[Any]] = InputSerializer
+    gives: type[BaseSerializer[Any]]
+    status: int
+    many: bool = False
+
+    def __call__(self, handler: Handler) -> Callable[..., Response]:
+        @wraps(handler)
+        def action(view: ApiViewSet[Any], request: Request, **path: str) -> Response:
+            return self._answer(view, handler, path)
+
+        action.post = self  # type: ignore[attr-defined]  # read by the API description
+        return action
+
+    def _answer(self, view: ApiViewSet[Any], handler: Handler, path: dict[str, str]) -> Response:
+        def change(data: dict[str, Any]) -> Sequence[Any]:
+            result = handler(view, data, **path)
+            return list(result) if self.many else [result]
+
+        key = view.request.META.get("HTTP_IDEMPOTENCY_KEY")
+        if key is None:
+            return self._render(view, change(view.validated(self.takes)))
+        route = f"{view.basename} {view.action} {path}\n"  # the same below /api/v1 and /v1
+        idempotency = Idempotency(view.caller, key, route.encode() + view.raw_body)
+        while (ids := idempotency.earlier_result()) is None:
+            data = view.validated(self.takes)  # may look up a host, so it stays outside the transaction
+            if (results := idempotency.run_once(partial(change, data))) is not None:
+                return self._render(view, results)
+        response = self._render(view, view.recall(ids))
+        response["Idempotent-Replayed"] = "true"
+        return response
+
+    def _render(self, view: ApiViewSet[Any], results: Sequence[Any]) -> Response:
+        shown = self.gives(results, many=True, context=view.get_serializer_context()).data
+        return Response({"data": shown} if self.many else shown[0], self.status)

@@ -1,0 +1,122 @@
+"""The base of every API view: key, city context, scope, plan and rate limit, in that order."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Any, ClassVar, TypeVar
+
+from django.core.exceptions import ValidationError
+from django.db.models import Model, QuerySet
+from django.http import Http404, HttpRequest, HttpResponseBase
+from rest_framework.request import Request
+from rest_framework.serializers import BaseSerializer
+from rest_framework.viewsets import GenericViewSet
+
+from apikeys.api.errors import ApiError, handle_exception
+from apikeys.api.media import parse_body, read_body
+from apikeys.callers import Caller
+from apikeys.scopes import MissingScope
+from apikeys.usage import WINDOW, Quota, count_use
+from tenants.context import city_context
+from tenants.ids import parse_public_id
+
+M = TypeVar("M", bound=Model)
+
+ANY_KEY: tuple[str, ...] = ()
+
+
+class ApiViewSet(GenericViewSet[M]):
+    scopes: ClassVar[Mapping[str, str | Sequence[str]]] = {}
+    """Per action: a scope, several of which any will do, or `ANY_KEY`. An action without an entry never runs."""
+    needs_plan = True
+    ordering: Sequence[str] = ("-id",)
+    id_prefix = ""
+    """Set where the id in the path is a prefixed UUID."""
+
+    http_method_names = ["get", "head", "post", "patch", "delete"]
+    lookup_url_kwarg = "id"
+    lookup_value_regex = "[^/]+"
+
+    caller: Caller
+
+    @cached_property
+    def raw_body(self) -> bytes:
+        return read_body(self.request)
+
+    @cached_property
+    def body(self) -> dict[str, Any]:
+        """Use this and not `request.data`, which misses a chunked body."""
+        return parse_body(self.raw_body)
+
+    def validated(self, takes: type[BaseSerializer[Any]], *, partial: bool = False) -> dict[str, Any]:
+        form = takes(data=self.body, context=self.get_serializer_context(), partial=partial)
+        form.is_valid(raise_exception=True)
+        return dict(form.validated_data)
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        with ExitStack() as self._until_answered:
+            return super().dispatch(request, *args, **kwargs)
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        self.format_kwarg = None
+        request.accepted_renderer, request.accepted_media_type = self.perform_content_negotiation(request)
+        assert isinstance(request.auth, Caller)
+        self.caller = request.auth
+        self._until_answered.enter_context(city_context(self.caller.city_id))
+        quota = count_use(self.caller)
+        if self.caller.rate_limit:
+            self.headers.update(_quota_headers(quota))
+        if self.action in self.action_map.values():  # otherwise the answer is 405
+            self._check_access(self.scopes[self.action], quota)
+        if "%00" in request.META.get("QUERY_STRING", ""):
+            raise ValidationError("The query must not contain the NUL character.")
+
+    def handle_exception(self, exc: Exception) -> Any:
+        return handle_exception(exc)
+
+    def get_object(self) -> M:
+        """Unlike DRF's, this ignores the list's filters."""
+        text = self.kwargs["id"]
+        value = parse_public_id(self.id_prefix, text) if self.id_prefix else text
+        if value is None or (found := self.get_queryset().filter(**{self.lookup_field: value}).first()) is None:
+            raise Http404
+        return found
+
+    def recall(self, ids: Sequence[str]) -> Sequence[Any]:
+        """Load the results of an earlier POST for its idempotent replay."""
+        return in_order(self.get_queryset(), ids)
+
+    def _check_access(self, accepted: str | Sequence[str], quota: Quota) -> None:
+        names = [accepted] if isinstance(accepted, str) else accepted
+        if names and self.caller.scopes.isdisjoint(names):
+            raise MissingScope(*names)
+        self.check_scopes_of_content()
+        if self.needs_plan and not self.caller.entitled:
+            raise ApiError("NOT_ENTITLED", "The city's plan does not include the API.")
+        if not quota.granted:
+            raise ApiError(
+                "RATE_LIMITED",
+                f"This key may make {quota.limit} requests a minute.",
+                headers={"Retry-After": str(quota.seconds_left)},
+            )
+
+    def check_scopes_of_content(self) -> None:
+        """Override where the scope depends on what the request names. Runs before a replay too."""
+
+
+def in_order(rows: QuerySet[M], ids: Sequence[str]) -> list[M]:
+    found = {str(row.pk): row for row in rows.filter(pk__in=ids)}
+    if not found.keys() >= set(ids):
+        raise Http404
+    return [found[one] for one in ids]
+
+
+def _quota_headers(quota: Quota) -> dict[str, str]:
+    return {
+        "RateLimit-Policy": f'"key";q={quota.limit};w={WINDOW}',
+        "RateLimit": f'"key";r={quota.remaining};t={quota.seconds_left}',
+        # Earlier drafts of the standard, which most client libraries read.
+        "RateLimit-Limit": str(quota.limit),
+        "RateLimit-Remaining": str(quota.remaining),
+        "RateLimit-Reset": str(quota.seconds_left),
+    }

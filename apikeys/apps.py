@@ -1,0 +1,13 @@
+from django.apps import AppConfig
+from django.utils.translation import gettext_lazy as _
+
+
+class ApiKeysConfig(AppConfig):
+    name = "apikeys"
+    verbose_name = _("Access")
+
+    def ready(self) -> None:
+        from apikeys.api import idempotency
+        from tenants import jobs
+
+        jobs.repeat(idempotency.forget_old_requests, minutes=60)

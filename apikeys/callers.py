@@ -1,0 +1,98 @@
+"""From the text of a key to who is calling, in one statement. Nothing is cached, so a revocation is immediate."""
+
+import hmac
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import NamedTuple
+from uuid import UUID
+
+import msgspec
+
+from apikeys import scopes, tokens
+from apikeys.models import agreement_holds
+from apikeys.scopes import MissingScope
+from tenants.audit import Actor, Channel
+from tenants.context import all_cities
+from tenants.sql import Statement
+
+# SQL over `key`, `application`, `city` and `plan`, shared with the webhooks' rule of who receives what.
+KEY_IS_VALID = "key.revoked_at IS NULL AND (key.expires_at IS NULL OR key.expires_at > %(now)s)"
+IS_ENTITLED = "(coalesce(application.is_operator, FALSE) OR coalesce(city.api_override, plan.includes_api))"
+
+_FIND = Statement(
+    f"""
+    SELECT key.id, key.digest, key.livemode, key.scopes, key.expires_at,
+           application.id, application.name, application.agreement_reference, application.agreement_ends_at,
+           city.id, city.slug, city.name, city.timezone, {IS_ENTITLED},
+           CASE WHEN NOT application.is_operator THEN coalesce(city.rate_limit_override, plan.rate_limit) END
+    FROM apikeys_apikey key
+    JOIN apikeys_application application ON application.id = key.application_id
+    JOIN tenants_municipality city ON city.id = key.municipality_id
+    JOIN tenants_plan plan ON plan.id = city.plan_id
+    WHERE key.id = %(id)s AND city.is_active AND {KEY_IS_VALID}
+    """,
+    prepared=True,
+)
+
+
+class _Found(NamedTuple):
+    key_id: str
+    digest: str
+    livemode: bool
+    scopes: str
+    expires_at: datetime | None
+    application_id: UUID
+    application_name: str
+    agreement_reference: str
+    agreement_ends_at: datetime | None
+    city_id: UUID
+    city_slug: str
+    city_name: str
+    city_timezone: str
+    entitled: bool
+    rate_limit: int | None
+
+
+@dataclass(slots=True)
+class Caller:
+    key_id: str
+    livemode: bool
+    granted_scopes: list[str]
+    scopes: frozenset[str]
+    """The granted scopes that are in effect."""
+    expires_at: datetime | None
+    application_id: UUID
+    application_name: str
+    agreement_ends_at: datetime | None
+    city_id: UUID
+    city_slug: str
+    city_name: str
+    city_timezone: str
+    entitled: bool
+    rate_limit: int | None
+    """Requests per minute; the operator's own applications have no limit."""
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(Channel.API, f"{self.application_name} ({self.key_id})")
+
+    def require(self, *names: str) -> None:
+        """Require every one of these scopes."""
+        for name in sorted(names):
+            if name not in self.scopes:
+                raise MissingScope(name)
+
+
+def identify(token: str) -> Caller | None:
+    if not (key_id := tokens.key_id_in(token)):
+        return None
+    digest, now = tokens.digest(token), datetime.now(UTC)
+    with all_cities():
+        found = _FIND.fetch(_Found, id=key_id, now=now)
+    if not found or not hmac.compare_digest(found[0].digest, digest):
+        return None
+    values = found[0]._asdict()
+    del values["digest"]
+    granted = msgspec.json.decode(values.pop("scopes"))
+    has_agreement = agreement_holds(values.pop("agreement_reference"), values["agreement_ends_at"], now)
+    return Caller(**values, granted_scopes=granted, scopes=scopes.effective(granted, has_agreement=has_agreement))

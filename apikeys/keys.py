@@ -1,0 +1,104 @@
+"""Issuing, changing, rotating and revoking keys."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import NamedTuple
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from apikeys import tokens
+from apikeys.models import ApiKey, Application, KeyUsage
+from apikeys.scopes import any_personal, complete
+from tenants import changes
+from tenants.audit import Action, Actor
+from tenants.errors import Conflict
+
+ISSUED = Action("key.issued", _("Key issued"))
+CHANGED = Action("key.changed", _("Key changed"))
+REVOKED = Action("key.revoked", _("Key revoked"))
+
+
+class IssuedKey(NamedTuple):
+    key: ApiKey
+    token: str
+    """The whole key. It is stored nowhere."""
+
+
+@transaction.atomic
+def issue_key(
+    application: Application,
+    scopes: Iterable[str],
+    *,
+    actor: Actor,
+    livemode: bool = True,
+    expires_at: datetime | None = None,
+    predecessor: ApiKey | None = None,
+) -> IssuedKey:
+    granted = complete(scopes)
+    _check_grant(application, granted)
+    _check_expiry(expires_at)
+    key = ApiKey(
+        application=application,
+        livemode=livemode,
+        prefix=settings.STADTTOR_KEY_PREFIX,
+        scopes=granted,
+        expires_at=expires_at,
+        predecessor=predecessor,
+        created_by=actor.name,
+    )
+    token = tokens.new_token(str(key))
+    key.digest = tokens.digest(token)
+    changes.create(key, ISSUED, actor, ["application", "livemode", "scopes", "expires_at", "predecessor"])
+    KeyUsage.objects.create(key=key)
+    return IssuedKey(key, token)
+
+
+@transaction.atomic
+def update_key(key: ApiKey, scopes: Iterable[str], *, expires_at: datetime | None, actor: Actor) -> ApiKey:
+    if changes.lock(key).status != ApiKey.Status.ACTIVE:
+        raise Conflict(_("A revoked or expired key cannot be changed. Issue a new one."))
+    granted = complete(scopes)
+    _check_grant(key.application, set(granted) - set(key.scopes))
+    _check_expiry(expires_at)
+    return changes.update(key, {"scopes": granted, "expires_at": expires_at}, CHANGED, actor)
+
+
+@transaction.atomic
+def rotate_key(key: ApiKey, *, actor: Actor, expires_at: datetime | None = None) -> IssuedKey:
+    """Issue a successor with the scopes that are in effect. Both are valid until the old one is revoked."""
+    if changes.lock(key).revoked_at:
+        raise Conflict(_("A revoked key has no successor. Issue a new one."))
+    if ApiKey.objects.filter(predecessor=key).exists():
+        raise Conflict(_("This key already has a successor."))
+    return issue_key(
+        key.application,
+        key.effective_scopes,
+        actor=actor,
+        livemode=key.livemode,
+        expires_at=expires_at,
+        predecessor=key,
+    )
+
+
+@transaction.atomic
+def revoke_key(key: ApiKey, *, actor: Actor, reason: str = "") -> ApiKey:
+    """Revoking again changes nothing: the first time, actor and reason stay."""
+    if changes.lock(key).revoked_at:
+        return key
+    values = {"revoked_at": timezone.now(), "revoked_by": actor.name, "revocation_reason": reason}
+    return changes.update(key, values, REVOKED, actor)
+
+
+def _check_grant(application: Application, added: Iterable[str]) -> None:
+    if any_personal(added) and not application.has_agreement:
+        message = _("Personal data needs a valid data processing agreement on the application.")
+        raise ValidationError({"scopes": message})
+
+
+def _check_expiry(expires_at: datetime | None) -> None:
+    if expires_at and expires_at <= timezone.now():
+        raise ValidationError({"expires_at": _("The end date must lie in the future.")})

@@ -1,0 +1,152 @@
+from datetime import datetime
+
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from apikeys import scopes, tokens
+from tenants.ids import new_id
+from tenants.isolation import Refusal, TenantModel, city_field
+
+MODES = [(True, _("Live")), (False, _("Test"))]
+
+
+def agreement_holds(reference: str, ends_at: datetime | None, now: datetime) -> bool:
+    return bool(reference) and (ends_at is None or ends_at > now)
+
+
+class Application(TenantModel):
+    id = models.UUIDField(primary_key=True, default=new_id, editable=False)
+    name = models.CharField(_("name"), max_length=200)
+    contact_email = models.EmailField(_("contact e-mail"), blank=True)
+    agreement_reference = models.CharField(_("data processing agreement"), max_length=200, blank=True)
+    agreement_ends_at = models.DateTimeField(_("agreement ends"), null=True, blank=True)
+    is_operator = models.BooleanField(_("run by the operator"), default=False)
+    created_at = models.DateTimeField(_("created"), default=timezone.now, editable=False)
+
+    class Meta(TenantModel.Meta):
+        constraints = [models.UniqueConstraint(fields=["municipality", "name"], name="one_application_per_name")]
+        ordering = ["name"]
+        verbose_name = _("application")
+        verbose_name_plural = _("applications")
+
+    def __str__(self) -> str:
+        return self.name
+
+    def clean(self) -> None:
+        if Application.objects.filter(name=self.name).exclude(pk=self.pk).exists():
+            raise ValidationError({"name": _("This city already has an application of that name.")})
+        if self.agreement_ends_at and not self.agreement_reference:
+            raise ValidationError({"agreement_reference": _("Name the agreement that ends on that date.")})
+
+    @property
+    def has_agreement(self) -> bool:
+        return agreement_holds(self.agreement_reference, self.agreement_ends_at, timezone.now())
+
+
+class ApiKey(TenantModel):
+    class Status(models.TextChoices):
+        ACTIVE = "active", _("Active")
+        EXPIRED = "expired", _("Expired")
+        REVOKED = "revoked", _("Revoked")
+
+    refusals = (
+        Refusal("DELETE", "A key is revoked, never deleted"),
+        Refusal(
+            "UPDATE",
+            "A revocation is permanent",
+            when="OLD.revoked_at IS NOT NULL AND (NEW.revoked_at IS NULL OR NEW.revoked_at <> OLD.revoked_at "
+            "OR NEW.revoked_by <> OLD.revoked_by OR NEW.revocation_reason <> OLD.revocation_reason)",
+        ),
+        Refusal(
+            "UPDATE",
+            "A key keeps its secret, mode and application",
+            when="NEW.id <> OLD.id OR NEW.digest <> OLD.digest OR NEW.livemode <> OLD.livemode "
+            "OR NEW.application_id <> OLD.application_id",
+        ),
+    )
+
+    id = models.CharField(_("key id"), primary_key=True, max_length=16, default=tokens.new_key_id, editable=False)
+    application = models.ForeignKey(Application, models.PROTECT, related_name="keys", verbose_name=_("application"))
+    livemode = models.BooleanField(_("mode"), choices=MODES, default=True)
+    prefix = models.CharField(max_length=16, editable=False)
+    digest = models.CharField(max_length=64, editable=False)
+    scopes = models.JSONField(_("scopes"), default=list, blank=True)
+    expires_at = models.DateTimeField(_("valid until"), null=True, blank=True)
+    predecessor = models.OneToOneField(
+        "self", models.PROTECT, null=True, blank=True, editable=False, related_name="successor"
+    )
+    created_at = models.DateTimeField(_("issued"), default=timezone.now, editable=False)
+    created_by = models.TextField(_("issued by"), blank=True, editable=False)
+    revoked_at = models.DateTimeField(_("revoked"), null=True, blank=True, editable=False)
+    revoked_by = models.TextField(_("revoked by"), blank=True, editable=False)
+    revocation_reason = models.CharField(_("reason"), max_length=500, blank=True)
+
+    class Meta(TenantModel.Meta):
+        indexes = [models.Index(fields=["application", "livemode", "created_at", "id"], name="keys_by_age")]
+        verbose_name = _("API key")
+        verbose_name_plural = _("API keys")
+
+    def __str__(self) -> str:
+        """All of the key but its secret."""
+        return f"{self.prefix}_{'live' if self.livemode else 'test'}_{self.id}"
+
+    @property
+    def status(self) -> Status:
+        if self.revoked_at:
+            return self.Status.REVOKED
+        return self.Status.EXPIRED if self.expires_at and self.expires_at <= timezone.now() else self.Status.ACTIVE
+
+    @property
+    def effective_scopes(self) -> frozenset[str]:
+        return scopes.effective(self.scopes, has_agreement=self.application.has_agreement)
+
+    @staticmethod
+    def valid() -> models.Q:
+        """The filter for keys whose status is active."""
+        return models.Q(revoked_at=None) & ~models.Q(expires_at__lte=timezone.now())
+
+
+class KeyUsage(TenantModel):
+    """What requests write, kept apart so that they never wait for a lock on the key itself."""
+
+    key = models.OneToOneField(ApiKey, models.PROTECT, primary_key=True, related_name="usage")
+    last_used_at = models.DateTimeField(_("last used"), null=True)
+    window_ends = models.FloatField(default=0, help_text="Unix time")
+    reserved = models.BigIntegerField(default=0, help_text="Requests handed out to processes in this window")
+
+
+class IdempotentRequest(TenantModel):
+    """A POST that succeeded under an `Idempotency-Key`. Holds ids and keyed hashes, never content."""
+
+    municipality = city_field(db_index=False)
+    application = models.ForeignKey(Application, models.CASCADE, related_name="+", db_index=False)
+    livemode = models.BooleanField()
+    key = models.CharField(max_length=64)
+    fingerprint = models.CharField(max_length=64)
+    result_ids = models.JSONField(default=list)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta(TenantModel.Meta):
+        constraints = [models.UniqueConstraint(fields=["application", "livemode", "key"], name="one_request_per_key")]
+
+
+class Disclosure(TenantModel):
+    """That an application was given the personal fields of a record, such as a booking."""
+
+    class Channel(models.TextChoices):
+        API = "api", _("API")
+        FEED = "feed", _("Event feed")
+        WEBHOOK = "webhook", _("Webhook")
+
+    subject = models.CharField(max_length=255, help_text="The record's public id")
+    application = models.ForeignKey(Application, models.PROTECT, related_name="+", verbose_name=_("application"))
+    channel = models.CharField(_("via"), max_length=10, choices=Channel)
+    first_at = models.DateTimeField(_("first"))
+    last_at = models.DateTimeField(_("last"))
+
+    class Meta(TenantModel.Meta):
+        constraints = [
+            models.UniqueConstraint(fields=["subject", "application", "channel"], name="one_disclosure_per_way")
+        ]

@@ -1,0 +1,51 @@
+"""JSON as the product reads and writes it: order and numbers are kept, and what no receiver could parse is refused."""
+
+import math
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+from django.core.exceptions import ValidationError
+from django.utils.functional import Promise
+
+MAX_DEPTH = 64
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, str | Promise):  # such as DRF's ErrorDetail, or a lazy translation
+        return str.__str__(str(value))
+    raise TypeError(f"{type(value).__name__} is not a JSON value")
+
+
+# A Decimal keeps the digits that a float would round away.
+_decoder = msgspec.json.Decoder(float_hook=Decimal)
+encode = msgspec.json.Encoder(decimal_format="number", enc_hook=_as_text).encode
+
+
+def decode(text: bytes | str, *, depth: int = MAX_DEPTH) -> Any:
+    try:
+        value = _decoder.decode(text)
+    except RecursionError:
+        raise _too_deep() from None
+    except (ValueError, ArithmeticError) as error:
+        raise ValidationError(f"Not valid UTF-8 JSON: {error}") from error
+    check(value, depth)
+    return value
+
+
+def check(value: Any, depth: int = MAX_DEPTH) -> None:
+    if isinstance(value, str):
+        if "\0" in value:
+            raise ValidationError("Text must not contain the NUL character.")
+    elif isinstance(value, dict | list | tuple):
+        if not depth:
+            raise _too_deep()
+        for item in (*value, *value.values()) if isinstance(value, dict) else value:
+            if type(item) is not str or "\0" in item:  # spares most values a call
+                check(item, depth - 1)
+    elif isinstance(value, float | Decimal) and not math.isfinite(value):
+        raise ValidationError("A number is outside the range of a 64-bit float.")
+
+
+def _too_deep() -> ValidationError:
+    return ValidationError(f"JSON may be nested at most {MAX_DEPTH} levels deep.")

@@ -1,0 +1,28 @@
+"""The text of a key: `<prefix>_<live|test>_<id>_<secret>`."""
+
+import hashlib
+import re
+import secrets
+
+from django.utils.crypto import get_random_string
+
+# Any prefix matches, so that keys issued under an earlier one keep working.
+_TOKEN = re.compile(r"[A-Za-z0-9]{1,16}_(?:live|test)_([0-9a-f]{16})_[A-Za-z0-9]{43}")
+
+
+def new_key_id() -> str:
+    return secrets.token_hex(8)
+
+
+def new_token(public_part: str) -> str:
+    return f"{public_part}_{get_random_string(43)}"
+
+
+def key_id_in(token: str) -> str | None:
+    found = _TOKEN.fullmatch(token)
+    return found[1] if found else None
+
+
+def digest(token: str) -> str:
+    """Covers prefix and mode too. A secret of 256 random bits needs neither salt nor a slow hash."""
+    return hashlib.sha256(token.encode()).hexdigest()

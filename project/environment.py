@@ -1,0 +1,120 @@
+"""Reads and checks the environment. Every mistake stops start-up with the variable's name."""
+
+import ipaddress
+import os
+import re
+import ssl
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import environ
+from cryptography.fernet import Fernet
+from django.core.exceptions import ImproperlyConfigured
+
+T = TypeVar("T")
+D = TypeVar("D")
+
+
+def read(name: str, parse: Callable[[str], T], default: D) -> T | D:
+    value = os.environ.get(name, "").strip()
+    try:
+        return parse(value) if value else default
+    except (ValueError, OSError, ImproperlyConfigured) as error:
+        raise ImproperlyConfigured(f"{name} is not usable: {error}") from error
+
+
+def matching(pattern: str, expected: str) -> Callable[[str], str]:
+    def parse(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(f"expected {expected}")
+        return value
+
+    return parse
+
+
+def positive(value: str) -> int:
+    return int(matching(r"[1-9][0-9]{0,4}", "a whole number from 1 to 99999")(value))
+
+
+def base_url(value: str) -> str:
+    url = urlsplit(value)
+    if url.scheme not in ("http", "https") or not url.hostname or url.path.strip("/") or url.port == 0:
+        raise ValueError("expected an address without a path, such as https://api.example.org")
+    return f"{url.scheme}://{url.netloc.lower()}"
+
+
+def networks(value: str) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
+    return [ipaddress.ip_network(part) for part in value.replace(",", " ").split()]
+
+
+def ca_bundle(value: str) -> str:
+    ssl.create_default_context(cafile=value)
+    return value
+
+
+def folder(value: str) -> Path:
+    if not Path(value).is_dir():
+        raise ValueError(f"{value} is not a folder")
+    return Path(value)
+
+
+def encryption_keys(value: str) -> list[str]:
+    keys = value.replace(",", " ").split()
+    for key in keys:
+        Fernet(key)
+    return keys
+
+
+def email(value: str) -> dict[str, Any]:
+    if urlsplit(value).scheme not in environ.Env.EMAIL_SCHEMES:
+        raise ValueError("expected a URL such as smtp+tls://user:password@mail.example.org:587")
+    return dict(environ.Env.email_url_config(value))
+
+
+def private_file(path: Path, first_content: Callable[[], str]) -> Path:
+    """Create the file with mode 0600 unless it exists. Of several processes that race, one wins."""
+    if path.exists():
+        return path
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+            draft.write(first_content())
+            draft.flush()
+            os.fsync(draft.fileno())
+            path.hardlink_to(draft.name)
+    except OSError as error:
+        raise ImproperlyConfigured(f"STADTTOR_DATA_DIR is not usable: {error}") from error
+    return path
+
+
+def database(value: str) -> dict[str, Any]:
+    scheme = urlsplit(value).scheme
+    if scheme not in ("postgres", "postgresql", "sqlite"):
+        raise ValueError("expected a URL that starts with postgres:// or sqlite://")
+    config = environ.Env.db_url_config(value)
+    if scheme == "sqlite":
+        return sqlite(Path(config["NAME"]))
+    return {
+        **config,
+        "ENGINE": "tenants.postgresql",
+        "OPTIONS": {"connect_timeout": 5, **config.get("OPTIONS", {})},
+        "DISABLE_SERVER_SIDE_CURSORS": True,  # they would not carry the city
+    }
+
+
+def sqlite(path: Path) -> dict[str, Any]:
+    # Without recursive triggers, REPLACE would delete rows past the guards.
+    pragmas = ["journal_mode=WAL", "synchronous=FULL", "recursive_triggers=ON"]
+    return {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": private_file(path, str),
+        "OPTIONS": {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 20,
+            "init_command": ";".join(f"PRAGMA {pragma}" for pragma in pragmas),
+        },
+    }

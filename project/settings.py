@@ -1,0 +1,167 @@
+"""Settings. The defaults are safe for production; docs/configuration.md lists the environment variables."""
+
+import secrets
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+from cryptography.fernet import Fernet
+
+from project import environment as env
+
+django_stubs_ext.monkeypatch()
+
+BASE_DIR = Path(__file__).resolve().parent.parent
+
+# The installation
+
+STADTTOR_DATA_DIR = env.read("STADTTOR_DATA_DIR", Path, Path("data")).resolve()
+STADTTOR_BASE_URL = env.read("STADTTOR_BASE_URL", env.base_url, "")
+STADTTOR_BRAND = env.read(
+    "STADTTOR_BRAND",
+    env.matching(r"[A-Za-z][A-Za-z0-9-]{0,39}", "ASCII letters, digits and hyphens, as it names HTTP headers"),
+    "Stadttor",
+)
+STADTTOR_KEY_PREFIX = env.read(
+    "STADTTOR_KEY_PREFIX", env.matching(r"[A-Za-z0-9]{1,16}", "1 to 16 ASCII letters or digits"), "st"
+)
+STADTTOR_ALLOWED_NETWORKS = env.read("STADTTOR_ALLOWED_NETWORKS", env.networks, ())
+STADTTOR_CA_BUNDLE = env.read("STADTTOR_CA_BUNDLE", env.ca_bundle, "")
+STADTTOR_CATALOG_DIRS = [BASE_DIR / "project" / "catalogs"]
+if _catalogs := env.read("STADTTOR_CATALOG_DIR", env.folder, None):
+    STADTTOR_CATALOG_DIRS.append(_catalogs)
+STADTTOR_RETENTION_DAYS = env.read("STADTTOR_RETENTION_DAYS", env.positive, 30)
+
+SECRET_KEY = (
+    env.read("STADTTOR_SECRET_KEY", str, "")
+    or env.private_file(STADTTOR_DATA_DIR / "secret_key", lambda: secrets.token_urlsafe(50)).read_text().strip()
+)
+STADTTOR_ENCRYPTION_KEYS = env.read("STADTTOR_ENCRYPTION_KEYS", env.encryption_keys, None) or (
+    env.private_file(STADTTOR_DATA_DIR / "encryption_keys", lambda: Fernet.generate_key().decode()).read_text().split()
+)
+
+DATABASES = {
+    "default": {
+        **(env.read("DATABASE_URL", env.database, None) or env.sqlite(STADTTOR_DATA_DIR / "stadttor.sqlite3")),
+        "CONN_MAX_AGE": None,
+        "CONN_HEALTH_CHECKS": True,
+    }
+}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+# The web
+
+_public = urlsplit(STADTTOR_BASE_URL)
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+if _public.hostname:
+    ALLOWED_HOSTS.append(f"[{_public.hostname}]" if ":" in _public.hostname else _public.hostname)
+    CSRF_TRUSTED_ORIGINS = [STADTTOR_BASE_URL]
+if _public.scheme == "https":
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_REDIRECT_EXEMPT = [r"^(api/)?v1(/|$)", r"^(healthz|readyz|metrics)$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+
+ROOT_URLCONF = "project.urls"
+WSGI_APPLICATION = "project.wsgi.application"
+
+# The project's own apps come first, so that their commands replace Django's.
+INSTALLED_APPS = [
+    "project",
+    "webhooks",
+    "apikeys",
+    "tenants",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_q",
+    "rest_framework",
+]
+
+MIDDLEWARE = [
+    "project.middleware.identify_request",
+    "django.middleware.security.SecurityMiddleware",
+    "apikeys.api.middleware.serve_api",  # API requests end here; the rest is for browsers
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [BASE_DIR / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+# Served from the installed packages, so there is no collectstatic step.
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True
+
+AUTH_USER_MODEL = "tenants.User"
+
+LANGUAGE_CODE = "en"
+LANGUAGES = [("de", "Deutsch"), ("en", "English")]
+TIME_ZONE = "UTC"
+
+# The API
+
+STADTTOR_API_URLCONF = "project.api"
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["apikeys.api.authentication.KeyAuthentication"],
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_PAGINATION_CLASS": "apikeys.api.pagination.CursorPagination",
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["apikeys.api.media.JSONRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "apikeys.api.media.AlwaysJSON",
+    "EXCEPTION_HANDLER": "apikeys.api.errors.handle_exception",
+    "UNAUTHENTICATED_USER": None,
+}
+
+# Mail and background work
+
+_email = env.read("EMAIL_URL", env.email, None)
+globals().update(_email or {})
+STADTTOR_SENDS_MAIL = bool(_email)
+EMAIL_TIMEOUT = 20
+DEFAULT_FROM_EMAIL = env.read(
+    "STADTTOR_MAIL_FROM", str, f"{STADTTOR_BRAND} <noreply@{_public.hostname or 'localhost'}>"
+)
+
+Q_CLUSTER = {
+    "name": "stadttor",
+    "orm": "default",
+    "poll": 0,  # the broker does its own waiting
+    "queue_limit": 1,
+    "save_limit": -1,
+    "ack_failures": True,
+    "catch_up": False,
+    "timeout": 3600,
+    "retry": 3660,
+    "log_level": "WARNING",
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "handlers": {"stderr": {"class": "logging.StreamHandler"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+}

@@ -1,0 +1,63 @@
+"""The audit log. Entries hold dotted action names and plain values, and are translated when shown."""
+
+import getpass
+from collections.abc import Container, Iterable, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from django.db import models
+from django_stubs_ext import StrOrPromise
+
+from tenants.models import AuditEntry
+
+Channel = AuditEntry.Channel
+
+CONCEALED = "***"
+
+labels: dict[str, StrOrPromise] = {}
+
+
+class Actor(NamedTuple):
+    channel: str
+    name: str
+
+
+SYSTEM = Actor(Channel.SYSTEM, "")
+
+
+def command_actor() -> Actor:
+    with suppress(KeyError, OSError):  # a container may run under a user id without a name
+        return Actor(Channel.COMMAND, getpass.getuser())
+    return Actor(Channel.COMMAND, "")
+
+
+class Action:
+    """Something worth an entry. Declaring it registers its label."""
+
+    def __init__(self, name: str, label: StrOrPromise) -> None:
+        self.name = name
+        labels[name] = label
+
+    def record(
+        self,
+        actor: Actor,
+        subject: models.Model,
+        before: Mapping[str, Any] | None = None,
+        after: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Call inside the change's transaction. Neither `str(subject)` nor a value may be secret or personal."""
+        AuditEntry.objects.create(
+            channel=actor.channel,
+            actor=actor.name,
+            action=self.name,
+            object_type=subject._meta.label_lower,
+            object_id=str(subject.pk),
+            object_name=str(subject),
+            before=before or {},
+            after=after or {},
+        )
+
+
+def snapshot(row: models.Model, fields: Iterable[str], concealed: Container[str] = ()) -> dict[str, Any]:
+    values = {name: CONCEALED if name in concealed else getattr(row, name) for name in fields}
+    return {name: str(value) if isinstance(value, models.Model) else value for name, value in values.items()}

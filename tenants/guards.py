@@ -1,0 +1,161 @@
+"""The database's half of the isolation, derived from the models and installed by `migrate`.
+
+Both databases refuse a reference to another city's row and each model's `refusals`. PostgreSQL also gets
+forced row-level security. No migration spells any of this out, so a new tenant model cannot forget it.
+"""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from django.apps import apps
+from django.core import checks
+from django.db import connection, models, transaction
+
+from tenants.isolation import CityBoundModel, Refusal, TenantModel
+from tenants.models import Membership, User
+
+# Subqueries, so that the setting is read once per statement and not once per row.
+_SETTING = "current_setting('stadttor.city', true)"
+_SEES_ALL = f"(SELECT {_SETTING} = '*')"
+_CITY = f"(SELECT nullif(nullif({_SETTING}, ''), '*')::uuid)"
+
+_REFUSE_FUNCTION = """
+    CREATE OR REPLACE FUNCTION stadttor_refuse() RETURNS trigger LANGUAGE plpgsql
+    AS 'BEGIN RAISE integrity_constraint_violation USING MESSAGE = TG_ARGV[0]; END'
+"""
+
+_INSTALLED = {
+    "sqlite": "SELECT name, 'DROP TRIGGER ' || name FROM sqlite_master WHERE name GLOB 'guard_*'",
+    "postgresql": """
+        SELECT name, format(command, name, relation::regclass) FROM (
+            SELECT tgname, tgrelid, 'DROP TRIGGER %I ON %s' FROM pg_trigger
+            UNION ALL SELECT polname, polrelid, 'DROP POLICY %I ON %s' FROM pg_policy
+            UNION ALL SELECT conname, conrelid, 'ALTER TABLE %2$s DROP CONSTRAINT IF EXISTS %1$I CASCADE'
+                FROM pg_constraint
+        ) AS guard (name, relation, command) WHERE name ~ '^guard_' AND pg_table_is_visible(relation)
+    """,
+}
+
+
+class Reference(NamedTuple):
+    table: str
+    column: str
+    target_table: str
+    target_column: str
+
+
+def tenant_models() -> list[type[CityBoundModel]]:
+    return [model for model in apps.get_models() if issubclass(model, CityBoundModel) and not model._meta.proxy]
+
+
+def install() -> None:
+    """Add the guards that are missing and drop the outdated ones. A guard is named by its own text."""
+    wanted = {f"guard_{hashlib.sha256(sql.encode()).hexdigest()[:16]}": sql for sql in _definitions()}
+    installed = _installed()
+    if installed.keys() == wanted.keys():
+        return
+    with transaction.atomic(), connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            cursor.execute(_REFUSE_FUNCTION)
+        for name in installed.keys() - wanted.keys():
+            cursor.execute(installed[name])
+        for name, sql in wanted.items():
+            if name not in installed:
+                cursor.execute(sql.replace("{name}", name))
+
+
+def remove_triggers() -> None:
+    """SQLite changes a table by rebuilding it, which fails while another table's trigger names it."""
+    with connection.cursor() as cursor:
+        for drop in _installed().values():
+            if drop.startswith("DROP TRIGGER"):
+                cursor.execute(drop)
+
+
+def check_references(**_options: Any) -> list[checks.CheckMessage]:
+    """A table that points at tenant rows holds tenant data. That includes an implicit many-to-many table."""
+    return [
+        checks.Error(
+            f"{model._meta.label} refers to city data but is not a TenantModel.",
+            hint="Subclass TenantModel. Give a many-to-many field a `through` model that does.",
+            id="tenants.E001",
+        )
+        for model in apps.get_models(include_auto_created=True)
+        if not issubclass(model, CityBoundModel) and any(_references(model, to=CityBoundModel))
+    ]
+
+
+def _installed() -> dict[str, str]:
+    with connection.cursor() as cursor:
+        cursor.execute(_INSTALLED[connection.vendor])
+        return dict(cursor.fetchall())
+
+
+def _references(model: type[models.Model], to: type) -> Iterator[Reference]:
+    for field in model._meta.concrete_fields:
+        if isinstance(field, models.ForeignKey) and issubclass(field.target_field.model, to):
+            target = field.target_field
+            yield Reference(model._meta.db_table, str(field.column), target.model._meta.db_table, str(target.column))
+
+
+def _definitions() -> Iterator[str]:
+    on_postgresql = connection.vendor == "postgresql"
+    for model in tenant_models():
+        table, city = model._meta.db_table, model.city_column
+        stays = Refusal(f"UPDATE OF {city}", "A row cannot move to another city", f"NEW.{city} <> OLD.{city}")
+        for refusal in (stays, *model.refusals):
+            yield from (_postgresql_triggers if on_postgresql else _sqlite_triggers)(table, refusal)
+        for reference in _references(model, to=TenantModel):
+            yield from (_composite_key if on_postgresql else _reference_triggers)(reference)
+        if on_postgresql:
+            yield _policy(table, f"{_SEES_ALL} OR {city} = {_CITY}")
+    if on_postgresql:
+        # People are shared between cities, and signing in precedes any city. Inside one, only its own show.
+        users = User._meta.db_table
+        member = f"EXISTS (SELECT FROM {Membership._meta.db_table} WHERE user_id = {users}.id)"
+        yield _policy(users, f"{_CITY} IS NULL OR is_superuser OR {member}")
+
+
+def _policy(table: str, condition: str) -> str:
+    return (
+        f"ALTER TABLE {table} ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY; "
+        f"CREATE POLICY {{name}} ON {table} USING ({condition})"
+    )
+
+
+def _composite_key(reference: Reference) -> Iterator[str]:
+    table, column, target_table, target_column = reference
+    yield f"ALTER TABLE {target_table} ADD CONSTRAINT {{name}} UNIQUE ({target_column}, municipality_id)"
+    yield (
+        f"ALTER TABLE {table} ADD CONSTRAINT {{name}} FOREIGN KEY ({column}, municipality_id) "
+        f"REFERENCES {target_table} ({target_column}, municipality_id) DEFERRABLE INITIALLY DEFERRED"
+    )
+
+
+def _reference_triggers(reference: Reference) -> Iterator[str]:
+    table, column, target_table, target_column = reference
+    foreign = (
+        f"NEW.{column} IS NOT NULL AND NOT EXISTS (SELECT 1 FROM {target_table} "
+        f"WHERE {target_column} = NEW.{column} AND municipality_id = NEW.municipality_id)"
+    )
+    for operation in ("INSERT", f"UPDATE OF {column}"):
+        yield from _sqlite_triggers(table, Refusal(operation, f"{column} is not a row of this city", foreign))
+
+
+def _postgresql_triggers(table: str, refusal: Refusal) -> Iterator[str]:
+    refuse = f"EXECUTE FUNCTION stadttor_refuse({_literal(refusal.message)})"
+    yield f"CREATE TRIGGER {{name}} BEFORE {refusal.operation} ON {table} FOR EACH ROW WHEN ({refusal.when}) {refuse}"
+    if refusal.operation == "DELETE":
+        yield f"CREATE TRIGGER {{name}} BEFORE TRUNCATE ON {table} {refuse}"
+
+
+def _sqlite_triggers(table: str, refusal: Refusal) -> Iterator[str]:
+    yield (
+        f"CREATE TRIGGER {{name}} BEFORE {refusal.operation} ON {table} WHEN {refusal.when} "
+        f"BEGIN SELECT RAISE(ABORT, {_literal(refusal.message)}); END"
+    )
+
+
+def _literal(text: str) -> str:
+    return "'{}'".format(text.replace("'", "''"))

@@ -1,0 +1,72 @@
+"""What the product's commands share: a ready database, one-line errors and `--json`."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, NoReturn
+
+from django.core.exceptions import ValidationError
+from django.core.management import BaseCommand, CommandError, CommandParser
+from django.db import OperationalError
+
+from tenants import installation
+from tenants.errors import in_one_line
+
+
+class StadttorCommand(BaseCommand):
+    requires_system_checks = ["models"]
+
+    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
+        parser = super().create_parser(prog_name, subcommand, **kwargs)
+
+        def without_usage(message: str) -> NoReturn:
+            parser.exit(2, f"{parser.prog}: {message}\n")
+
+        if parser.called_from_command_line:
+            parser.error = without_usage  # type: ignore[method-assign]
+        return parser
+
+    def execute(self, *args: Any, **options: Any) -> str | None:
+        try:
+            installation.prepare()
+            return super().execute(*args, **options)
+        except ValidationError as error:
+            raise CommandError(in_one_line(error)) from error
+        except OperationalError as error:
+            raise CommandError(f"The database is not usable: {' '.join(str(error).split())}") from error
+
+
+class ReportingCommand(StadttorCommand):
+    """A command with a result, which it prints for people or as one JSON object."""
+
+    def report(self, **options: Any) -> Mapping[str, Any]:
+        raise NotImplementedError
+
+    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
+        parser = super().create_parser(prog_name, subcommand, **kwargs)
+        parser.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
+        return parser
+
+    def handle(self, *args: Any, **options: Any) -> str:
+        result = self.report(**options)
+        if options["json"]:
+            return json.dumps(result)
+        if "data" in result:
+            return _table(result["data"])
+        return "\n".join(f"{name}: {_text(value)}" for name, value in result.items())
+
+
+def _table(records: Sequence[Mapping[str, Any]]) -> str:
+    if not records:
+        return "None yet."
+    lines = [list(records[0]), *([_text(value) for value in record.values()] for record in records)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list):
+        return ", ".join(map(_text, value)) or "-"
+    # Names come from users, and must not steer the terminal.
+    return "-" if value is None else "".join(c if c.isprintable() else " " for c in str(value))

@@ -1,0 +1,60 @@
+from typing import Any
+from uuid import UUID
+
+from django.core.management import CommandError, CommandParser
+from django.db import transaction
+
+from tenants.audit import command_actor
+from tenants.cities import create_city
+from tenants.context import all_cities
+from tenants.management.base import ReportingCommand
+from tenants.models import Municipality, Plan
+
+DEFAULT_PLAN = "Standard"
+
+
+class Command(ReportingCommand):
+    help = "Create a city. Repeating the command changes nothing."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("slug")
+        parser.add_argument("--name", help="default: the slug")
+        parser.add_argument("--id", type=UUID, help="the city's id in your own product")
+        parser.add_argument("--timezone", help="default: Europe/Berlin")
+        parser.add_argument("--plan", help=f"created if new; default: {DEFAULT_PLAN}")
+        parser.add_argument(
+            "--no-api", dest="has_api", action="store_false", default=None, help="whatever the plan says"
+        )
+        parser.add_argument("--rate-limit", type=int, help="requests per minute and key, whatever the plan says")
+
+    @transaction.atomic
+    def report(self, **options: Any) -> dict[str, Any]:
+        with all_cities():
+            city = Municipality.objects.filter(slug=options["slug"]).first()
+        if city:
+            _require_same(city, options)
+        else:
+            city = create_city(_new_city(options), actor=command_actor())
+        return {"id": str(city.id), "slug": city.slug}
+
+
+def _new_city(options: dict[str, Any]) -> Municipality:
+    plan = Plan(name=options["plan"] or DEFAULT_PLAN)
+    plan.clean_fields()
+    return Municipality(
+        slug=options["slug"],
+        name=options["name"] or options["slug"],
+        plan=Plan.objects.get_or_create(name=plan.name)[0],
+        api_override=options["has_api"],
+        rate_limit_override=options["rate_limit"],
+        **{name: options[name] for name in ("id", "timezone") if options[name] is not None},
+    )
+
+
+def _require_same(city: Municipality, options: dict[str, Any]) -> None:
+    for name in ("id", "name", "timezone", "plan", "has_api", "rate_limit"):
+        if options[name] is not None and str(options[name]) != str(getattr(city, name)):
+            raise CommandError(
+                f"The city {city.slug} exists with {name} {str(getattr(city, name))!r}. "
+                "Change it with `stadttor updatecity` or at /operator/."
+            )

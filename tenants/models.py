@@ -1,0 +1,152 @@
+import uuid
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
+
+from django.contrib.auth.models import AbstractUser
+from django.core.exceptions import ValidationError
+from django.core.serializers.json import DjangoJSONEncoder
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.utils.timezone import now
+from django.utils.translation import gettext_lazy as _
+
+from tenants.context import current_city_id
+from tenants.encryption import EncryptedTextField
+from tenants.ids import new_id
+from tenants.isolation import CityBoundModel, Refusal, TenantModel, city_field
+
+_RATE_RANGE = [MinValueValidator(1), MaxValueValidator(1_000_000_000)]
+time_zones = cache(available_timezones)
+
+
+def validate_time_zone(name: str) -> None:
+    if name not in time_zones():
+        raise ValidationError(_("“%(name)s” is not a time zone such as Europe/Berlin."), params={"name": name})
+
+
+class Plan(models.Model):
+    name = models.CharField(_("name"), max_length=100, unique=True)
+    includes_api = models.BooleanField(_("includes the API"), default=True)
+    rate_limit = models.PositiveIntegerField(_("requests per minute and key"), default=6000, validators=_RATE_RANGE)
+
+    class Meta:
+        ordering = ["name"]
+        verbose_name = _("plan")
+        verbose_name_plural = _("plans")
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Municipality(CityBoundModel):
+    city_column = "id"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    slug = models.SlugField(_("short name"), max_length=63, unique=True)
+    name = models.CharField(_("name"), max_length=200)
+    timezone = models.CharField(_("time zone"), max_length=64, default="Europe/Berlin", validators=[validate_time_zone])
+    is_active = models.BooleanField(_("active"), default=True)
+    plan = models.ForeignKey(Plan, models.PROTECT, related_name="+", verbose_name=_("plan"))
+    api_override = models.BooleanField(
+        _("API for this city"), null=True, blank=True, help_text=_("Unless set, the plan decides.")
+    )
+    rate_limit_override = models.PositiveIntegerField(
+        _("requests per minute and key for this city"),
+        null=True,
+        blank=True,
+        validators=_RATE_RANGE,
+        help_text=_("Unless set, the plan decides."),
+    )
+    created_at = models.DateTimeField(_("created"), default=now, editable=False)
+
+    class Meta(CityBoundModel.Meta):
+        ordering = ["name"]
+        verbose_name = _("city")
+        verbose_name_plural = _("cities")
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    @property
+    def has_api(self) -> bool:
+        return self.plan.includes_api if self.api_override is None else self.api_override
+
+    @property
+    def rate_limit(self) -> int:
+        return self.rate_limit_override or self.plan.rate_limit
+
+
+def current_city() -> Municipality:
+    return Municipality.objects.select_related("plan").get(pk=current_city_id())
+
+
+class User(AbstractUser):
+    """A person who signs in: an operator (a superuser), or staff of any number of cities."""
+
+
+class Membership(TenantModel):
+    class Role(models.TextChoices):
+        ADMINISTRATOR = "administrator", _("Administrator")
+        VIEWER = "viewer", _("Viewer")
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="memberships", verbose_name=_("person"))
+    role = models.CharField(_("role"), max_length=20, choices=Role)
+    created_at = models.DateTimeField(_("member since"), default=now, editable=False)
+
+    class Meta(TenantModel.Meta):
+        constraints = [models.UniqueConstraint(fields=["municipality", "user"], name="one_membership_per_city")]
+        verbose_name = _("team member")
+        verbose_name_plural = _("team")
+
+
+class AuditEntry(TenantModel):
+    class Channel(models.TextChoices):
+        ADMIN = "admin", _("Admin")
+        API = "api", _("API")
+        COMMAND = "command", _("Command")
+        SYSTEM = "system", _("Automatic")
+
+    refusals = tuple(Refusal(operation, "The audit log is append-only") for operation in ("UPDATE", "DELETE"))
+
+    id = models.UUIDField(primary_key=True, default=new_id, editable=False)
+    municipality = city_field(db_index=False)
+    created_at = models.DateTimeField(_("time"), default=now)
+    channel = models.CharField(_("via"), max_length=10, choices=Channel)
+    actor = models.TextField(_("who"))
+    action = models.CharField(_("what"), max_length=100)
+    object_type = models.CharField(max_length=100)
+    object_id = models.CharField(max_length=255)
+    object_name = models.TextField(_("object"))
+    before = models.JSONField(_("before"), default=dict, encoder=DjangoJSONEncoder)
+    after = models.JSONField(_("after"), default=dict, encoder=DjangoJSONEncoder)
+
+    class Meta(TenantModel.Meta):
+        indexes = [
+            models.Index(fields=["municipality", "id"], name="audit_by_city"),
+            models.Index(fields=["municipality", "object_id", "id"], name="audit_by_object"),
+        ]
+        verbose_name = _("audit entry")
+        verbose_name_plural = _("audit log")
+
+
+class QueuedMail(TenantModel):
+    """A mail not yet handed to the mail server. Account mail belongs to no city."""
+
+    municipality = city_field(null=True)
+    recipient = models.EmailField()
+    subject = models.TextField()
+    body = EncryptedTextField()  # may hold an invitation link
+    created_at = models.DateTimeField(default=now)
+    next_attempt_at = models.DateTimeField(default=now, db_index=True)
+    last_error = models.TextField(blank=True)
+
+
+class Installation(models.Model):
+    """One row of check values, by which a process learns whether it holds this database's secrets."""
+
+    secret_key_check = models.CharField(max_length=64)
+    encryption_check = EncryptedTextField()

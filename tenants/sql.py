@@ -1,0 +1,93 @@
+"""Plain SQL for the few hot paths, where building an ORM query costs more than running it.
+
+On SQLite nothing confines such a statement to a city, so each one names the city or a key that implies it.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+from uuid import UUID
+
+import msgspec
+from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.backends.utils import CursorWrapper
+
+Row = TypeVar("Row")
+
+_PARAMETER = re.compile(r"%\((\w+)\)s")
+_ROWS = re.compile(r"ROWS\((\w+): ([\w\s,]+)\)")
+_encoder = msgspec.json.Encoder(uuid_format="hex")
+
+
+class Statement:
+    """One statement for both databases, or two spellings of it. Parameters are written `%(name)s`.
+
+    `ROWS(name: id uuid, due timestamptz)` is a table of the tuples passed as `name=rows(...)`: any number of
+    rows travel as one parameter. `prepared` has PostgreSQL plan the statement once per connection.
+    """
+
+    def __init__(self, sql: str, *, postgresql: str | None = None, prepared: bool = False) -> None:
+        self._sqlite = _ROWS.sub(_sqlite_rows, sql)
+        self._postgresql = _ROWS.sub(_postgresql_rows, postgresql or sql)
+        self._name = self._preparation = ""
+        if prepared:
+            names = list(dict.fromkeys(_PARAMETER.findall(self._postgresql)))
+            body = _PARAMETER.sub(lambda found: f"${names.index(found[1]) + 1}", self._postgresql)
+            self._name = f"statement_{hashlib.sha256(body.encode()).hexdigest()[:16]}"
+            self._preparation = f"PREPARE {self._name} AS {body}"
+            self._postgresql = f"EXECUTE {self._name}({', '.join(f'%({name})s' for name in names)})"
+
+    def run(self, **params: Any) -> None:
+        self._execute(params).close()
+
+    def fetch(self, row_type: type[Row], **params: Any) -> list[Row]:
+        """The result as `row_type`, a tuple type, with the same Python values on both databases."""
+        cursor = self._execute(params)
+        found: list[Any] = cursor.fetchall()
+        cursor.close()
+        if cursor.db.vendor == "sqlite":
+            found = [[v.replace(tzinfo=UTC) if type(v) is datetime else v for v in row] for row in found]
+        return msgspec.convert(found, list[row_type], strict=False)  # type: ignore[valid-type]
+
+    def _execute(self, params: dict[str, Any]) -> CursorWrapper:
+        database: Any = connections[DEFAULT_DB_ALIAS]
+        cursor: CursorWrapper = database.cursor()
+        if database.vendor == "sqlite":
+            cursor.execute(self._sqlite, {name: _for_sqlite(value) for name, value in params.items()})
+            return cursor
+        if self._name and self._name not in database.prepared_statements:
+            cursor.execute(self._preparation)
+            database.prepared_statements.add(self._name)
+        cursor.execute(self._postgresql, params)
+        return cursor
+
+
+def rows(tuples: Iterable[Sequence[Any]]) -> str:
+    """The parameter for a `ROWS` table. Times must be in UTC."""
+    return _encoder.encode(list(tuples)).decode()
+
+
+def _for_sqlite(value: Any) -> Any:
+    if isinstance(value, UUID):
+        return value.hex
+    return str(value.astimezone(UTC).replace(tzinfo=None)) if isinstance(value, datetime) else value
+
+
+def _columns(found: re.Match[str]) -> Iterable[tuple[int, list[str]]]:
+    return enumerate(column.split() for column in found[2].split(","))
+
+
+def _postgresql_rows(found: re.Match[str]) -> str:
+    columns = ", ".join(f"(value ->> {index})::{kind} AS {name}" for index, (name, kind) in _columns(found))
+    return f"(SELECT {columns} FROM jsonb_array_elements(%({found[1]})s::jsonb))"
+
+
+def _sqlite_rows(found: re.Match[str]) -> str:
+    def column(index: int, name: str, kind: str) -> str:
+        value = f"json_extract(value, '$[{index}]')"
+        return f"rtrim(replace({value}, 'T', ' '), 'Z') AS {name}" if kind == "timestamptz" else f"{value} AS {name}"
+
+    columns = ", ".join(column(index, name, kind) for index, (name, kind) in _columns(found))
+    return f"(SELECT {columns} FROM json_each(%({found[1]})s))"

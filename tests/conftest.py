@@ -1,0 +1,65 @@
+import pytest
+from django.core.management.commands import flush
+from django.db import connection
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+from tenants import guards
+from tenants.context import city_context
+from tests.support.factories import make_city
+from tests.support.processes import Processes
+
+hypothesis_settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+hypothesis_settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("postgresql") and connection.vendor != "postgresql":
+        pytest.skip("needs PostgreSQL: set DATABASE_URL")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _flush_past_the_guards():
+    """The guards refuse to delete keys and audit entries, also between tests."""
+    handle = flush.Command.handle
+
+    def handle_unguarded(self, **options):
+        guards.remove_triggers()
+        handle(self, **options)
+        guards.install()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(flush.Command, "handle", handle_unguarded)
+        yield
+
+
+@pytest.fixture
+def city(db):
+    """City A. The test runs outside any city's context."""
+    return make_city("astadt")
+
+
+@pytest.fixture
+def other_city(db):
+    """City B."""
+    return make_city("bedorf")
+
+
+@pytest.fixture
+def in_city(city):
+    """City A, with the test inside its context."""
+    with city_context(city):
+        yield city
+
+
+@pytest.fixture
+def processes(transactional_db, tmp_path):
+    """Starts real `stadttor` processes on the test database, and ends them afterwards."""
+    with Processes.on_test_database(tmp_path) as started:
+        yield started
