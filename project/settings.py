@@ -40,9 +40,10 @@ STADTTOR_ENCRYPTION_KEYS = env.read("STADTTOR_ENCRYPTION_KEYS", env.encryption_k
     env.private_file(STADTTOR_DATA_DIR / "encryption_keys", lambda: Fernet.generate_key().decode()).read_text().split()
 )
 
+_database = env.read("DATABASE_URL", env.database, None)
 DATABASES = {
     "default": {
-        **(env.read("DATABASE_URL", env.database, None) or env.sqlite(STADTTOR_DATA_DIR / "stadttor.sqlite3")),
+        **(_database or env.sqlite(STADTTOR_DATA_DIR / "stadttor.sqlite3")),
         "CONN_MAX_AGE": None,
         "CONN_HEALTH_CHECKS": True,
     }
