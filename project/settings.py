@@ -94,8 +94,18 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "csp.middleware.CSPMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "tenants.admin.access.enter_city",
 ]
+
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        **dict.fromkeys(["default-src", "base-uri", "frame-ancestors"], ("'none'",)),
+        **dict.fromkeys(["script-src", "style-src", "connect-src", "form-action"], ("'self'",)),
+        "img-src": ("'self'", "data:"),
+    }
+}
 
 TEMPLATES = [
     {
@@ -115,6 +125,8 @@ TEMPLATES = [
 # Served from the installed packages, so there is no collectstatic step.
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
+
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"  # they name things; a cookie travels
 
 AUTH_USER_MODEL = "tenants.User"
 

@@ -8,8 +8,9 @@ class TenantsConfig(AppConfig):
     verbose_name = _("City")
 
     def ready(self) -> None:
-        from tenants import jobs, mail
+        from tenants import jobs, mail, submissions
         from tenants.guards import check_references
 
         checks.register(check_references, checks.Tags.models)
         jobs.repeat(mail.send_queued_mail, minutes=1)
+        jobs.repeat(submissions.forget_old, minutes=60)

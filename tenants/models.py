@@ -87,6 +87,9 @@ def current_city() -> Municipality:
 class User(AbstractUser):
     """A person who signs in: an operator (a superuser), or staff of any number of cities."""
 
+    def __str__(self) -> str:
+        return self.email or self.username
+
 
 class Membership(TenantModel):
     class Role(models.TextChoices):
@@ -150,3 +153,10 @@ class Installation(models.Model):
 
     secret_key_check = models.CharField(max_length=64)
     encryption_check = EncryptedTextField()
+
+
+class Submission(models.Model):
+    """That a form was sent. Holds nothing of what it said."""
+
+    digest = models.CharField(primary_key=True, max_length=64)
+    created_at = models.DateTimeField(default=now)

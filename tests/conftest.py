@@ -7,6 +7,7 @@ from hypothesis import settings as hypothesis_settings
 from tenants import guards
 from tenants.context import city_context
 from tests.support.factories import make_city
+from tests.support.people import make_member, make_operator, signed_in
 from tests.support.processes import Processes
 
 hypothesis_settings.register_profile(
@@ -56,6 +57,22 @@ def in_city(city):
     """City A, with the test inside its context."""
     with city_context(city):
         yield city
+
+
+@pytest.fixture
+def administrator(city):
+    """A client signed in as an administrator of city A."""
+    return signed_in(make_member(city))
+
+
+@pytest.fixture
+def viewer(city):
+    return signed_in(make_member(city, "viewer"))
+
+
+@pytest.fixture
+def operator(db):
+    return signed_in(make_operator())
 
 
 @pytest.fixture

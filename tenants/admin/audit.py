@@ -1,0 +1,117 @@
+"""The audit log's pages. Entries are stored as plain values and put into the reader's language here."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from django.apps import apps
+from django.contrib import admin
+from django.contrib.admin.exceptions import NotRegistered
+from django.core.exceptions import FieldDoesNotExist, ValidationError
+from django.db import models
+from django.http import HttpRequest
+from django.utils import formats
+from django.utils.html import format_html
+from django.utils.text import capfirst
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+
+from tenants import audit
+from tenants.admin.base import CityModelAdmin
+from tenants.admin.dashboard import Panel
+from tenants.admin.display import exact_time
+from tenants.admin.sites import city_site, operator_site
+from tenants.models import AuditEntry
+
+
+class ActionFilter(admin.SimpleListFilter):
+    title = _("what")
+    parameter_name = "action"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> Iterable[tuple[str, str]]:
+        return sorted(((name, str(label)) for name, label in audit.labels.items()), key=lambda pair: pair[1])
+
+    def queryset(self, request: HttpRequest, queryset: models.QuerySet[Any]) -> models.QuerySet[Any]:
+        return queryset.filter(action=self.value()) if self.value() else queryset
+
+
+def differences(request: HttpRequest, entry: AuditEntry) -> dict[str, Any]:
+    rows = []
+    for name in entry.after | entry.before:
+        field = _field(entry.object_type, name)
+        label = capfirst(getattr(field, "verbose_name", name.replace("_", " ")))
+        rows.append((label, _readable(field, entry.before.get(name)), _readable(field, entry.after.get(name))))
+    return {"rows": rows, "has_before": bool(entry.before), "has_after": bool(entry.after)}
+
+
+def _field(model: str, name: str) -> Any:
+    """None for a value that is not, or no longer, a field."""
+    with suppress(LookupError, FieldDoesNotExist):
+        return apps.get_model(model)._meta.get_field(name)
+    return None
+
+
+def _readable(field: Any, value: Any) -> StrOrPromise:
+    if value in (None, "", [], {}):
+        return "–"
+    if value == audit.CONCEALED:
+        return _("(not recorded)")
+    if isinstance(value, list):
+        return ", ".join(str(_readable(None, item)) for item in value)
+    for stored, label in getattr(field, "flatchoices", ()):
+        if stored == value:
+            return str(label)
+    if isinstance(value, bool):
+        return _("yes") if value else _("no")
+    if isinstance(field, models.DateField):
+        with suppress(ValidationError):
+            moment = field.to_python(value)
+            return exact_time(moment) if isinstance(field, models.DateTimeField) else formats.date_format(moment)
+    return str(value)
+
+
+@admin.register(AuditEntry, site=city_site)
+class AuditAdmin(CityModelAdmin[AuditEntry]):
+    intro = _("Who changed what, and when. Nobody can alter or delete an entry.")
+    menu_order = 94
+    has_history = False
+    list_display = ["time", "what", "object_name", "who"]
+    list_display_links = ["what"]
+    list_filter = [ActionFilter, "channel", "created_at"]
+    link_filters = ["object_type", "object_id"]
+    search_fields = ["actor", "object_name"]
+    search_help_text = _("Person or object")
+    ordering = ["-id"]
+    sortable_by = ()
+    fields = ["time", "actor", "channel", "subject"]
+    panels = [Panel("tenants/audit_differences.html", differences)]
+
+    @admin.display(description=_("time"))
+    def time(self, entry: AuditEntry) -> str:
+        return format_html('<time datetime="{}">{}</time>', entry.created_at.isoformat(), exact_time(entry.created_at))
+
+    @admin.display(description=_("what"))
+    def what(self, entry: AuditEntry) -> str:
+        return str(audit.labels.get(entry.action, entry.action))
+
+    @admin.display(description=_("who"))
+    def who(self, entry: AuditEntry) -> str:
+        return format_html('{} <span class="quiet">{}</span>', entry.actor, entry.get_channel_display())
+
+    @admin.display(description=_("object"))
+    def subject(self, entry: AuditEntry) -> str:
+        with suppress(LookupError, NotRegistered):
+            target: Any = self.admin_site.get_model_admin(apps.get_model(entry.object_type))
+            if row := target.model.objects.filter(pk=entry.object_id).first():
+                return format_html('<a href="{}">{}</a>', target.url("change", row), entry.object_name)
+        return entry.object_name
+
+    def object_title(self, obj: AuditEntry) -> str:
+        return self.what(obj)
+
+
+@admin.register(AuditEntry, site=operator_site)
+class OperatorAuditAdmin(AuditAdmin):
+    list_display = ["time", "municipality", "what", "object_name", "who"]
+    list_filter = ["municipality", *AuditAdmin.list_filter]
+    fields = ["municipality", "time", "actor", "channel", "subject"]

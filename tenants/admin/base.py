@@ -1,0 +1,170 @@
+"""The base of every model's pages. Django's own pages only show; each change is a `ChangePage`."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, TypeVar, cast
+
+from django import forms
+from django.contrib import admin
+from django.contrib.admin.utils import flatten_fieldsets, quote, unquote
+from django.core.exceptions import PermissionDenied
+from django.db import models
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.urls import URLPattern, path, reverse
+from django.utils.http import urlencode
+from django.utils.text import capfirst
+from django_stubs_ext import StrOrPromise
+
+from tenants.admin.access import AdminRequest, is_administrator
+from tenants.admin.dashboard import Panel, render_panels
+from tenants.admin.lists import UncountedList
+from tenants.admin.pages import Page
+
+M = TypeVar("M", bound=models.Model)
+
+
+class CityModelAdmin(admin.ModelAdmin[M]):
+    pages: ClassVar[Sequence[type[Page]]] = ()
+    panels: ClassVar[Sequence[Panel]] = ()
+    personal_fields: ClassVar[Sequence[str]] = ()
+    """Columns, fields, filters and search fields that viewers do not get."""
+    link_filters: ClassVar[Sequence[str]] = ()
+    """Query parameters that links from other pages may use, besides those of `list_filter`."""
+    administrators_only = False
+    has_history = True
+    menu_order = 50
+    intro: StrOrPromise = ""
+    empty_text: StrOrPromise = ""
+
+    list_per_page = 50
+    show_facets = admin.ShowFacets.NEVER
+    preserve_filters = False
+    empty_value_display = "–"
+
+    @property
+    def media(self) -> forms.Media:
+        """None of Django's scripts. A subclass's `Media` still adds its own."""
+        return forms.Media()
+
+    @property
+    def list_title(self) -> StrOrPromise:
+        return capfirst(self.opts.verbose_name_plural) or ""
+
+    def url(self, page: str, obj: models.Model | None = None) -> str:
+        return reverse(f"{self.admin_site.name}:{self._url_name(page)}", args=[quote(str(obj.pk))] if obj else [])
+
+    def list_url(self) -> str:
+        return self.url("changelist")
+
+    def get_urls(self) -> list[URLPattern]:
+        views: dict[str, Any] = {
+            f"{'<path:object_id>/' if page.per_object else ''}{page.name}/": (page.name, page.as_view(admin=self))
+            for page in self.pages
+        }
+        views[""] = "changelist", self.changelist_view
+        views["<path:object_id>/change/"] = "change", self.change_view
+        if self.has_history:
+            views["<path:object_id>/history/"] = "history", self.history_view
+        return [
+            path(route, self.admin_site.admin_view(view), name=self._url_name(name))
+            for route, (name, view) in views.items()
+        ]
+
+    def _url_name(self, page: str) -> str:
+        return f"{self.opts.app_label}_{self.opts.model_name}_{page}"
+
+    # Who may do what
+
+    def has_view_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
+        return is_administrator(request) or (self.admin_site.has_permission(request) and not self.administrators_only)
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return self.has_view_permission(request)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
+        return False
+
+    def get_actions(self, request: HttpRequest) -> dict[str, Any]:
+        return super().get_actions(request) if is_administrator(request) else {}
+
+    def _permitted(self, request: HttpRequest, names: Iterable[Any]) -> list[Any]:
+        hidden = () if is_administrator(request) else self.personal_fields
+        return [name for name in names if name not in hidden]
+
+    # The list
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[UncountedList]:
+        return UncountedList
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        return True  # the list itself is stricter than this check can be
+
+    def get_list_display(self, request: HttpRequest) -> list[Any]:
+        return self._permitted(request, self.list_display)
+
+    def get_list_filter(self, request: HttpRequest) -> list[Any]:
+        return self._permitted(request, self.list_filter)
+
+    def get_search_fields(self, request: HttpRequest) -> list[str]:
+        return self._permitted(request, self.search_fields)
+
+    def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        context = {
+            "title": self.list_title,
+            "buttons": self._buttons(request, None),
+            "bulk_actions": self.get_action_choices(request, []),
+        }
+        return super().changelist_view(request, context | (extra_context or {}))
+
+    # The object
+
+    def object_title(self, obj: M) -> str:
+        return str(obj)
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> M:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        if obj := super().get_object(request, object_id):
+            return obj
+        raise Http404
+
+    def get_fieldsets(self, request: HttpRequest, obj: M | None = None) -> Any:
+        """Only what is named. Django would fall back to every field, secrets included."""
+        fieldsets = self.fieldsets or [(None, {"fields": self.fields or self.list_display})]
+        return [(name, {**part, "fields": self._permitted(request, part["fields"])}) for name, part in fieldsets]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: M | None = None) -> list[Any]:
+        return flatten_fieldsets(self.get_fieldsets(request, obj))
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        obj = context["original"]
+        context.update(
+            title=self.object_title(obj),
+            admin=self,
+            buttons=self._buttons(request, obj),
+            panels=render_panels(self.panels, request, obj),
+            history_url=self.has_history and self.url("history", obj),
+        )
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def history_view(
+        self, request: HttpRequest, object_id: str, extra_context: dict[str, Any] | None = None
+    ) -> HttpResponse:
+        obj = self.get_object(request, unquote(object_id))
+        query = urlencode({"object_type": self.opts.label_lower, "object_id": obj.pk})
+        return HttpResponseRedirect(f"{reverse(f'{self.admin_site.name}:tenants_auditentry_changelist')}?{query}")
+
+    def _buttons(self, request: HttpRequest, obj: M | None) -> list[dict[str, Any]]:
+        return [
+            {"url": self.url(page.name, obj), "label": page.button or page.title, "tone": page.tone}
+            for page in self.pages
+            if page.has_button
+            and page.per_object == (obj is not None)
+            and page.permits(request)
+            and page.is_available(cast(AdminRequest, request), obj)
+        ]

@@ -1,0 +1,60 @@
+"""A city's own settings. Other apps add to `SettingsAdmin.pages` and `SettingsAdmin.panels`."""
+
+from typing import Any, cast
+
+from django import forms
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.utils.translation import gettext_lazy as _
+
+from tenants.admin.access import AdminRequest
+from tenants.admin.base import CityModelAdmin
+from tenants.admin.dashboard import Panel
+from tenants.admin.display import badge
+from tenants.admin.pages import ChangePage, Page
+from tenants.admin.sites import city_site
+from tenants.cities import update_city
+from tenants.models import Municipality, time_zones
+
+
+class SettingsForm(forms.ModelForm[Municipality]):
+    timezone = forms.ChoiceField(
+        label=_("Time zone"),
+        help_text=_("All times on these pages are shown in this zone."),
+        choices=lambda: [(name, name) for name in sorted(time_zones())],
+    )
+
+    class Meta:
+        model = Municipality
+        fields = ["name", "timezone"]
+
+
+class EditCity(ChangePage):
+    name = "edit"
+    title = _("Change settings")
+    submit = _("Save")
+    tone = "primary"
+    form_class: type[forms.BaseForm] = SettingsForm
+
+    def perform(self, form: Any) -> None:
+        update_city(self.object, actor=self.request.actor, **form.cleaned_data)
+
+
+@admin.register(Municipality, site=city_site)
+class SettingsAdmin(CityModelAdmin[Municipality]):
+    list_title = _("Settings")
+    menu_order = 96
+    fields = ["name", "timezone", "plan", "api", "requests_per_minute", "id"]
+    pages: list[type[Page]] = [EditCity]
+    panels: list[Panel] = []
+
+    def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        return HttpResponseRedirect(self.url("change", cast(AdminRequest, request).city))
+
+    @admin.display(description=_("API and webhooks"))
+    def api(self, city: Municipality) -> str:
+        return badge(_("Included"), "good") if city.has_api else badge(_("Not included"), "warning")
+
+    @admin.display(description=_("requests per minute and key"))
+    def requests_per_minute(self, city: Municipality) -> int:
+        return city.rate_limit

@@ -1,0 +1,50 @@
+"use strict";
+
+async function copy(button) {
+  const source = button.previousElementSibling;
+  getSelection().selectAllChildren(source); // without https there is no clipboard, and Ctrl+C remains
+  if (!navigator.clipboard) return;
+  await navigator.clipboard.writeText(source.textContent);
+  button.dataset.label ??= button.textContent;
+  button.textContent = button.dataset.copy;
+  setTimeout(() => (button.textContent = button.dataset.label), 2000);
+}
+
+function closeDropdowns(except) {
+  for (const open of document.querySelectorAll(".dropdown[open]")) open.open = open.contains(except);
+}
+
+document.addEventListener("click", ({ target }) => {
+  closeDropdowns(target);
+  if (target.matches("[data-copy]")) copy(target);
+  if (target.matches("[data-print]")) print();
+  if (target.matches(".menu-toggle")) target.ariaExpanded = target.ariaExpanded !== "true";
+  if (target.matches("#action-toggle, [name=select_across]:checked")) {
+    for (const box of document.querySelectorAll(".action-select")) box.checked = target.checked;
+  }
+  if (target.matches(".action-select, #action-toggle") && !target.checked && target.form.select_across) {
+    target.form.select_across.checked = false;
+  }
+});
+
+document.addEventListener("keyup", ({ key, target }) => {
+  if (key === "Tab") closeDropdowns(target);
+  if (key === "Escape") {
+    target.closest(".dropdown")?.querySelector("summary").focus();
+    closeDropdowns(null);
+  }
+});
+
+// A double click would replace the page that shows a secret with "already sent".
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  if (!form.submission) return;
+  if (form.ariaBusy) event.preventDefault();
+  form.ariaBusy = "true";
+  setTimeout(() => (form.ariaBusy = null), 5000);
+});
+
+// A browser may keep even a no-store page in memory for its back button.
+addEventListener("pagehide", () => document.querySelector("#secret")?.closest(".card").remove());
+
+document.querySelector("[aria-invalid=true]")?.focus();
