@@ -1,5 +1,12 @@
 """The pages for browsers. The API's routes are in `project.api`."""
 
-from django.urls import URLPattern, URLResolver
+from django.urls import path
+from django.views.generic import RedirectView
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from tenants.admin.sites import city_site, operator_site
+
+urlpatterns = [
+    path("", RedirectView.as_view(pattern_name="admin:index")),
+    path("admin/", city_site.urls),
+    path("operator/", operator_site.urls),
+]

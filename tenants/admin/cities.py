@@ -1,6 +1,6 @@
 """A city's own settings. Other apps add to `SettingsAdmin.pages` and `SettingsAdmin.panels`."""
 
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 from django import forms
 from django.contrib import admin
@@ -45,8 +45,8 @@ class SettingsAdmin(CityModelAdmin[Municipality]):
     list_title = _("Settings")
     menu_order = 96
     fields = ["name", "timezone", "plan", "api", "requests_per_minute", "id"]
-    pages: list[type[Page]] = [EditCity]
-    panels: list[Panel] = []
+    pages: ClassVar[list[type[Page]]] = [EditCity]
+    panels: ClassVar[list[Panel]] = []
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         return HttpResponseRedirect(self.url("change", cast(AdminRequest, request).city))

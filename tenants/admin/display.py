@@ -10,8 +10,8 @@ from django.utils import formats, timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from django.utils.timesince import timesince, timeuntil
-from django.utils.translation import gettext as _
 from django.utils.translation import get_language, npgettext_lazy
+from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
 
 Tone = Literal["good", "warning", "bad", "info", "neutral"]
@@ -49,7 +49,9 @@ def relative_time(moment: datetime | None, never: StrOrPromise = "–") -> StrOr
     """Such as "3 days ago" or "in 2 hours", with the exact time on hover."""
     if moment is None:
         return never
-    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact_time(moment), _words(moment))
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact_time(moment), _words(moment)
+    )
 
 
 def _words(moment: datetime) -> str:

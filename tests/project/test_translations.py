@@ -26,7 +26,7 @@ def test_every_string_in_the_source_has_a_german_translation(tmp_path):
     subprocess.run([sys.executable, "manage.py", "messages"], cwd=tmp_path, check=True, capture_output=True)
 
     missing = [
-        f"{path.relative_to(tmp_path)}: {entry.msgid}"
+        f"{path.parents[3].name}: {entry.msgid}"
         for path in catalogues(tmp_path)
         for entry in polib.pofile(path)
         if not entry.translated()

@@ -7,6 +7,14 @@ from django.core.management import BaseCommand, CommandParser, call_command
 from django.core.management.commands import makemessages
 from django.core.management.utils import popen_wrapper
 
+# In place of gettext's, whose date would change with every run.
+HEADER = r"""msgid ""
+msgstr ""
+"Language: de\n"
+"Content-Type: text/plain; charset=UTF-8\n"
+"Plural-Forms: nplurals=2; plural=(n != 1);\n"
+"""
+
 
 class Command(BaseCommand):
     help = "Update each app's German catalogue from its code and templates, and compile it. Needs GNU gettext."
@@ -18,13 +26,15 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         for app in _own_apps():
             if app.label in (options["labels"] or [app.label]):
-                call_command(_Extract(app), locale=["de"], no_location=True, no_obsolete=True, no_wrap=True, verbosity=0)
+                call_command(
+                    _Extract(app), locale=["de"], no_location=True, no_obsolete=True, no_wrap=True, verbosity=0
+                )
                 for catalogue in Path(app.path).glob("locale/*/LC_MESSAGES/django.po"):
                     self._compile(catalogue)
 
     def _compile(self, catalogue: Path) -> None:
-        lines = catalogue.read_text().splitlines(keepends=True)
-        catalogue.write_text("".join(line for line in lines if not line.startswith('"POT-Creation-Date')))
+        _header, _, entries = catalogue.read_text().partition("\n\n")
+        catalogue.write_text(f"{HEADER}\n{entries}")
         output = str(catalogue.with_suffix(".mo"))
         _, report, _ = popen_wrapper(["msgfmt", "--check-format", "--statistics", "-o", output, str(catalogue)])
         self.stdout.write(f"{catalogue.relative_to(settings.BASE_DIR)}: {report}")
@@ -33,8 +43,8 @@ class Command(BaseCommand):
 class _Extract(makemessages.Command):
     """Django looks at one folder tree, but an app's templates are in templates/<app>/."""
 
-    # A guessed translation would pass for a real one, and a fixed order keeps the differences small.
-    msgmerge_options = [*makemessages.Command.msgmerge_options, "--no-fuzzy-matching", "--sort-output"]
+    # A guessed translation is more work to check than a missing one is to write.
+    msgmerge_options = [*makemessages.Command.msgmerge_options, "--no-fuzzy-matching"]
 
     def __init__(self, app: AppConfig) -> None:
         super().__init__()

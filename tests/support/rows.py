@@ -1,0 +1,37 @@
+"""One row of every model, so that the tests which walk all pages and routes have something to find.
+
+To cover a new model, add a function here. Put `marker` into every text that a page or a route could show, and
+`personal(marker)` into what viewers must not see. A page that needs a certain state needs a row in that state.
+"""
+
+from apikeys.applications import create_application
+from apikeys.keys import issue_key
+from tenants.context import city_context
+from tests.support.factories import ACTOR
+from tests.support.people import make_member
+
+FILLERS = []
+
+
+def fill(city, marker):
+    """`marker` is made of lower-case letters."""
+    with city_context(city):
+        for filler in FILLERS:
+            filler(city, marker)
+
+
+def personal(marker):
+    return f"personal{marker}"
+
+
+@FILLERS.append
+def people(city, marker):
+    make_member(city, email=f"colleague@{marker}.example")
+
+
+@FILLERS.append
+def access(city, marker):
+    application = create_application(
+        f"Application {marker}", actor=ACTOR, contact_email=f"it@{marker}.example", agreement_reference=f"AVV {marker}"
+    )
+    issue_key(application, [], actor=ACTOR)

@@ -1,0 +1,43 @@
+import re
+
+from tenants.context import city_context
+from tenants.models import AuditEntry, current_city
+
+
+def edit_url(city):
+    return f"/admin/tenants/municipality/{city.pk}/edit/"
+
+
+def hidden_fields(response):
+    return dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', response.text))
+
+
+def name_of(city):
+    with city_context(city):
+        return current_city().name
+
+
+def test_a_change_is_made_audited_and_shown_in_the_history(city, administrator):
+    page = administrator.post(edit_url(city), {"name": "Neustadt", "timezone": "Europe/Vienna"}, follow=True)
+
+    assert "Saved." in page.text
+    assert "Neustadt" in administrator.get(f"/admin/tenants/municipality/{city.pk}/history/", follow=True).text
+    with city_context(city):
+        entry = AuditEntry.objects.latest("id")
+    assert (entry.actor, entry.after["name"]) == (administrator.user.email, "Neustadt")
+    assert "Europe/Vienna" in administrator.get(f"/admin/tenants/auditentry/{entry.pk}/change/").text
+
+
+def test_a6_a_form_takes_effect_once(city, administrator):
+    form = hidden_fields(administrator.get(edit_url(city))) | {"timezone": "UTC"}
+
+    administrator.post(edit_url(city), form | {"name": "First"})
+    page = administrator.post(edit_url(city), form | {"name": "Second"}, follow=True)
+
+    assert "already sent" in page.text
+    assert name_of(city) == "First"
+
+
+def test_a_viewer_gets_neither_the_button_nor_the_page(city, viewer):
+    assert edit_url(city) not in viewer.get("/admin/tenants/municipality/", follow=True).text
+    assert viewer.post(edit_url(city), {"name": "Mine", "timezone": "UTC"}).status_code == 403
