@@ -135,7 +135,8 @@ class CityModelAdmin(admin.ModelAdmin[M]):
 
     def get_fieldsets(self, request: HttpRequest, obj: M | None = None) -> Any:
         """Only what is named. Django would fall back to every field, secrets included."""
-        fieldsets: Any = self.fieldsets or [(None, {"fields": self.fields or self.list_display})]
+        names: Any = self.fields or self.list_display
+        fieldsets = self.fieldsets or [(None, {"fields": names})]
         return [(name, {**part, "fields": self._permitted(request, part["fields"])}) for name, part in fieldsets]
 
     def get_readonly_fields(self, request: HttpRequest, obj: M | None = None) -> list[Any]:

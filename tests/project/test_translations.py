@@ -5,7 +5,7 @@ import sys
 import polib
 import pytest
 
-from tests.support.processes import ROOT
+from tests.support.processes import ROOT, Processes
 
 SOURCE = ["tenants", "apikeys", "webhooks", "project", "templates"]
 
@@ -23,7 +23,8 @@ def test_every_string_in_the_source_has_a_german_translation(tmp_path):
     for folder in SOURCE:
         shutil.copytree(ROOT / folder, tmp_path / folder)
     shutil.copy(ROOT / "manage.py", tmp_path)
-    subprocess.run([sys.executable, "manage.py", "messages"], cwd=tmp_path, check=True, capture_output=True)
+    command = [sys.executable, "manage.py", "messages"]
+    subprocess.run(command, cwd=tmp_path, env=Processes(tmp_path).environment, check=True)
 
     missing = [
         f"{path.parents[3].name}: {entry.msgid}"
