@@ -18,6 +18,10 @@ Row = TypeVar("Row")
 
 _PARAMETER = re.compile(r"%\((\w+)\)s")
 _ROWS = re.compile(r"ROWS\((\w+): ([\w\s,]+)\)")
+_BY_INDEX = "SET LOCAL plan_cache_mode = force_generic_plan; " + "".join(
+    f"SET LOCAL enable_{method} = off; "
+    for method in ("seqscan", "bitmapscan", "hashjoin", "mergejoin", "sort", "incremental_sort", "material")
+)
 _encoder = msgspec.json.Encoder(uuid_format="hex")
 
 
@@ -26,9 +30,12 @@ class Statement:
 
     `ROWS(name: id uuid, due timestamptz)` is a table of the tuples passed as `name=rows(...)`: any number of
     rows travel as one parameter. `prepared` has PostgreSQL plan the statement once per connection.
+
+    `by_index` leaves PostgreSQL no plan but following indexes, for a queue that fills and empties faster than its
+    statistics follow. It holds for the rest of the transaction, so use it only in one of your own.
     """
 
-    def __init__(self, sql: str, *, postgresql: str | None = None, prepared: bool = False) -> None:
+    def __init__(self, sql: str, *, postgresql: str | None = None, prepared: bool = False, by_index: bool = False) -> None:
         self._sqlite = _ROWS.sub(_sqlite_rows, sql)
         self._postgresql = _ROWS.sub(_postgresql_rows, postgresql or sql)
         self._name = self._preparation = ""
@@ -38,6 +45,8 @@ class Statement:
             self._name = f"statement_{hashlib.sha256(body.encode()).hexdigest()[:16]}"
             self._preparation = f"PREPARE {self._name} AS {body}"
             self._postgresql = f"EXECUTE {self._name}({', '.join(f'%({name})s' for name in names)})"
+        if by_index:
+            self._postgresql = _BY_INDEX + self._postgresql
 
     def run(self, **params: Any) -> None:
         self._execute(params).close()

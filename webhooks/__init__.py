@@ -1,0 +1,16 @@
+"""Signed, retried webhooks. A product needs two calls: `webhooks.publish` and `webhooks.erase_personal`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from webhooks.publishing import erase_personal, publish
+
+__all__ = ["erase_personal", "publish"]
+
+
+def __getattr__(name: str) -> Any:
+    """Django imports this package before models may be imported."""
+    if name in __all__:
+        return getattr(import_module("webhooks.publishing"), name)
+    raise AttributeError(name)

@@ -36,7 +36,11 @@ class CursorPagination(pagination.BasePagination):
         return page
 
     def get_paginated_response(self, data: Any) -> Response:
-        return Response({"data": data, "has_more": self.next_cursor is not None, "next_cursor": self.next_cursor})
+        return list_response(data, self.next_cursor)
+
+
+def list_response(data: Any, next_cursor: str | None) -> Response:
+    return Response({"data": data, "has_more": next_cursor is not None, "next_cursor": next_cursor})
 
 
 def page_size(request: Request) -> int:

@@ -1,6 +1,7 @@
 """What the product's commands share: a ready database, one-line errors and `--json`."""
 
 import json
+from argparse import ArgumentTypeError
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -53,6 +54,12 @@ class ReportingCommand(StadttorCommand):
         if "data" in result:
             return _table(result["data"])
         return "\n".join(f"{name}: {_text(value)}" for name, value in result.items())
+
+
+def positive(text: str) -> int:
+    if not (text.isdecimal() and 0 < int(text) <= 256):
+        raise ArgumentTypeError(f"{text!r} is not a number from 1 to 256")
+    return int(text)
 
 
 def _table(records: Sequence[Mapping[str, Any]]) -> str:

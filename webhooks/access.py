@@ -1,0 +1,143 @@
+"""Who receives what. Decided when an event is published, and again before every attempt."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from typing import NamedTuple
+from uuid import UUID
+
+import msgspec
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from apikeys import scopes
+from apikeys.callers import IS_ENTITLED, KEY_IS_VALID
+from apikeys.models import agreement_holds
+from tenants.context import current_city_id
+from tenants.sql import Statement, rows
+from webhooks import catalog
+from webhooks.models import Delivery, Endpoint
+
+_SELECT = f"""
+    SELECT endpoint.id, endpoint.events, endpoint.scopes, endpoint.disabled_by, endpoint.application_id IS NULL,
+           city.is_active, {IS_ENTITLED}, application.agreement_reference, application.agreement_ends_at, key.scopes
+    FROM webhooks_endpoint endpoint
+    JOIN tenants_municipality city ON city.id = endpoint.municipality_id
+    JOIN tenants_plan plan ON plan.id = city.plan_id
+    LEFT JOIN apikeys_application application ON application.id = endpoint.application_id
+    LEFT JOIN apikeys_apikey key
+        ON key.application_id = endpoint.application_id AND key.livemode = endpoint.livemode AND {KEY_IS_VALID}
+    WHERE endpoint.deleted_at IS NULL
+"""
+_OF_CITY = Statement(
+    f"{_SELECT} AND endpoint.municipality_id = %(city)s AND endpoint.livemode = %(livemode)s", prepared=True
+)
+_OF_ENDPOINTS = Statement(f"{_SELECT} AND endpoint.id IN (SELECT id FROM ROWS(ids: id uuid) ids)", prepared=True)
+
+
+class Status(models.TextChoices):
+    ENABLED = "enabled", _("Enabled")
+    DISABLED = "disabled", _("Disabled")
+    SUSPENDED = "suspended", _("Suspended")
+
+
+class Withdrawal(models.TextChoices):
+    CITY_INACTIVE = "city_inactive", _("The city is deactivated")
+    NOT_ENTITLED = "not_entitled", _("The city's plan does not include the API")
+    NO_VALID_KEY = "no_valid_key", _("The application has no valid key in this mode")
+    MISSING_SCOPE = "missing_scope", _("No valid key of the application may read these events")
+
+
+@dataclass(slots=True)
+class Access:
+    endpoint_id: UUID
+    events: tuple[str, ...]
+    ceiling: frozenset[str]
+    disabled_by: str
+    granted: frozenset[str]
+    """The part of the ceiling that some valid key has."""
+    withdrawal: Withdrawal | None
+
+    def subscribes_to(self, event_type: str) -> bool:
+        known = catalog.event_types.get(event_type)
+        return bool(known and known.catalog.read_scope in self.ceiling and catalog.matches(self.events, event_type))
+
+    def verdict(self, event_type: str) -> Delivery.Status:
+        """What becomes of a delivery of this type now: it is sent (pending), held or cancelled."""
+        known = catalog.event_types.get(event_type)
+        if known and known.catalog.read_scope not in self.ceiling:
+            return Delivery.Status.CANCELLED
+        # A type whose catalogue this process lacks is held, so that a wrong set-up loses nothing.
+        readable = known.catalog.read_scope in self.granted if known else event_type == catalog.TEST_TYPE
+        is_open = readable and not self.withdrawal and not self.disabled_by
+        return Delivery.Status.PENDING if is_open else Delivery.Status.HELD
+
+    def sees_personal(self, event_type: str) -> bool:
+        return catalog.event_types[event_type].catalog.personal_scope in self.granted
+
+    @property
+    def reason(self) -> Endpoint.DisabledBy | Withdrawal | None:
+        if self.disabled_by:
+            return Endpoint.DisabledBy(self.disabled_by)
+        wanted = catalog.scopes_for(self.events) & self.ceiling
+        return self.withdrawal or (Withdrawal.MISSING_SCOPE if wanted and not wanted & self.granted else None)
+
+    @property
+    def status(self) -> Status:
+        return Status.DISABLED if self.disabled_by else Status.SUSPENDED if self.reason else Status.ENABLED
+
+
+class _Row(NamedTuple):
+    """An endpoint beside one of its application's valid keys."""
+
+    endpoint_id: UUID
+    events: str
+    ceiling: str
+    disabled_by: str
+    belongs_to_city: bool
+    city_is_active: bool
+    entitled: bool
+    agreement_reference: str | None
+    agreement_ends_at: datetime | None
+    key_scopes: str | None
+
+
+def access_in_city(*, livemode: bool) -> dict[UUID, Access]:
+    now = timezone.now()
+    return _combine(_OF_CITY.fetch(_Row, city=current_city_id(), livemode=livemode, now=now), now)
+
+
+def access_of(endpoint_ids: Iterable[UUID]) -> dict[UUID, Access]:
+    now = timezone.now()
+    return _combine(_OF_ENDPOINTS.fetch(_Row, ids=rows((one,) for one in endpoint_ids), now=now), now)
+
+
+def _combine(found: list[_Row], now: datetime) -> dict[UUID, Access]:
+    accesses: dict[UUID, Access] = {}
+    for row in found:
+        ceiling = frozenset(_names(row.ceiling))
+        held = ceiling if row.belongs_to_city else ceiling.intersection(_names(row.key_scopes or "[]"))
+        has_agreement = agreement_holds(row.agreement_reference or "", row.agreement_ends_at, now)
+        granted = scopes.effective(held, has_agreement=has_agreement)
+        if known := accesses.get(row.endpoint_id):
+            known.granted |= granted
+        else:
+            accesses[row.endpoint_id] = Access(
+                row.endpoint_id, _names(row.events), ceiling, row.disabled_by, granted, _withdrawal(row)
+            )
+    return accesses
+
+
+def _withdrawal(row: _Row) -> Withdrawal | None:
+    if not row.city_is_active:
+        return Withdrawal.CITY_INACTIVE
+    if not row.entitled:
+        return Withdrawal.NOT_ENTITLED
+    return None if row.belongs_to_city or row.key_scopes else Withdrawal.NO_VALID_KEY
+
+
+@lru_cache(maxsize=1024)
+def _names(json_list: str) -> tuple[str, ...]:
+    return msgspec.json.decode(json_list, type=tuple[str, ...])

@@ -1,0 +1,69 @@
+"""How deliveries and the receiver check appear in the API."""
+
+from typing import Any
+
+import django_filters
+from django.db.models import QuerySet
+from rest_framework import serializers
+
+from apikeys.api.errors import ApiError
+from apikeys.api.fields import ObjectField, PublicIdField, TimestampField
+from tenants.ids import parse_public_id
+from webhooks.dispatch.failures import Failure
+from webhooks.models import DELIVERY_PREFIX, ENDPOINT_PREFIX, EVENT_PREFIX, Delivery, Endpoint
+from webhooks.receiver_check import Verdict, latest_report
+
+
+def deliveries_with_type() -> QuerySet[Delivery]:
+    return Delivery.objects.select_related("event").defer("event__data", "event__personal")
+
+
+class AttemptSerializer(serializers.Serializer[Any]):
+    started_at = serializers.DateTimeField()
+    duration_ms = serializers.IntegerField()
+    response_status = serializers.IntegerField(allow_null=True)
+    response_excerpt = serializers.CharField(allow_null=True, allow_blank=True)
+    error = serializers.ChoiceField(Failure.values, allow_null=True, help_text="Why there was no answer.")
+
+
+class DeliverySerializer(serializers.Serializer[Any]):
+    id = PublicIdField(DELIVERY_PREFIX)
+    object = ObjectField("delivery")
+    endpoint_id = PublicIdField(ENDPOINT_PREFIX)
+    event_id = PublicIdField(EVENT_PREFIX)
+    event_type = serializers.CharField(source="event.type")
+    status = serializers.ChoiceField(Delivery.Status.values)
+    created_at = TimestampField()
+    next_attempt_at = TimestampField(allow_null=True)
+    attempts = AttemptSerializer(many=True)
+
+
+class DeliveryFilter(django_filters.FilterSet):
+    status = django_filters.ChoiceFilter(choices=Delivery.Status.choices)
+    event = django_filters.CharFilter(method="by_event", help_text="An event's id, or an event type.")
+
+    def by_event(self, deliveries: QuerySet[Delivery], _name: str, value: str) -> QuerySet[Delivery]:
+        event_id = parse_public_id(EVENT_PREFIX, value)
+        return deliveries.filter(event=event_id) if event_id else deliveries.filter(event__type=value)
+
+
+class FindingSerializer(serializers.Serializer[Any]):
+    probe = serializers.ChoiceField(Delivery.Probe.values, source="delivery.probe")
+    status = serializers.ChoiceField(Verdict.values, source="verdict")
+    should_accept = serializers.BooleanField()
+    accepted = serializers.BooleanField(allow_null=True, help_text="Null while there is no answer.")
+    attempt = AttemptSerializer(allow_null=True)
+
+
+class CheckSerializer(serializers.Serializer[Any]):
+    """The latest receiver check of an endpoint."""
+
+    id = PublicIdField(ENDPOINT_PREFIX, source="endpoint.id")
+    object = ObjectField("receiver_check")
+    status = serializers.ChoiceField(Verdict.values, source="verdict")
+    probes = FindingSerializer(many=True, source="findings")
+
+    def to_representation(self, instance: Endpoint) -> Any:
+        if (report := latest_report(instance)) is None:
+            raise ApiError("NOT_FOUND", "This endpoint has not been checked. POST here to start a check.")
+        return super().to_representation(report)

@@ -1,0 +1,88 @@
+"""What the endpoint routes take and give."""
+
+from typing import Any
+
+from rest_framework import serializers
+
+from apikeys.api.fields import InputSerializer, ObjectField, PublicIdField, TimestampField
+from tenants.errors import Conflict
+from webhooks.access import Status, Withdrawal, access_of
+from webhooks.endpoints import DEFAULT_OVERLAP, MAX_OVERLAP
+from webhooks.models import ENDPOINT_PREFIX, Endpoint
+from webhooks.profiles import PROFILES
+
+
+class NewEndpointSerializer(InputSerializer):
+    url = serializers.CharField(help_text="An https URL on a public address.")
+    events = serializers.ListField(
+        child=serializers.CharField(), required=False, help_text='Types, or patterns such as `session.*`. Default `["*"]`.'
+    )
+    profile = serializers.ChoiceField(list(PROFILES), required=False)
+    description = serializers.CharField(required=False, allow_blank=True, max_length=500)
+    headers = serializers.DictField(
+        child=serializers.CharField(allow_blank=True), required=False, help_text="Sent with every request."
+    )
+
+
+class EndpointChangeSerializer(NewEndpointSerializer):
+    status = serializers.ChoiceField([Status.ENABLED.value, Status.DISABLED.value], required=False)
+    scopes = serializers.ListField(
+        child=serializers.CharField(), required=False, help_text="The ceiling: at most what the calling key has."
+    )
+
+
+class RotationSerializer(InputSerializer):
+    overlap_seconds = serializers.IntegerField(
+        min_value=0,
+        max_value=int(MAX_OVERLAP.total_seconds()),
+        default=int(DEFAULT_OVERLAP.total_seconds()),
+        help_text="How long the old secret keeps signing. Use 0 after a leak.",
+    )
+
+
+class RecoverySerializer(InputSerializer):
+    since = TimestampField(default=None, allow_null=True, help_text="Default: everything that is still kept.")
+
+
+class EndpointSerializer(serializers.Serializer[Any]):
+    id = PublicIdField(ENDPOINT_PREFIX)
+    object = ObjectField("webhook_endpoint")
+    url = serializers.CharField()
+    description = serializers.CharField(allow_blank=True)
+    events = serializers.ListField(child=serializers.CharField())
+    scopes = serializers.ListField(child=serializers.CharField(), help_text="The most that it may receive.")
+    profile = serializers.ChoiceField(list(PROFILES))
+    livemode = serializers.BooleanField()
+    status = serializers.ChoiceField(Status.values, source="access.status")
+    status_reason = serializers.ChoiceField(
+        Endpoint.DisabledBy.values + Withdrawal.values, source="access.reason", allow_null=True
+    )
+    headers = serializers.ListField(child=serializers.CharField(), help_text="Their names. Values are never returned.")
+    failing_since = TimestampField(source="lane.failing_since", allow_null=True)
+    previous_secret_expires_at = TimestampField(source="overlap_ends_at", allow_null=True)
+    created_at = TimestampField()
+
+    def to_representation(self, instance: Any) -> Any:
+        if "accesses" not in self.context:  # one statement for the whole page
+            page = self.parent.instance if self.parent else [instance]
+            self.context["accesses"] = access_of(endpoint.id for endpoint in page or [])
+        if (access := self.context["accesses"].get(instance.id)) is None:
+            raise Conflict("An endpoint was deleted during this request. Try again.")
+        instance.access = access
+        return super().to_representation(instance)
+
+
+class EndpointWithSecretSerializer(EndpointSerializer):
+    secret = serializers.CharField(source="revealed_secret", required=False, help_text="Shown this once.")
+    notice = serializers.CharField(required=False, help_text="During an overlap: the steps that end it.")
+
+    def to_representation(self, instance: Any) -> Any:
+        shown = super().to_representation(instance)
+        if not instance.revealed_secret:
+            del shown["secret"]
+        if ends := shown["previous_secret_expires_at"]:
+            shown["notice"] = (
+                f"The old secret keeps signing until {ends}. Make the receiver accept both secrets, "
+                "call expire_previous_secret, then drop the old one."
+            )
+        return shown

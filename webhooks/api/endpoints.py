@@ -1,0 +1,160 @@
+"""`webhook_endpoints`: the application's endpoints in the key's mode, and their deliveries."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import Http404
+from django_filters.utils import translate_validation
+from rest_framework import mixins
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apikeys.api.posts import Post
+from apikeys.api.views import ApiViewSet, in_order
+from apikeys.callers import Caller
+from apikeys.scopes import MissingScope
+from tenants.ids import parse_public_id
+from webhooks import catalog, endpoints
+from webhooks.access import Status
+from webhooks.api.deliveries import CheckSerializer, DeliveryFilter, DeliverySerializer, deliveries_with_type
+from webhooks.api.endpoint_serializers import (
+    EndpointChangeSerializer,
+    EndpointSerializer,
+    EndpointWithSecretSerializer,
+    NewEndpointSerializer,
+    RecoverySerializer,
+    RotationSerializer,
+)
+from webhooks.deliveries import retry_delivery, send_test
+from webhooks.models import DELIVERY_PREFIX, ENDPOINT_PREFIX, Delivery, Endpoint
+from webhooks.receiver_check import start_check
+from webhooks.recovery import recover_endpoint
+
+READ, WRITE = "read:webhooks", "write:webhooks"
+
+
+def endpoints_of(caller: Caller) -> QuerySet[Endpoint]:
+    return Endpoint.existing().filter(application=caller.application_id, livemode=caller.livemode)
+
+
+class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewSet[Endpoint]):
+    """The application's webhook endpoints in the key's mode, newest first."""
+
+    scopes = {
+        **dict.fromkeys(["list", "retrieve", "deliveries"], READ),
+        **dict.fromkeys(["create", "partial_update", "destroy", "retry", "test", "check", "check_report"], WRITE),
+        **dict.fromkeys(["recover", "rotate_secret", "expire_previous_secret"], WRITE),
+    }
+    serializer_class = EndpointSerializer
+    id_prefix = ENDPOINT_PREFIX
+
+    def get_queryset(self) -> QuerySet[Endpoint]:
+        return endpoints_of(self.caller).select_related("lane")
+
+    def recall(self, ids: Sequence[str]) -> Sequence[Any]:
+        if self.detail:
+            self._managed()
+        return in_order(deliveries_with_type(), ids) if self.action in ("retry", "test") else super().recall(ids)
+
+    @Post(takes=NewEndpointSerializer, gives=EndpointWithSecretSerializer, status=201)
+    def create(self, data: dict[str, Any]) -> Endpoint:
+        """Create an endpoint. It keeps this key's event-reading scopes as its ceiling."""
+        caller = self.caller
+        self._scopes_named_by(data)
+        return endpoints.create_endpoint(
+            application_id=caller.application_id,
+            livemode=caller.livemode,
+            scopes=catalog.reading_scopes().intersection(caller.granted_scopes),
+            actor=caller.actor,
+            key_id=caller.key_id,
+            **data,
+        )
+
+    def partial_update(self, request: Request, id: str) -> Response:
+        """Change an endpoint. A new host clears its custom headers; a newly named type raises its ceiling."""
+        endpoint, data = self._managed(), self.validated(EndpointChangeSerializer, partial=True)
+        self._require_granted(catalog.reading_scopes().intersection(data.get("scopes", [])))
+        data["scopes"] = sorted({*data.get("scopes", endpoint.scopes), *self._scopes_named_by(data)})
+        if "status" in data:
+            data["enabled"] = data.pop("status") == Status.ENABLED
+        endpoints.update_endpoint(endpoint, actor=self.caller.actor, key_id=self.caller.key_id, **data)
+        return Response(self.get_serializer(endpoint).data)
+
+    def destroy(self, request: Request, id: str) -> Response:
+        """Delete an endpoint and its deliveries."""
+        endpoints.delete_endpoint(self._managed(), actor=self.caller.actor)
+        return Response(status=204)
+
+    @action(["GET"], detail=True)
+    def deliveries(self, request: Request, id: str) -> Response:
+        """The delivery log, newest first."""
+        found = DeliveryFilter(request.query_params, deliveries_with_type().filter(endpoint=self._managed(), probe=""))
+        if not found.is_valid():
+            raise translate_validation(found.errors)
+        return self.get_paginated_response(DeliverySerializer(self.paginate_queryset(found.qs), many=True).data)
+
+    @action(["POST"], detail=True, url_path="deliveries/(?P<delivery_id>[^/]+)/retry")
+    @Post(gives=DeliverySerializer, status=202)
+    def retry(self, data: dict[str, Any], id: str, delivery_id: str) -> Delivery:
+        """Bring a pending delivery's next attempt forward to now. Its schedule then goes on."""
+        delivery = self._managed().deliveries.filter(id=parse_public_id(DELIVERY_PREFIX, delivery_id)).first()
+        if delivery is None:
+            raise Http404
+        return retry_delivery(delivery, actor=self.caller.actor)
+
+    @action(["POST"], detail=True)
+    @Post(gives=DeliverySerializer, status=202)
+    def test(self, data: dict[str, Any], id: str) -> Delivery:
+        """Send a `webhook.test` event, with `livemode` false."""
+        return send_test(self._managed(), actor=self.caller.actor)
+
+    @action(["POST"], detail=True)
+    @Post(gives=CheckSerializer, status=202)
+    def check(self, data: dict[str, Any], id: str) -> Endpoint:
+        """Start the receiver check: a valid, a wrongly signed and, where the profile signs a time, a stale test."""
+        return start_check(self._managed(), actor=self.caller.actor)
+
+    @check.mapping.get
+    def check_report(self, request: Request, id: str) -> Response:
+        """The report of the latest receiver check."""
+        return Response(CheckSerializer(self._managed()).data)
+
+    @action(["POST"], detail=True)
+    @Post(takes=RecoverySerializer, gives=EndpointSerializer, status=202)
+    def recover(self, data: dict[str, Any], id: str) -> Endpoint:
+        """Send now, oldest first, all that failed, is held or is waiting for a retry."""
+        return recover_endpoint(self._managed(), since=data["since"], actor=self.caller.actor)
+
+    @action(["POST"], detail=True)
+    @Post(takes=RotationSerializer, gives=EndpointWithSecretSerializer, status=200)
+    def rotate_secret(self, data: dict[str, Any], id: str) -> Endpoint:
+        """Get a new secret. During the overlap, a receiver that has changed nothing keeps working."""
+        overlap = timedelta(seconds=data["overlap_seconds"])
+        return endpoints.rotate_secret(
+            self._managed(), overlap=overlap, actor=self.caller.actor, key_id=self.caller.key_id
+        )
+
+    @action(["POST"], detail=True)
+    @Post(gives=EndpointSerializer, status=200)
+    def expire_previous_secret(self, data: dict[str, Any], id: str) -> Endpoint:
+        """End the overlap: only the new secret signs from now on."""
+        return endpoints.expire_previous_secret(self._managed(), actor=self.caller.actor)
+
+    def _managed(self) -> Endpoint:
+        """The endpoint, for a key that has its whole ceiling: a weak key gains nothing from a strong one beside it."""
+        endpoint = self.get_object()
+        self._require_granted(catalog.reading_scopes().intersection(endpoint.scopes))
+        return endpoint
+
+    def _scopes_named_by(self, data: dict[str, Any]) -> set[str]:
+        named = catalog.scopes_for(pattern for pattern in data.get("events", []) if pattern != "*")
+        self._require_granted(named)
+        return named
+
+    def _require_granted(self, names: set[str]) -> None:
+        """Granted, and not in effect: an ended agreement must not lock a vendor out of its own endpoint."""
+        if missing := sorted(names.difference(self.caller.granted_scopes)):
+            raise MissingScope(missing[0])

@@ -1,0 +1,142 @@
+"""`events` and `event_types`: publishing, the feed and resending."""
+
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+from django.http import Http404
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apikeys.api.errors import ApiError
+from apikeys.api.pagination import list_response, page_size
+from apikeys.api.posts import Post
+from apikeys.api.views import ANY_KEY, ApiViewSet, in_order
+from apikeys.disclosures import record_disclosures
+from apikeys.models import Disclosure
+from tenants.ids import parse_public_id, time_of
+from webhooks import catalog
+from webhooks.api.deliveries import DeliverySerializer, deliveries_with_type
+from webhooks.api.endpoints import WRITE, endpoints_of
+from webhooks.api.event_serializers import (
+    MAX_BATCH,
+    EventSerializer,
+    EventTypeSerializer,
+    FeedQuerySerializer,
+    NewEventSerializer,
+    NewEventsSerializer,
+    ResendSerializer,
+    shows_personal,
+)
+from webhooks.deliveries import resend_event
+from webhooks.feed import CursorExpired, read_feed
+from webhooks.models import EVENT_PREFIX, Delivery, Event
+from webhooks.publishing import is_live_only, publish_drafts
+
+_READ_ANY = [c.read_scope for c in catalog.catalogs.values()]
+_PUBLISH_ANY = [c.write_scope for c in catalog.catalogs.values() if c.write_scope]
+
+
+class EventViewSet(ApiViewSet[Event]):
+    scopes = {"list": _READ_ANY, "retrieve": _READ_ANY, "create": _PUBLISH_ANY, "batch": _PUBLISH_ANY, "resend": WRITE}
+    serializer_class = EventSerializer
+    id_prefix = EVENT_PREFIX
+
+    def get_queryset(self) -> QuerySet[Event]:
+        return Event.objects.filter(livemode=self.caller.livemode, type__in=catalog.event_types)
+
+    def check_scopes_of_content(self) -> None:
+        if self.action not in ("create", "batch"):
+            return
+        entries = self.body.get("events") if self.action == "batch" else [self.body]
+        if not isinstance(entries, list):
+            return
+        if len(entries) > MAX_BATCH:  # before any of them is looked at
+            raise ValidationError({"events": f"A batch may have at most {MAX_BATCH} events."})
+        for name in {str(entry.get("type")).strip() for entry in entries if isinstance(entry, dict)}:
+            if known := catalog.event_types.get(name):
+                if known.catalog.write_scope is None:
+                    raise ApiError("INSUFFICIENT_SCOPE", f"No key may publish {name}: the product raises it itself.")
+                self.caller.require(known.catalog.write_scope)
+
+    def recall(self, ids: Sequence[str]) -> Sequence[Any]:
+        if self.action == "resend":
+            return in_order(deliveries_with_type(), ids)
+        # A live-only event was never stored, but the repeated body says all about it.
+        entries = self.validated(NewEventsSerializer)["events"] if self.action == "batch" else [self.validated(NewEventSerializer)]
+        stored = Event.objects.in_bulk(ids)
+        events = []
+        for event_id, entry in zip(map(UUID, ids), entries, strict=True):
+            entry["draft"].id = event_id
+            events.append(stored.get(event_id, entry["draft"]))
+        return events
+
+    def list(self, request: Request) -> Response:
+        """The event feed, oldest first. A client that follows `after` never misses an event."""
+        query = FeedQuerySerializer(data=request.query_params)
+        query.is_valid(raise_exception=True)
+        wanted, limit = query.validated_data, page_size(request)
+        after = wanted.get("cursor") or wanted.get("after")
+        try:
+            events = read_feed(self._types(wanted.get("type")), livemode=self.caller.livemode, after=after, limit=limit + 1)
+        except Event.DoesNotExist:
+            raise ApiError("NOT_FOUND", "The event in `after` is not in this feed.") from None
+        except CursorExpired:
+            raise ApiError("CURSOR_EXPIRED", "That event is past retention. Start again without `after`.") from None
+        return list_response(self._disclose(events[:limit]), events[limit - 1].public_id if events[limit:] else None)
+
+    def retrieve(self, request: Request, id: str) -> Response:
+        """One event. Needs the scope of its type."""
+        event = self.get_object()
+        self.caller.require(catalog.event_types[event.type].catalog.read_scope)
+        return Response(self._disclose([event])[0])
+
+    @Post(takes=NewEventSerializer, gives=EventSerializer, status=201)
+    def create(self, data: dict[str, Any]) -> Event:
+        """Publish an event. Needs its catalogue's write scope. The answer comes once it is durable."""
+        return publish_drafts([data["draft"]])[0]
+
+    @action(["POST"], detail=False)
+    @Post(takes=NewEventsSerializer, gives=EventSerializer, status=201, many=True)
+    def batch(self, data: dict[str, Any]) -> Sequence[Event]:
+        """Publish up to 500 events, all or none."""
+        return publish_drafts([entry["draft"] for entry in data["events"]])
+
+    @action(["POST"], detail=True)
+    @Post(takes=ResendSerializer, gives=DeliverySerializer, status=202, many=True)
+    def resend(self, data: dict[str, Any], id: str) -> Sequence[Delivery]:
+        """Deliver an event again, under the same id, to the application's subscribed endpoints or to one."""
+        endpoints = endpoints_of(self.caller)
+        if "endpoint" in data:
+            endpoints = endpoints.filter(id=data["endpoint"])
+        event = Event.objects.filter(id=parse_public_id(EVENT_PREFIX, id)).first()
+        if not event or not (deliveries := resend_event(event, list(endpoints), actor=self.caller.actor)):
+            raise ApiError("NOT_FOUND", "There is no such event, or no such endpoint of yours that subscribes to it.")
+        return deliveries
+
+    def _types(self, pattern: str | None) -> Sequence[str]:
+        if pattern and pattern != "*":
+            catalog.check_pattern(pattern)
+            self.caller.require(*catalog.scopes_for([pattern]))
+        readable = (t.name for t in catalog.webhook_types() if t.catalog.read_scope in self.caller.scopes)
+        return [name for name in readable if catalog.matches([pattern or "*"], name)]
+
+    def _disclose(self, events: Sequence[Event]) -> Any:
+        if subjects := [event.subject for event in events if shows_personal(event, self.caller)]:
+            record_disclosures(subjects, self.caller.application_id, Disclosure.Channel.FEED)
+        return self.get_serializer(events, many=True).data
+
+
+class EventTypeViewSet(ApiViewSet[Event]):
+    scopes = {"list": ANY_KEY}
+    serializer_class = EventTypeSerializer
+
+    def list(self, request: Request) -> Response:
+        """The event types, with their scopes, schemas and examples."""
+        names, limit = sorted(catalog.event_types), page_size(request)
+        page = [name for name in names if name > request.query_params.get("cursor", "")][: limit + 1]
+        shown = self.get_serializer([catalog.event_types[name] for name in page[:limit]], many=True).data
+        return list_response(shown, page[limit - 1] if len(page) > limit else None)

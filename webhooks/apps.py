@@ -1,0 +1,34 @@
+from django.apps import AppConfig
+from django.conf import settings
+from django.utils.translation import gettext_lazy as _
+
+
+class WebhooksConfig(AppConfig):
+    name = "webhooks"
+    verbose_name = _("Webhooks")
+
+    def ready(self) -> None:
+        from apikeys import scopes
+        from tenants import jobs
+        from webhooks import catalog_files, feed, health, recovery, retention
+
+        scopes.register(
+            scopes.Scope(
+                "read:webhooks",
+                _("See webhooks"),
+                _("The application's own endpoints and their delivery log."),
+            ),
+            scopes.Scope(
+                "write:webhooks",
+                _("Manage webhooks"),
+                _("Create, change and delete its own endpoints. They receive only what the key may read."),
+                implies=("read:webhooks",),
+            ),
+        )
+        for folder in settings.STADTTOR_CATALOG_DIRS:
+            catalog_files.load_folder(folder)
+
+        jobs.repeat(feed.place_all_events, minutes=1)
+        jobs.repeat(health.review_failing_endpoints, minutes=1)
+        jobs.repeat(recovery.continue_recoveries, minutes=1)
+        jobs.repeat(retention.clean_up, minutes=10)

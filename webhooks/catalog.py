@@ -1,0 +1,84 @@
+"""The event types that exist. `catalog_files` fills this at start-up."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from django_stubs_ext import StrOrPromise
+from jsonschema_rs import Validator
+
+TEST_TYPE = "webhook.test"
+
+
+@dataclass(frozen=True)
+class Catalog:
+    name: str
+    title: StrOrPromise
+    read_scope: str
+    write_scope: str | None
+    """Without one, the events cannot be published over HTTP."""
+    personal_scope: str | None
+    personal_fields: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class EventType:
+    name: str
+    catalog: Catalog
+    description: StrOrPromise
+    schema: Mapping[str, Any]
+    example: Mapping[str, Any]
+    live_only: bool
+    """Shown on the city's dashboard, and never a webhook or a feed entry."""
+    validator: Validator = field(repr=False)
+
+    def check(self, data: Any) -> None:
+        if not self.validator.is_valid(data):
+            error = next(self.validator.iter_errors(data))
+            raise ValidationError({".".join(["data", *map(str, error.instance_path)]): error.message})
+
+
+catalogs: dict[str, Catalog] = {}
+event_types: dict[str, EventType] = {}
+
+TEST_DESCRIPTION = gettext_lazy("A test, sent on request to one endpoint.")
+
+
+def find_type(name: str) -> EventType:
+    if name in event_types:
+        return event_types[name]
+    message = _("Unknown event type “%(name)s”.") % {"name": name[:100]}
+    if similar := get_close_matches(name[:100], event_types, n=1):
+        message += " " + _("Did you mean “%(name)s”?") % {"name": similar[0]}
+    raise ValidationError({"type": message})
+
+
+def webhook_types() -> list[EventType]:
+    return [event_type for event_type in event_types.values() if not event_type.live_only]
+
+
+def reading_scopes() -> set[str]:
+    """The scopes that an endpoint's ceiling can hold."""
+    return {scope for c in catalogs.values() for scope in (c.read_scope, c.personal_scope) if scope}
+
+
+def matches(patterns: Iterable[str], name: str) -> bool:
+    """A pattern is a type's name, `session.*` or `*`."""
+    return any(p == name or (p.endswith("*") and name.startswith(p[:-1])) for p in patterns)
+
+
+def scopes_for(patterns: Iterable[str]) -> set[str]:
+    """The read scopes of the types that the patterns match."""
+    wanted = list(patterns)
+    return {t.catalog.read_scope for t in webhook_types() if matches(wanted, t.name)}
+
+
+def check_pattern(pattern: str) -> None:
+    if pattern in ("*", TEST_TYPE) or (pattern.endswith(".*") and scopes_for([pattern])):
+        return
+    if find_type(pattern).live_only:
+        raise ValidationError(_("%(name)s only shows on the dashboard and is never sent.") % {"name": pattern})

@@ -1,0 +1,68 @@
+"""Sending on request: retry, resend and test."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from apikeys import payloads
+from tenants import changes
+from tenants.audit import Action, Actor
+from tenants.errors import Conflict
+from webhooks import catalog
+from webhooks.access import access_of
+from webhooks.dispatch.wakeups import notify
+from webhooks.models import Delivery, Endpoint, Event
+
+RETRIED = Action("delivery.retried", _("Next attempt brought forward"))
+RESENT = Action("delivery.resent", _("Event sent again"))
+TESTED = Action("endpoint.tested", _("Test sent"))
+
+
+@transaction.atomic
+def retry_delivery(delivery: Delivery, *, actor: Actor) -> Delivery:
+    """Bring the next attempt forward to now. The schedule then goes on."""
+    if (due := changes.lock(delivery).next_attempt_at) is None:
+        raise Conflict(_("Only a pending delivery has a next attempt. Resend the event, or recover the endpoint."))
+    notify()
+    return changes.update(delivery, {"next_attempt_at": min(due, timezone.now())}, RETRIED, actor)
+
+
+@transaction.atomic
+def resend_event(event: Event, endpoints: Sequence[Endpoint], *, actor: Actor) -> list[Delivery]:
+    """A new delivery of the same event to each of these endpoints that subscribes to it."""
+    accesses = access_of(endpoint.id for endpoint in endpoints)
+    if event.type == catalog.TEST_TYPE:
+        receivers = set(event.deliveries.filter(probe="").values_list("endpoint_id", flat=True)) & accesses.keys()
+    else:
+        in_mode = {endpoint.id for endpoint in endpoints if endpoint.livemode == event.livemode}
+        receivers = {one for one, access in accesses.items() if one in in_mode and access.subscribes_to(event.type)}
+    deliveries = [
+        _queue(event, endpoint, accesses[endpoint.id].verdict(event.type))
+        for endpoint in endpoints
+        if endpoint.id in receivers
+    ]
+    for delivery in deliveries:
+        RESENT.record(actor, delivery, after={"event": str(event), "endpoint": str(delivery.endpoint)})
+    return deliveries
+
+
+@transaction.atomic
+def send_test(endpoint: Endpoint, *, actor: Actor) -> Delivery:
+    """Its first attempt also goes to a disabled endpoint, so that a repair can be tried before enabling."""
+    TESTED.record(actor, endpoint)
+    return queue_test(endpoint)
+
+
+def queue_test(endpoint: Endpoint, probe: str = "") -> Delivery:
+    data = payloads.encode({"id": endpoint.public_id, "object": "webhook_endpoint"}).decode()
+    event = Event.objects.create(type=catalog.TEST_TYPE, livemode=False, data=data, position=Event.NOT_IN_FEED)
+    return _queue(event, endpoint, Delivery.Status.PENDING, probe)
+
+
+def _queue(event: Event, endpoint: Endpoint, status: Delivery.Status, probe: str = "") -> Delivery:
+    due = timezone.now() if status == Delivery.Status.PENDING else None
+    delivery = Delivery.objects.create(event=event, endpoint=endpoint, status=status, next_attempt_at=due, probe=probe)
+    notify()
+    return delivery

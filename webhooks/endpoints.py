@@ -1,0 +1,177 @@
+"""Creating, changing and deleting endpoints, and rotating their secrets."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from copy import copy
+from datetime import timedelta
+from typing import Any
+
+import msgspec
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from apikeys.scopes import complete
+from tenants import audit, changes, jobs
+from tenants.audit import Action, Actor
+from tenants.errors import Conflict
+from tenants.models import current_city
+from webhooks import addresses, catalog, retention
+from webhooks.custom_headers import check_headers
+from webhooks.models import Endpoint, Lane
+from webhooks.profiles import new_secret
+
+CREATED = Action("endpoint.created", _("Endpoint created"))
+CHANGED = Action("endpoint.changed", _("Endpoint changed"))
+ENABLED = Action("endpoint.enabled", _("Endpoint enabled"))
+DISABLED = Action("endpoint.disabled", _("Endpoint disabled"))
+DELETED = Action("endpoint.deleted", _("Endpoint deleted"))
+SECRET_ROTATED = Action("endpoint.secret_rotated", _("Endpoint secret rotated"))
+OVERLAP_ENDED = Action("endpoint.overlap_ended", _("Old endpoint secret withdrawn"))
+
+MAX_ENDPOINTS = 100
+MAX_PATTERNS = 200
+DEFAULT_OVERLAP = timedelta(days=1)
+MAX_OVERLAP = timedelta(days=30)
+
+_AUDITED = ["application", "livemode", "origin", "description", "events", "scopes", "profile"]
+_CONCEALED = ["url", "headers", "secret", "previous_secret"]
+
+
+def create_endpoint(*, actor: Actor, key_id: str | None = None, **values: Any) -> Endpoint:
+    """`values`: `url`, and any of application, livemode, description, events, scopes, profile and headers.
+
+    `key_id` names the calling key, if a key is calling. The result has its `revealed_secret`.
+    """
+    values = {"events": ["*"], **values}
+    _check(values)  # looks the host up, so it precedes the transaction
+    endpoint = Endpoint(secret=new_secret())
+    _apply(endpoint, values, key_id)
+    with transaction.atomic():
+        changes.lock(current_city())  # so that parallel calls cannot pass the limit together
+        siblings = Endpoint.existing().filter(application=endpoint.application_id, livemode=endpoint.livemode)
+        if siblings.count() >= MAX_ENDPOINTS:
+            raise ValidationError(_("An application may have at most %(n)d endpoints per mode.") % {"n": MAX_ENDPOINTS})
+        changes.create(endpoint, CREATED, actor, _AUDITED)
+        Lane.objects.create(endpoint=endpoint)
+    endpoint.revealed_secret = endpoint.secret
+    return endpoint
+
+
+def update_endpoint(
+    endpoint: Endpoint, *, actor: Actor, key_id: str | None = None, enabled: bool | None = None, **values: Any
+) -> Endpoint:
+    """`values`: any of url, description, events, scopes, profile and headers."""
+    _check({name: value for name, value in values.items() if value != getattr(endpoint, name)})
+    with _changing(endpoint):
+        before = copy(endpoint)
+        if addresses.parse(values.get("url", before.url)).host != addresses.parse(before.url).host:
+            values = {"headers": {}, **values}  # they hold credentials for the old host
+        _apply(endpoint, values, key_id)
+        endpoint.full_clean()
+        endpoint.save()
+        if changed := [name for name in (*_AUDITED, *_CONCEALED) if getattr(before, name) != getattr(endpoint, name)]:
+            CHANGED.record(actor, endpoint, *(audit.snapshot(row, changed, _CONCEALED) for row in (before, endpoint)))
+        if enabled is not None:
+            (enable_endpoint if enabled else disable_endpoint)(endpoint, actor=actor)
+    return endpoint
+
+
+def disable_endpoint(endpoint: Endpoint, *, actor: Actor, by: str = Endpoint.DisabledBy.REQUEST) -> Endpoint:
+    """Its events are held from now on."""
+    with _changing(endpoint):
+        return changes.update(endpoint, {"disabled_by": endpoint.disabled_by or by}, DISABLED, actor)
+
+
+def enable_endpoint(endpoint: Endpoint, *, actor: Actor) -> Endpoint:
+    """New events flow again. Held ones wait for `recover`."""
+    with _changing(endpoint):
+        if endpoint.disabled_by:
+            Lane.objects.filter(pk=endpoint.pk).update(failing_since=None, gave_up=False, warned_at=None)
+        return changes.update(endpoint, {"disabled_by": ""}, ENABLED, actor)
+
+
+def delete_endpoint(endpoint: Endpoint, *, actor: Actor) -> None:
+    """Without its lane nothing more is sent. The deliveries go in the background."""
+    with _changing(endpoint):
+        DELETED.record(actor, endpoint, before=audit.snapshot(endpoint, _AUDITED))
+        Endpoint.objects.filter(pk=endpoint.pk).update(
+            deleted_at=timezone.now(), secret="", previous_secret="", headers_json=""
+        )
+        Lane.objects.filter(pk=endpoint.pk).delete()
+        jobs.run_soon(retention.remove_deleted_endpoints)
+
+
+def rotate_secret(
+    endpoint: Endpoint, *, actor: Actor, overlap: timedelta = DEFAULT_OVERLAP, key_id: str | None = None
+) -> Endpoint:
+    """The result has its `revealed_secret`. During an overlap, only the new secret is replaced."""
+    with _changing(endpoint):
+        values: dict[str, Any] = {"secret": new_secret(), "previous_secret": "", "previous_secret_expires_at": None}
+        if overlap:
+            values["previous_secret"] = endpoint.previous_secret if endpoint.overlap_ends_at else endpoint.secret
+            values["previous_secret_expires_at"] = endpoint.overlap_ends_at or timezone.now() + overlap
+        changes.update(endpoint, values | _touched(endpoint, key_id), SECRET_ROTATED, actor, _CONCEALED)
+    endpoint.revealed_secret = endpoint.secret
+    return endpoint
+
+
+def expire_previous_secret(endpoint: Endpoint, *, actor: Actor) -> Endpoint:
+    with _changing(endpoint):
+        values = {"previous_secret": "", "previous_secret_expires_at": None}
+        return changes.update(endpoint, values, OVERLAP_ENDED, actor, _CONCEALED)
+
+
+@contextmanager
+def _changing(endpoint: Endpoint) -> Iterator[None]:
+    with transaction.atomic():
+        if changes.lock(endpoint).deleted_at:
+            raise Conflict(_("This endpoint has been deleted."))
+        yield
+
+
+def _check(values: Mapping[str, Any]) -> None:
+    checks: dict[str, Callable[[Any], None]] = {
+        "url": addresses.check_url,
+        "events": _check_patterns,
+        "scopes": _check_ceiling,
+        "headers": check_headers,
+    }
+    errors = {}
+    for name in checks.keys() & values.keys():
+        try:
+            checks[name](values[name])
+        except ValidationError as error:
+            errors[name] = error.messages
+    if errors:
+        raise ValidationError(errors)
+
+
+def _check_patterns(patterns: list[str]) -> None:
+    if not 0 < len(patterns) <= MAX_PATTERNS:
+        raise ValidationError(_("Choose from 1 to %(n)d event types.") % {"n": MAX_PATTERNS})
+    for pattern in patterns:
+        catalog.check_pattern(pattern)
+
+
+def _check_ceiling(names: Iterable[str]) -> None:
+    if others := sorted(set(names) - catalog.reading_scopes()):
+        raise ValidationError(_("%(name)s is not a scope for reading events.") % {"name": others[0]})
+
+
+def _apply(endpoint: Endpoint, values: Mapping[str, Any], key_id: str | None) -> None:
+    for name, value in {**values, **_touched(endpoint, key_id)}.items():
+        if name == "headers":
+            endpoint.headers_json = msgspec.json.encode(value).decode() if value else ""
+        else:
+            setattr(endpoint, name, value)
+    endpoint.events = list(dict.fromkeys(endpoint.events))
+    if endpoint.application_id is None:  # the city's own: what is chosen for it, and nothing personal
+        endpoint.scopes = sorted(catalog.scopes_for(endpoint.events))
+    elif "scopes" in values:
+        endpoint.scopes = complete(endpoint.scopes)
+
+
+def _touched(endpoint: Endpoint, key_id: str | None) -> dict[str, Any]:
+    return {"key_ids": sorted({*endpoint.key_ids, key_id})} if key_id else {}

@@ -1,0 +1,100 @@
+"""The event feed.
+
+Ids are given before the commit, so a reader that went by them would miss an event that commits late. An event
+therefore gets its position afterwards, from whoever next reads the feed, and publishers never wait for each other.
+"""
+
+import time
+from collections.abc import Collection
+from uuid import UUID
+
+from django.db import transaction
+
+from tenants.batches import BATCH, let_others_write
+from tenants.context import all_cities, city_context, current_city_id
+from tenants.ids import first_id_at
+from tenants.models import Municipality
+from tenants.sql import Statement, rows
+from webhooks import retention
+from webhooks.models import Event, Feed
+
+_PLACE = Statement(
+    """
+    UPDATE webhooks_event SET position = place.position
+    FROM ROWS(places: id uuid, position bigint) place WHERE webhooks_event.id = place.id
+    """
+)
+# One short index scan per type, so that a rare type is found as quickly as a common one.
+_FIRST_OF_TYPE = """
+    SELECT id FROM webhooks_event
+    WHERE municipality_id = %(city)s AND livemode = %(livemode)s AND type = wanted.type AND position > %(after)s
+    ORDER BY position LIMIT %(limit)s
+"""
+_NEXT = Statement(
+    f"""
+    SELECT event.id FROM ROWS(types: type text) wanted JOIN webhooks_event event ON event.id IN ({_FIRST_OF_TYPE})
+    ORDER BY event.position LIMIT %(limit)s
+    """,
+    postgresql=f"""
+    SELECT event.id FROM ROWS(types: type text) wanted, LATERAL ({_FIRST_OF_TYPE.replace("id FROM", "id, position FROM")}) event
+    ORDER BY event.position LIMIT %(limit)s
+    """,
+    prepared=True,
+)
+
+
+class CursorExpired(Exception):
+    """Events after the cursor may have been deleted."""
+
+
+def read_feed(types: Collection[str], *, livemode: bool, after: UUID | None, limit: int) -> list[Event]:
+    """Raises `Event.DoesNotExist` for a cursor that this city and mode never had."""
+    more_to_place = _place_events()
+    position = _position_of(after, livemode) if after else 0
+    wanted = {"city": current_city_id(), "types": rows((name,) for name in types), "livemode": livemode}
+    while len(found := _NEXT.fetch(tuple[UUID], **wanted, after=position, limit=limit)) < limit and more_to_place:
+        more_to_place = _place_events()
+    events = list(Event.objects.filter(id__in=[one for (one,) in found]).order_by("position")) if found else []
+    if after and Feed.objects.filter(expired_through__gt=position).exists():
+        raise CursorExpired
+    return events
+
+
+def place_all_events() -> None:
+    """Keeps the work short for a reader that comes rarely."""
+    with all_cities():
+        cities = list(Municipality.objects.values_list("id", flat=True))
+    for city in cities:
+        with city_context(city):
+            started = time.monotonic()
+            while _place_events():
+                let_others_write(time.monotonic() - started)
+                started = time.monotonic()
+
+
+def _position_of(event_id: UUID, livemode: bool) -> int:
+    cursor = Event.objects.filter(id=event_id, livemode=livemode).values_list("position", flat=True)
+    try:
+        while (position := cursor.get()) is None:
+            _place_events()
+    except Event.DoesNotExist:
+        if event_id < first_id_at(retention.cutoff()):
+            raise CursorExpired from None
+        raise
+    if position == Event.NOT_IN_FEED:
+        raise Event.DoesNotExist
+    return position
+
+
+def _place_events() -> bool:
+    """Place one batch. Whether more is waiting."""
+    unplaced = Event.objects.filter(position=None).order_by("id").values_list("id", flat=True)
+    if not unplaced[:1]:
+        return False
+    with transaction.atomic():
+        feed, _created = Feed.objects.select_for_update().get_or_create()
+        ids = list(unplaced[:BATCH])
+        _PLACE.run(places=rows((one, feed.last_position + n) for n, one in enumerate(ids, 1)))
+        feed.last_position += len(ids)
+        feed.save(update_fields=["last_position"])
+    return len(ids) == BATCH

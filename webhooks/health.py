@@ -1,0 +1,58 @@
+"""Endpoints that keep failing: one mail when it is clearly no hiccup, and one when they are disabled."""
+
+from datetime import timedelta
+
+from django.db import models, transaction
+from django.utils import timezone
+
+from tenants import changes
+from tenants.audit import SYSTEM
+from tenants.context import all_cities, city_context
+from tenants.mail import administrator_addresses, queue_mail
+from tenants.models import current_city
+from webhooks.endpoints import disable_endpoint
+from webhooks.models import Endpoint, Lane
+
+WARN_AFTER = timedelta(hours=1)
+DISABLE_AFTER = timedelta(days=5)
+
+
+def review_failing_endpoints() -> None:
+    with all_cities():
+        lanes = list(Lane.objects.filter(_to_disable() | _to_warn()).select_related("endpoint"))
+    for lane in lanes:
+        with city_context(lane.municipality_id):
+            _review(lane.endpoint)
+
+
+def _failing_for(span: timedelta) -> models.Q:
+    """Measured up to the latest failure, so that an endpoint is never judged by silence."""
+    return models.Q(last_failure_at__gte=models.F("failing_since") + span)
+
+
+def _to_warn() -> models.Q:
+    return (_failing_for(WARN_AFTER) | models.Q(gave_up=True)) & models.Q(warned_at=None, endpoint__disabled_by="")
+
+
+def _to_disable() -> models.Q:
+    return _failing_for(DISABLE_AFTER) & models.Q(endpoint__disabled_by="")
+
+
+@transaction.atomic
+def _review(endpoint: Endpoint) -> None:
+    changes.lock(endpoint)
+    lane = Lane.objects.filter(pk=endpoint.pk)
+    if failing := lane.filter(_to_disable()).first():
+        disable_endpoint(endpoint, actor=SYSTEM, by=Endpoint.DisabledBy.FAILURES)
+        _tell(endpoint, failing, "webhooks/mail/endpoint_disabled.txt")
+    elif failing := lane.filter(_to_warn()).first():
+        lane.update(warned_at=timezone.now())
+        _tell(endpoint, failing, "webhooks/mail/endpoint_failing.txt")
+
+
+def _tell(endpoint: Endpoint, lane: Lane, template: str) -> None:
+    city = current_city()
+    contact = [endpoint.application.contact_email] if endpoint.application else []
+    with timezone.override(city.zone):
+        context = {"city": city, "endpoint": endpoint, "since": lane.failing_since}
+        queue_mail([*administrator_addresses(), *contact], template, context)

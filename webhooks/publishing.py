@@ -1,0 +1,171 @@
+"""Publishing: an event and its deliveries are written in the caller's transaction."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+from uuid import UUID
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils import timezone
+
+from apikeys import payloads
+from apikeys.callers import Caller
+from tenants.context import current_city_id
+from tenants.encryption import encrypt
+from tenants.errors import TooLarge
+from tenants.ids import new_id
+from tenants.sql import Statement, rows
+from webhooks import catalog
+from webhooks.access import access_in_city
+from webhooks.dispatch.wakeups import NOTIFY
+from webhooks.models import Delivery, Event, LiveUpdate
+
+MAX_DATA_BYTES = 256 * 1024
+MAX_ID_LENGTH = 255
+
+_INSERT_EVENTS = Statement(
+    """
+    INSERT INTO webhooks_event (municipality_id, id, type, livemode, created_at, data, personal, subject,
+                                publisher_id, publisher_key, external_id, repeat_key)
+    SELECT %(city)s, new.* FROM ROWS(events: id uuid, type text, livemode boolean, created_at timestamptz, data text,
+        personal text, subject text, publisher_id uuid, publisher_key text, external_id text, repeat_key text) new
+    WHERE TRUE ON CONFLICT (repeat_key) WHERE repeat_key > '' DO NOTHING
+    RETURNING id
+    """,
+    prepared=True,
+)
+_DELIVERIES = """
+    INSERT INTO webhooks_delivery (municipality_id, failures, attempts, probe,
+                                   id, endpoint_id, event_id, status, next_attempt_at)
+    SELECT %(city)s, 0, '[]', '', new.*
+    FROM ROWS(deliveries: id uuid, endpoint_id uuid, event_id uuid, status text, next_attempt_at timestamptz) new
+"""
+_INSERT_DELIVERIES = Statement(_DELIVERIES, postgresql=f"WITH new AS ({_DELIVERIES}) {NOTIFY}", prepared=True)
+
+
+def publish(
+    type: str,
+    data: Mapping[str, Any],
+    *,
+    livemode: bool = True,
+    occurred_at: datetime | None = None,
+    external_id: str = "",
+) -> Event:
+    """Publish in the present city. A rollback of the caller's transaction sends nothing; a commit is never lost.
+
+    Raises `ValidationError` for an unknown type, or data that does not fit the type's schema.
+    """
+    try:
+        payloads.check(data)
+        as_sent = payloads.decode(payloads.encode(data))  # dates and UUIDs become text
+    except (TypeError, ValueError) as error:
+        raise ValidationError({"data": str(error)}) from error
+    return publish_drafts([draft(type, as_sent, livemode=livemode, occurred_at=occurred_at, external_id=external_id)])[0]
+
+
+def draft(
+    type: str,
+    data: Any,
+    *,
+    livemode: bool,
+    occurred_at: datetime | None = None,
+    external_id: str = "",
+    publisher: Caller | None = None,
+) -> Event:
+    """Check decoded JSON against its type and serialise it, once and for all. Nothing is stored yet."""
+    event_type = catalog.find_type(type)
+    if not isinstance(data, dict):
+        raise ValidationError({"data": "Must be a JSON object."})
+    if occurred_at and occurred_at.tzinfo is None:
+        raise ValidationError({"occurred_at": "Must have a time zone."})
+    text = payloads.encode(data)
+    if len(text) > MAX_DATA_BYTES:
+        raise TooLarge({"data": f"May be at most {MAX_DATA_BYTES:,} bytes of JSON, and is {len(text):,}."})
+    event_type.check(data)
+    event = Event(
+        type=type,
+        livemode=livemode,
+        created_at=occurred_at.astimezone(UTC) if occurred_at else timezone.now(),
+        data=text.decode(),
+        publisher_id=publisher and publisher.application_id,
+        publisher_key=publisher.key_id if publisher else "",
+        external_id=_identifier("external_id", external_id) if external_id else "",
+    )
+    if personal := {name: data[name] for name in event_type.catalog.personal_fields if name in data}:
+        event.data = payloads.encode({name: data[name] for name in data if name not in personal}).decode()
+        event.personal = payloads.encode(personal).decode()
+    if personal or event_type.live_only:
+        event.subject = _identifier("data.id", data.get("id"))
+    if external_id:
+        # With the type in it, two events that carry the id of the same record are not taken for one.
+        identity = f"{event.municipality_id} {event.publisher_id} {livemode} {type} {external_id}"
+        event.repeat_key = hashlib.sha256(identity.encode()).hexdigest()
+    return event
+
+
+def publish_drafts(drafts: Sequence[Event]) -> list[Event]:
+    """Store drafts of one mode, all or none, in a fixed number of statements. A repeat gives the first event."""
+    events = [event for event in drafts if not is_live_only(event)]
+    with transaction.atomic(savepoint=False):
+        if len(events) < len(drafts):
+            _show_live([event for event in drafts if is_live_only(event)])
+        stored = _insert(events) if events else set()
+        if stored:
+            _fan_out([event for event in events if event.id in stored])
+    repeats = [event.repeat_key for event in events if event.id not in stored]
+    firsts = {e.repeat_key: e for e in Event.objects.filter(repeat_key__gt="", repeat_key__in=repeats)} if repeats else {}
+    return [firsts.get(event.repeat_key, event) for event in drafts]
+
+
+def erase_personal(subjects: Iterable[str]) -> None:
+    """Remove the personal fields from the present city's events whose `data.id` is one of these."""
+    Event.objects.filter(subject__gt="", subject__in=list(subjects)).update(personal="", subject="")
+
+
+def is_live_only(event: Event) -> bool:
+    return catalog.event_types[event.type].live_only
+
+
+def _identifier(field: str, value: Any) -> str:
+    if not isinstance(value, str) or not 0 < len(value) <= MAX_ID_LENGTH or "\0" in value:
+        raise ValidationError({field: f"Must be text of 1 to {MAX_ID_LENGTH} characters."})
+    return value
+
+
+def _insert(events: list[Event]) -> set[UUID]:
+    values = (
+        (e.id, e.type, e.livemode, e.created_at, e.data, encrypt(e.personal), e.subject,
+         e.publisher_id, e.publisher_key, e.external_id, e.repeat_key)
+        for e in sorted(events, key=lambda event: event.repeat_key)  # one order, or parallel batches could deadlock
+    )  # fmt: skip
+    return {one for (one,) in _INSERT_EVENTS.fetch(tuple[UUID], city=current_city_id(), events=rows(values))}
+
+
+def _fan_out(events: list[Event]) -> None:
+    accesses, now = access_in_city(livemode=events[0].livemode).values(), timezone.now()
+    receivers = {
+        name: [(access.endpoint_id, access.verdict(name)) for access in accesses if access.subscribes_to(name)]
+        for name in {event.type for event in events}
+    }
+    deliveries = [
+        (new_id(), endpoint_id, event.id, status, now if status == Delivery.Status.PENDING else None)
+        for event in events
+        for endpoint_id, status in receivers[event.type]
+    ]
+    if deliveries:
+        _INSERT_DELIVERIES.run(city=current_city_id(), deliveries=rows(deliveries))
+
+
+def _show_live(events: list[Event]) -> None:
+    latest = {(event.type, event.subject): event for event in events}
+    LiveUpdate.objects.bulk_create(
+        [
+            LiveUpdate(livemode=e.livemode, type=e.type, object_id=e.subject, data=e.data, updated_at=timezone.now())
+            for _identity, e in sorted(latest.items())
+        ],
+        update_conflicts=True,
+        unique_fields=["municipality", "livemode", "type", "object_id"],
+        update_fields=["data", "updated_at"],
+    )

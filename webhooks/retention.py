@@ -1,0 +1,53 @@
+"""What is deleted, and when. Keys and the audit log never are."""
+
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import models, transaction
+from django.utils import timezone
+from django_q.models import Task
+
+from tenants.batches import delete_in_batches, in_batches
+from tenants.context import all_cities
+from tenants.ids import first_id_at
+from webhooks.models import Delivery, Endpoint, Event, Feed, Heartbeat, LiveUpdate, Tally
+
+LIVE_UPDATE_LIFETIME = timedelta(minutes=15)
+TALLY_LIFETIME = timedelta(days=32)
+# A transaction that was open during the deletion may still add a delivery, and must not fail for it.
+_TOMBSTONE_LIFETIME = timedelta(days=1)
+
+
+def cutoff() -> datetime:
+    return timezone.now() - timedelta(days=settings.STADTTOR_RETENTION_DAYS)
+
+
+def clean_up() -> None:
+    now, oldest = timezone.now(), first_id_at(cutoff())
+    with all_cities():
+        remove_deleted_endpoints()
+        delete_in_batches(Delivery.objects.filter(id__lt=oldest, next_attempt_at=None))
+        delivered = models.Exists(Delivery.objects.filter(event=models.OuterRef("pk")))
+        in_batches(Event.objects.filter(~delivered, id__lt=oldest), _expire)
+        delete_in_batches(LiveUpdate.objects.filter(updated_at__lt=now - LIVE_UPDATE_LIFETIME))
+        delete_in_batches(Tally.objects.filter(hour__lt=now - TALLY_LIFETIME))
+        Endpoint.objects.filter(previous_secret_expires_at__lt=now).update(
+            previous_secret="", previous_secret_expires_at=None
+        )
+    Heartbeat.objects.filter(seen_at__lt=now - timedelta(hours=1)).delete()
+    delete_in_batches(Task.objects.filter(stopped__lt=cutoff()))  # django-q2 keeps the failed ones
+
+
+def remove_deleted_endpoints() -> None:
+    for endpoint in Endpoint.objects.exclude(deleted_at=None):
+        delete_in_batches(Delivery.objects.filter(endpoint=endpoint))
+        if endpoint.deleted_at and endpoint.deleted_at < timezone.now() - _TOMBSTONE_LIFETIME:
+            endpoint.delete()
+
+
+@transaction.atomic
+def _expire(events: models.QuerySet[Event]) -> int:
+    """The feed remembers how far it has lost events, so that no reader skips them unawares."""
+    for city, position in events.values_list("municipality").annotate(models.Max("position")).order_by("municipality"):
+        Feed.objects.filter(municipality=city, expired_through__lt=position or 0).update(expired_through=position)
+    return events.delete()[0]
