@@ -2,9 +2,14 @@
 
 from apikeys.api.keys import ApiKeyViewSet, MeViewSet
 from apikeys.api.router import Router
+from webhooks.api.endpoints import EndpointViewSet
+from webhooks.api.events import EventTypeViewSet, EventViewSet
 
 router = Router()
 router.register("me", MeViewSet, "me")
 router.register("api_keys", ApiKeyViewSet, "api_key")
+router.register("webhook_endpoints", EndpointViewSet, "webhook_endpoint")
+router.register("events", EventViewSet, "event")
+router.register("event_types", EventTypeViewSet, "event_type")
 
 urlpatterns = router.urls

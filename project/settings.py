@@ -168,6 +168,7 @@ Q_CLUSTER = {
     "catch_up": False,
     "timeout": 3600,
     "retry": 3660,
+    "max_rss": 200_000,  # kB; a process that a large import has grown is replaced
     "log_level": "WARNING",
 }
 

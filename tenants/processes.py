@@ -1,10 +1,12 @@
-"""How the product's processes end."""
+"""How many of the product's processes run, and how they end."""
 
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable
+
+DEFAULT_WORKERS = min(os.cpu_count() or 1, 2)
 
 
 def on_stop_signal(handle: Callable[[], object]) -> None:

@@ -35,7 +35,9 @@ class Statement:
     statistics follow. It holds for the rest of the transaction, so use it only in one of your own.
     """
 
-    def __init__(self, sql: str, *, postgresql: str | None = None, prepared: bool = False, by_index: bool = False) -> None:
+    def __init__(
+        self, sql: str, *, postgresql: str | None = None, prepared: bool = False, by_index: bool = False
+    ) -> None:
         self._sqlite = _ROWS.sub(_sqlite_rows, sql)
         self._postgresql = _ROWS.sub(_postgresql_rows, postgresql or sql)
         self._name = self._preparation = ""

@@ -1,3 +1,5 @@
+from contextlib import ExitStack
+
 import pytest
 from django.core.management.commands import flush
 from django.db import connection
@@ -6,9 +8,11 @@ from hypothesis import settings as hypothesis_settings
 
 from tenants import guards
 from tenants.context import city_context
-from tests.support.factories import make_city
+from tests.support.factories import make_api, make_city
 from tests.support.people import make_member, make_operator, signed_in
 from tests.support.processes import Processes
+from tests.support.receiver import Receiver
+from tests.support.webhooks import VENDOR_SCOPES
 
 hypothesis_settings.register_profile(
     "seeded",
@@ -80,3 +84,21 @@ def processes(transactional_db, tmp_path):
     """Starts real `stadttor` processes on the test database, and ends them afterwards."""
     with Processes.on_test_database(tmp_path) as started:
         yield started
+
+
+@pytest.fixture
+def receivers():
+    """Starts receivers on loopback: `receivers(answer(500))`."""
+    with ExitStack() as stack:
+        yield lambda *arguments, **options: stack.enter_context(Receiver(*arguments, **options))
+
+
+@pytest.fixture
+def receiver(receivers):
+    return receivers()
+
+
+@pytest.fixture
+def vendor(city):
+    """An API client in city A that manages webhooks, and reads and publishes charging events."""
+    return make_api(city, *VENDOR_SCOPES)

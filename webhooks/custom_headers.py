@@ -31,7 +31,9 @@ def check_headers(headers: Mapping[str, str]) -> None:
         if is_reserved(name):
             raise ValidationError(_("The header %(name)s is set by the sender and cannot be replaced.") % about)
         if not _VALUE.fullmatch(value):
-            raise ValidationError(_("The value of %(name)s must be one line of at most %(n)d ASCII characters.") % about)
+            raise ValidationError(
+                _("The value of %(name)s must be one line of at most %(n)d ASCII characters.") % about
+            )
 
 
 def is_reserved(name: str) -> bool:

@@ -26,17 +26,18 @@ _PLACE = Statement(
 )
 # One short index scan per type, so that a rare type is found as quickly as a common one.
 _FIRST_OF_TYPE = """
-    SELECT id FROM webhooks_event
+    SELECT {columns} FROM webhooks_event
     WHERE municipality_id = %(city)s AND livemode = %(livemode)s AND type = wanted.type AND position > %(after)s
     ORDER BY position LIMIT %(limit)s
 """
 _NEXT = Statement(
     f"""
-    SELECT event.id FROM ROWS(types: type text) wanted JOIN webhooks_event event ON event.id IN ({_FIRST_OF_TYPE})
+    SELECT event.id FROM ROWS(types: type text) wanted
+    JOIN webhooks_event event ON event.id IN ({_FIRST_OF_TYPE.format(columns="id")})
     ORDER BY event.position LIMIT %(limit)s
     """,
     postgresql=f"""
-    SELECT event.id FROM ROWS(types: type text) wanted, LATERAL ({_FIRST_OF_TYPE.replace("id FROM", "id, position FROM")}) event
+    SELECT event.id FROM ROWS(types: type text) wanted, LATERAL ({_FIRST_OF_TYPE.format(columns="id, position")}) event
     ORDER BY event.position LIMIT %(limit)s
     """,
     prepared=True,

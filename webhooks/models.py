@@ -171,11 +171,20 @@ class Delivery(TenantModel):
     id = models.UUIDField(primary_key=True, default=new_id, editable=False)
     municipality = city_field(db_index=False, db_constraint=False)
     endpoint = models.ForeignKey(
-        Endpoint, models.DO_NOTHING, related_name="deliveries", db_index=False, db_constraint=False,
+        Endpoint,
+        models.DO_NOTHING,
+        related_name="deliveries",
+        db_index=False,
+        db_constraint=False,
         verbose_name=_("endpoint"),
     )
     event = models.ForeignKey(
-        Event, models.DO_NOTHING, related_name="deliveries", db_index=False, db_constraint=False, verbose_name=_("event")
+        Event,
+        models.DO_NOTHING,
+        related_name="deliveries",
+        db_index=False,
+        db_constraint=False,
+        verbose_name=_("event"),
     )
     status = models.CharField(_("status"), max_length=10, choices=Status)
     next_attempt_at = models.DateTimeField(_("next attempt"), null=True, help_text="Set exactly while it is pending")

@@ -62,7 +62,9 @@ def publish(
         as_sent = payloads.decode(payloads.encode(data))  # dates and UUIDs become text
     except (TypeError, ValueError) as error:
         raise ValidationError({"data": str(error)}) from error
-    return publish_drafts([draft(type, as_sent, livemode=livemode, occurred_at=occurred_at, external_id=external_id)])[0]
+    return publish_drafts([draft(type, as_sent, livemode=livemode, occurred_at=occurred_at, external_id=external_id)])[
+        0
+    ]
 
 
 def draft(
@@ -89,7 +91,7 @@ def draft(
         livemode=livemode,
         created_at=occurred_at.astimezone(UTC) if occurred_at else timezone.now(),
         data=text.decode(),
-        publisher_id=publisher and publisher.application_id,
+        publisher_id=publisher.application_id if publisher else None,
         publisher_key=publisher.key_id if publisher else "",
         external_id=_identifier("external_id", external_id) if external_id else "",
     )
@@ -115,7 +117,9 @@ def publish_drafts(drafts: Sequence[Event]) -> list[Event]:
         if stored:
             _fan_out([event for event in events if event.id in stored])
     repeats = [event.repeat_key for event in events if event.id not in stored]
-    firsts = {e.repeat_key: e for e in Event.objects.filter(repeat_key__gt="", repeat_key__in=repeats)} if repeats else {}
+    firsts = (
+        {e.repeat_key: e for e in Event.objects.filter(repeat_key__gt="", repeat_key__in=repeats)} if repeats else {}
+    )
     return [firsts.get(event.repeat_key, event) for event in drafts]
 
 

@@ -54,7 +54,8 @@ def _advance(endpoint_id: UUID) -> bool:
         return False
     now = timezone.now()
     missed = Delivery.objects.filter(
-        models.Q(status__in=[Delivery.Status.FAILED, Delivery.Status.HELD]) | models.Q(next_attempt_at__gt=now), probe=""
+        models.Q(status__in=[Delivery.Status.FAILED, Delivery.Status.HELD]) | models.Q(next_attempt_at__gt=now),
+        probe="",
     )
     remaining = missed.filter(endpoint=endpoint_id, id__gt=recovery.after_id, id__lt=recovery.before_id)
     ids = list(remaining.order_by("id").values_list("id", flat=True)[:BATCH])

@@ -76,11 +76,7 @@ class ApiViewSet(GenericViewSet[M]):
 
     def get_object(self) -> M:
         """Unlike DRF's, this ignores the list's filters."""
-        text = self.kwargs["id"]
-        value = parse_public_id(self.id_prefix, text) if self.id_prefix else text
-        if value is None or (found := self.get_queryset().filter(**{self.lookup_field: value}).first()) is None:
-            raise Http404
-        return found
+        return find(self.get_queryset(), self.kwargs["id"], self.id_prefix, self.lookup_field)
 
     def recall(self, ids: Sequence[str]) -> Sequence[Any]:
         """Load the results of an earlier POST for its idempotent replay."""
@@ -102,6 +98,14 @@ class ApiViewSet(GenericViewSet[M]):
 
     def check_scopes_of_content(self) -> None:
         """Override where the scope depends on what the request names. Runs before a replay too."""
+
+
+def find(rows: QuerySet[M], text: str, prefix: str = "", field: str = "pk") -> M:
+    """The row that an id in the path names. A malformed id answers like an unknown one."""
+    value = parse_public_id(prefix, text) if prefix else text
+    if value is None or (found := rows.filter(**{field: value}).first()) is None:
+        raise Http404
+    return found
 
 
 def in_order(rows: QuerySet[M], ids: Sequence[str]) -> list[M]:

@@ -11,6 +11,7 @@ from django.db import OperationalError
 
 from tenants import installation
 from tenants.errors import in_one_line
+from tenants.processes import DEFAULT_WORKERS
 
 
 class StadttorCommand(BaseCommand):
@@ -56,7 +57,13 @@ class ReportingCommand(StadttorCommand):
         return "\n".join(f"{name}: {_text(value)}" for name, value in result.items())
 
 
-def positive(text: str) -> int:
+def add_workers_argument(parser: CommandParser, what: str) -> None:
+    parser.add_argument(
+        "--workers", type=_count, default=DEFAULT_WORKERS, metavar="N", help=f"{what}; default: %(default)s"
+    )
+
+
+def _count(text: str) -> int:
     if not (text.isdecimal() and 0 < int(text) <= 256):
         raise ArgumentTypeError(f"{text!r} is not a number from 1 to 256")
     return int(text)

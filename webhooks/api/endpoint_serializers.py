@@ -1,12 +1,14 @@
 """What the endpoint routes take and give."""
 
+from functools import cached_property
 from typing import Any
+from uuid import UUID
 
 from rest_framework import serializers
 
 from apikeys.api.fields import InputSerializer, ObjectField, PublicIdField, TimestampField
 from tenants.errors import Conflict
-from webhooks.access import Status, Withdrawal, access_of
+from webhooks.access import Access, Status, Withdrawal, access_of
 from webhooks.endpoints import DEFAULT_OVERLAP, MAX_OVERLAP
 from webhooks.models import ENDPOINT_PREFIX, Endpoint
 from webhooks.profiles import PROFILES
@@ -15,7 +17,9 @@ from webhooks.profiles import PROFILES
 class NewEndpointSerializer(InputSerializer):
     url = serializers.CharField(help_text="An https URL on a public address.")
     events = serializers.ListField(
-        child=serializers.CharField(), required=False, help_text='Types, or patterns such as `session.*`. Default `["*"]`.'
+        child=serializers.CharField(),
+        required=False,
+        help_text='Types, or patterns such as `session.*`. Default `["*"]`.',
     )
     profile = serializers.ChoiceField(list(PROFILES), required=False)
     description = serializers.CharField(required=False, allow_blank=True, max_length=500)
@@ -62,11 +66,14 @@ class EndpointSerializer(serializers.Serializer[Any]):
     previous_secret_expires_at = TimestampField(source="overlap_ends_at", allow_null=True)
     created_at = TimestampField()
 
+    @cached_property
+    def _accesses(self) -> dict[UUID, Access]:
+        """One statement for the whole page."""
+        page: Any = self.parent.instance if self.parent else [self.instance]
+        return access_of(endpoint.id for endpoint in page)
+
     def to_representation(self, instance: Any) -> Any:
-        if "accesses" not in self.context:  # one statement for the whole page
-            page = self.parent.instance if self.parent else [instance]
-            self.context["accesses"] = access_of(endpoint.id for endpoint in page or [])
-        if (access := self.context["accesses"].get(instance.id)) is None:
+        if (access := self._accesses.get(instance.id)) is None:
             raise Conflict("An endpoint was deleted during this request. Try again.")
         instance.access = access
         return super().to_representation(instance)

@@ -5,7 +5,6 @@ from datetime import timedelta
 from typing import Any
 
 from django.db.models import QuerySet
-from django.http import Http404
 from django_filters.utils import translate_validation
 from rest_framework import mixins
 from rest_framework.decorators import action
@@ -13,10 +12,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apikeys.api.posts import Post
-from apikeys.api.views import ApiViewSet, in_order
+from apikeys.api.views import ApiViewSet, find, in_order
 from apikeys.callers import Caller
 from apikeys.scopes import MissingScope
-from tenants.ids import parse_public_id
 from webhooks import catalog, endpoints
 from webhooks.access import Status
 from webhooks.api.deliveries import CheckSerializer, DeliveryFilter, DeliverySerializer, deliveries_with_type
@@ -100,9 +98,7 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
     @Post(gives=DeliverySerializer, status=202)
     def retry(self, data: dict[str, Any], id: str, delivery_id: str) -> Delivery:
         """Bring a pending delivery's next attempt forward to now. Its schedule then goes on."""
-        delivery = self._managed().deliveries.filter(id=parse_public_id(DELIVERY_PREFIX, delivery_id)).first()
-        if delivery is None:
-            raise Http404
+        delivery = find(self._managed().deliveries.all(), delivery_id, DELIVERY_PREFIX)
         return retry_delivery(delivery, actor=self.caller.actor)
 
     @action(["POST"], detail=True)

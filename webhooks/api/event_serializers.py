@@ -3,7 +3,6 @@
 from typing import Any
 
 import msgspec
-from django.core.exceptions import ValidationError
 from rest_framework import serializers
 
 from apikeys.api.errors import ApiError
@@ -11,7 +10,7 @@ from apikeys.api.fields import InputSerializer, ObjectField, PublicIdField, Time
 from apikeys.callers import Caller
 from tenants.errors import TooLarge, in_one_line
 from webhooks import catalog
-from webhooks.models import ENDPOINT_PREFIX, EVENT_PREFIX, Event, join_fields
+from webhooks.models import ENDPOINT_PREFIX, EVENT_PREFIX, Event
 from webhooks.publishing import MAX_ID_LENGTH, draft
 
 MAX_BATCH = 500

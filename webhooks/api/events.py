@@ -14,10 +14,9 @@ from rest_framework.response import Response
 from apikeys.api.errors import ApiError
 from apikeys.api.pagination import list_response, page_size
 from apikeys.api.posts import Post
-from apikeys.api.views import ANY_KEY, ApiViewSet, in_order
+from apikeys.api.views import ANY_KEY, ApiViewSet, find, in_order
 from apikeys.disclosures import record_disclosures
 from apikeys.models import Disclosure
-from tenants.ids import parse_public_id, time_of
 from webhooks import catalog
 from webhooks.api.deliveries import DeliverySerializer, deliveries_with_type
 from webhooks.api.endpoints import WRITE, endpoints_of
@@ -34,7 +33,7 @@ from webhooks.api.event_serializers import (
 from webhooks.deliveries import resend_event
 from webhooks.feed import CursorExpired, read_feed
 from webhooks.models import EVENT_PREFIX, Delivery, Event
-from webhooks.publishing import is_live_only, publish_drafts
+from webhooks.publishing import publish_drafts
 
 _READ_ANY = [c.read_scope for c in catalog.catalogs.values()]
 _PUBLISH_ANY = [c.write_scope for c in catalog.catalogs.values() if c.write_scope]
@@ -66,7 +65,11 @@ class EventViewSet(ApiViewSet[Event]):
         if self.action == "resend":
             return in_order(deliveries_with_type(), ids)
         # A live-only event was never stored, but the repeated body says all about it.
-        entries = self.validated(NewEventsSerializer)["events"] if self.action == "batch" else [self.validated(NewEventSerializer)]
+        entries = (
+            self.validated(NewEventsSerializer)["events"]
+            if self.action == "batch"
+            else [self.validated(NewEventSerializer)]
+        )
         stored = Event.objects.in_bulk(ids)
         events = []
         for event_id, entry in zip(map(UUID, ids), entries, strict=True):
@@ -81,7 +84,9 @@ class EventViewSet(ApiViewSet[Event]):
         wanted, limit = query.validated_data, page_size(request)
         after = wanted.get("cursor") or wanted.get("after")
         try:
-            events = read_feed(self._types(wanted.get("type")), livemode=self.caller.livemode, after=after, limit=limit + 1)
+            events = read_feed(
+                self._types(wanted.get("type")), livemode=self.caller.livemode, after=after, limit=limit + 1
+            )
         except Event.DoesNotExist:
             raise ApiError("NOT_FOUND", "The event in `after` is not in this feed.") from None
         except CursorExpired:
@@ -112,9 +117,9 @@ class EventViewSet(ApiViewSet[Event]):
         endpoints = endpoints_of(self.caller)
         if "endpoint" in data:
             endpoints = endpoints.filter(id=data["endpoint"])
-        event = Event.objects.filter(id=parse_public_id(EVENT_PREFIX, id)).first()
-        if not event or not (deliveries := resend_event(event, list(endpoints), actor=self.caller.actor)):
-            raise ApiError("NOT_FOUND", "There is no such event, or no such endpoint of yours that subscribes to it.")
+        event = find(Event.objects.all(), id, EVENT_PREFIX)
+        if not (deliveries := resend_event(event, list(endpoints), actor=self.caller.actor)):
+            raise Http404  # like an unknown event, since it may be of the other mode or beyond the key's scopes
         return deliveries
 
     def _types(self, pattern: str | None) -> Sequence[str]:

@@ -120,4 +120,6 @@ class DrainBroker(ORM):
     @cached_property
     def _drain_package(self) -> str:
         task = {"id": "0" * 32, "name": _DRAIN, "func": "webhooks.dispatch.drain.drain", "args": (), "kwargs": {}}
-        return str(SignedPackage.dumps({**task, "started": timezone.now(), "timeout": _NO_TIMEOUT, "ack_failure": True}))
+        return str(
+            SignedPackage.dumps({**task, "started": timezone.now(), "timeout": _NO_TIMEOUT, "ack_failure": True})
+        )

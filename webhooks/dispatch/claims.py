@@ -30,7 +30,7 @@ LEASE = timedelta(seconds=15)
 
 _IS_FREE = "(lane.leased_until <= %(now)s OR lane.holder = %(holder)s)"
 _FIRST_WAITING = """
-    SELECT id FROM webhooks_delivery WHERE next_attempt_at IS NOT NULL AND endpoint_id > {after}
+    SELECT {columns} FROM webhooks_delivery WHERE next_attempt_at IS NOT NULL AND endpoint_id > waiting.endpoint_id
     ORDER BY endpoint_id, next_attempt_at LIMIT 1
 """
 # Hops through the index from each endpoint's earliest delivery to the next endpoint's, so the cost is the same
@@ -47,14 +47,14 @@ _DUE = Statement(
         is_free=_IS_FREE,
         hops=f"""
         SELECT '', NULL UNION ALL SELECT first.endpoint_id, first.next_attempt_at FROM waiting
-        JOIN webhooks_delivery first ON first.id = ({_FIRST_WAITING.format(after="waiting.endpoint_id")})
+        JOIN webhooks_delivery first ON first.id = ({_FIRST_WAITING.format(columns="id")})
         """,
     ),
     postgresql=_HOP.format(
         is_free=_IS_FREE,
         hops=f"""
         SELECT '{UUID(int=0)}'::uuid, NULL::timestamptz UNION ALL SELECT first.* FROM waiting, LATERAL (
-            {_FIRST_WAITING.format(after="waiting.endpoint_id").replace("id FROM", "endpoint_id, next_attempt_at FROM")}
+            {_FIRST_WAITING.format(columns="endpoint_id, next_attempt_at")}
         ) first
         """,
     ),
@@ -189,7 +189,9 @@ def _targets(endpoint_ids: Collection[UUID], now: datetime) -> dict[UUID, Target
 
 
 @lru_cache(maxsize=4096)  # keyed by the encrypted values, so a change is seen at once
-def _target(url: str, profile: str, secret: str, previous: str | None, headers: str, application: UUID | None) -> Target:
+def _target(
+    url: str, profile: str, secret: str, previous: str | None, headers: str, application: UUID | None
+) -> Target:
     secrets = [Secret(decrypt(token)) for token in (secret, previous) if token]
     return Target(url, PROFILES[profile], secrets, msgspec.json.decode(decrypt(headers) or "{}"), application)
 

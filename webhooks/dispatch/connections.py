@@ -51,7 +51,7 @@ class _Connection(HTTPConnection):
         _connections.add(self)
         return sock
 
-    def request(self, *args: Any, **options: Any) -> None:  # type: ignore[override]
+    def request(self, *args: Any, **options: Any) -> None:
         flight = current_flight()
         if flight.needs_new_connection and not flight.opened_connection:
             self.close()

@@ -27,7 +27,11 @@ class Failure(models.TextChoices):
 
 
 # OpenSSL's X509_V_ERR_CERT_HAS_EXPIRED, _HOSTNAME_MISMATCH and _IP_ADDRESS_MISMATCH
-_BY_VERIFY_CODE = {10: Failure.CERTIFICATE_EXPIRED, 62: Failure.CERTIFICATE_WRONG_HOST, 64: Failure.CERTIFICATE_WRONG_HOST}
+_BY_VERIFY_CODE = {
+    10: Failure.CERTIFICATE_EXPIRED,
+    62: Failure.CERTIFICATE_WRONG_HOST,
+    64: Failure.CERTIFICATE_WRONG_HOST,
+}
 _BY_TYPE: list[tuple[type[BaseException], Failure]] = [
     (AddressRefused, Failure.ADDRESS_NOT_ALLOWED),
     (socket.gaierror, Failure.UNKNOWN_HOST),

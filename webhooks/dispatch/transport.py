@@ -50,7 +50,7 @@ class _Adapter(HTTPAdapter):
     def request_url(self, request: Any, proxies: Any) -> str:
         return addresses.parse(request.url).path
 
-    def cert_verify(self, *args: Any) -> None:  # type: ignore[override]
+    def cert_verify(self, *args: Any) -> None:
         """The shared context verifies."""
 
     def build_response(self, request: Any, response: Any) -> Any:

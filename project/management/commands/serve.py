@@ -1,0 +1,18 @@
+from typing import Any
+
+from django.core.management import CommandParser
+
+from project.serving import add_bind_argument, claim, serve
+from tenants.management.base import StadttorCommand
+
+
+class Command(StadttorCommand):
+    help = "Migrate, then run `web` and `worker`, restarting either if it dies."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        add_bind_argument(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        claim(options["bind"])
+        self.stdout.write(f"Serving on {options['bind'].url}")
+        serve(options["bind"])

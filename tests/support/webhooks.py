@@ -1,0 +1,43 @@
+"""Making endpoints and events, and running the real dispatcher in this process."""
+
+from tenants.context import city_context
+from tests.support.factories import ACTOR
+from webhooks import publish
+from webhooks.dispatch.drain import drain
+from webhooks.endpoints import create_endpoint
+from webhooks.models import Delivery
+
+VENDOR_SCOPES = ("write:webhooks", "read:charging", "write:charging")
+SESSION = {"id": "ses_1", "object": "session"}
+
+
+def make_endpoint(city, url, **values):
+    """The city's own, unless `application` and `scopes` are given."""
+    with city_context(city):
+        return create_endpoint(url=url, actor=ACTOR, **values)
+
+
+def subscribe(api, url, **fields):
+    """An endpoint made through the API, with its route in `path`."""
+    response = api.post("webhook_endpoints", {"url": url, **fields})
+    assert response.status_code == 201, response.json()
+    return {**response.json(), "path": f"webhook_endpoints/{response.json()['id']}"}
+
+
+def publish_in(city, type="session.started", data=SESSION, **options):
+    with city_context(city):
+        return publish(type, data, **options)
+
+
+def send_due():
+    """Send all that is due, over real sockets, and return once it is recorded."""
+    drain(linger=0)
+
+
+def deliveries_of(city):
+    with city_context(city):
+        return list(Delivery.objects.order_by("id"))
+
+
+def log_of(api, endpoint, **query):
+    return api.get(f"{endpoint['path']}/deliveries", **query).json()["data"]
