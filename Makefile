@@ -36,3 +36,14 @@ $(VENV)/.test: pyproject.toml constraints.txt | $(BIN)/python
 $(VENV)/.lint: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[test,lint]'
 	@touch $@
+
+PEERS := .venv-peers
+
+# Needs nginx with its echo module, redis-server, wrk and PostgreSQL's server programs.
+bench: $(VENV)/.test $(PEERS)/.installed
+	$(BIN)/python -m tests.support.postgres $(BIN)/python -m tests.benchmarks $(ARGS)
+
+$(PEERS)/.installed: tests/benchmarks/peer/requirements.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/python -m pip install --quiet --requirement $<
+	@touch $@

@@ -14,6 +14,6 @@ def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iter
     """Hands a finished body over as a list, which granian sends in one piece instead of streaming it."""
     response = _django(environ, start_response)
     if not isinstance(response, HttpResponse):
-        return response  # type: ignore[return-value]
+        return response
     response.close()
     return [response.content]

@@ -1,0 +1,99 @@
+"""How fast a backlog drains."""
+
+import time
+from functools import partial
+
+from tests.benchmarks.harness import largest_megabytes
+from tests.benchmarks.nginx import Nginx
+from tests.benchmarks.peer.installation import peers
+from tests.support.processes import wait_for
+
+# Celery's pool, its size, and the number of workers. Each list holds the best of a wider search.
+FAST_POOLS = [("prefork", 3, 1), ("solo", 1, 3)]
+SLOW_POOLS = [("prefork", 48, 1), ("threads", 32, 2)]
+
+
+def product_rate(bench, nginx, database, path="fast", deliveries=20_000, size=500, cities=1, urls=None):
+    with bench.installation(database, STADTTOR_CA_BUNDLE=nginx.ca_bundle) as product:
+        product.call("product.add_backlog", urls or nginx.urls(path), cities, deliveries, size)
+        nginx.forget()
+        product.start("worker")
+        rate = nginx.rate(deliveries)
+        wait_for(lambda: product.call("product.statuses") == {"succeeded": deliveries}, what="the log")
+        return rate
+
+
+def peer_rate(bench, nginx, pool, path, deliveries):
+    kind, size, workers = pool
+    with peers(bench) as peer:
+        urls = nginx.plain_urls(path)
+        peer.call("peer.steps.add_endpoints", urls)
+        peer.call("peer.steps.time_publish", deliveries // len(urls), 400)  # its envelope is larger
+        nginx.forget()
+        for n in range(workers):
+            peer.start_module(
+                *("celery", "-A", "tests.benchmarks.peer.steps", "worker", "-P", kind, "-c", str(size), "-n", f"w{n}"),
+                *("--without-gossip", "--without-mingle", "--without-heartbeat"),
+                PEER_POOL="1" if kind == "gevent" else "",
+            )
+        return nginx.rate(deliveries)
+
+
+def compare(bench, endpoints, path, pools, peer_deliveries):
+    with Nginx(bench.folder, endpoints) as nginx:
+        ours = {database: partial(product_rate, bench, nginx, database, path) for database in bench.databases}
+        theirs = {
+            "{2} x {0} of {1}".format(*pool): partial(peer_rate, bench, nginx, pool, path, peer_deliveries)
+            for pool in pools
+        }
+        rates = bench.medians(**ours, **theirs)
+    for name in theirs:
+        bench.report(f"django-webhook2, HTTP, {name}", f"{rates[name]:,.0f}/s")
+    for name in ours:
+        bench.report(
+            f"Stadttor, HTTPS, {name}", f"{rates[name]:,.0f}/s, {rates[name] / max(map(rates.get, theirs)):.1f} times"
+        )
+
+
+def backlog(bench):
+    """20,000 deliveries of 500 bytes to 10 endpoints."""
+    compare(bench, 10, "fast", FAST_POOLS, 20_000)
+
+
+def slow_receivers(bench):
+    """100 endpoints that answer after 100 ms."""
+    compare(bench, 100, "slow", SLOW_POOLS, 5_000)
+
+
+def shapes(bench):
+    """Other shapes of backlog, over HTTPS."""
+    with Nginx(bench.folder, 1000) as nginx:
+        urls = nginx.urls("fast")
+        cases = {
+            "10 endpoints": {"urls": urls[:10]},
+            "1 endpoint": {"urls": urls[:1]},
+            "1,000 endpoints in 200 cities": {"cities": 200},
+            "10 endpoints, 50 KB bodies": {"urls": urls[:10], "size": 50_000, "deliveries": 10_000},
+        }
+        for database in bench.databases:
+            runs = {name: partial(product_rate, bench, nginx, database, **case) for name, case in cases.items()}
+            for name, rate in bench.medians(**runs).items():
+                bench.report(f"{name}, {database}", f"{rate:,.0f}/s")
+
+
+def memory(bench):
+    """The worker's largest process while a million deliveries drain; one run."""
+    with (
+        Nginx(bench.folder, 10) as nginx,
+        bench.installation(bench.databases[0], STADTTOR_CA_BUNDLE=nginx.ca_bundle) as product,
+    ):
+        product.call("product.add_backlog", nginx.urls("fast"), 1, 1_000_000, 500)
+        worker, sizes, start = product.start("worker"), [], time.monotonic()
+        nginx.arrivals(1_000_000, meanwhile=lambda: sizes.append(largest_megabytes(worker)))
+        bench.report("Rate", f"{1_000_000 / (time.monotonic() - start):,.0f}/s")
+        bench.report(
+            "After a tenth, at the end, at most", f"{sizes[len(sizes) // 10]:.0f}, {sizes[-1]:.0f}, {max(sizes):.0f} MB"
+        )
+
+
+BENCHMARKS = [backlog, slow_receivers, shapes, memory]

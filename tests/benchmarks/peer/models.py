@@ -1,0 +1,5 @@
+from django.db import models
+
+
+class Session(models.Model):
+    data = models.JSONField()

@@ -1,0 +1,50 @@
+"""django-webhook2 and djangorestframework-api-key in a project as `startproject` makes it, with kept connections."""
+
+import os
+from urllib.parse import urlsplit
+
+_url = urlsplit(os.environ["DATABASE_URL"])
+DATABASES = {
+    "default": {
+        "ENGINE": "django.db.backends.postgresql",
+        "NAME": _url.path[1:],
+        "USER": _url.username,
+        "PASSWORD": _url.password or "",
+        "HOST": _url.hostname,
+        "PORT": _url.port,
+        "CONN_MAX_AGE": None,
+    }
+}
+if os.environ.get("PEER_POOL"):  # green threads would each open a connection
+    DATABASES["default"] |= {"CONN_MAX_AGE": 0, "OPTIONS": {"pool": {"min_size": 4, "max_size": 45}}}
+
+SECRET_KEY = "only for the benchmark"
+ALLOWED_HOSTS = ["127.0.0.1"]
+ROOT_URLCONF = "tests.benchmarks.peer.urls"
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django_webhook",
+    "rest_framework",
+    "rest_framework_api_key",
+    "tests.benchmarks.peer",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+REST_FRAMEWORK = {"DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"]}
+DJANGO_WEBHOOK = {"MODELS": ["peer.Session"], "ADMIN_SITE": None}
+
+CELERY_BROKER_URL = os.environ.get("REDIS_URL")
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_PREFETCH_MULTIPLIER = 32
+CELERY_DB_REUSE_MAX = None if os.environ.get("PEER_POOL") else 10**9
