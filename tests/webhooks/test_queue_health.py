@@ -1,0 +1,49 @@
+from datetime import timedelta
+
+import time_machine
+from django.utils import timezone
+
+from tests.support.receiver import answer
+from tests.support.webhooks import make_endpoint, publish_in, send_due
+from webhooks import queue_health as module
+from webhooks.models import Heartbeat
+from webhooks.queue_health import queue_health
+
+
+def test_an_empty_installation(db):
+    health = queue_health()
+
+    assert (health.workers, health.backlog, health.oldest_due, health.attempts.count) == (0, 0, timedelta(), 0)
+
+
+def test_only_workers_that_were_seen_lately_count(db):
+    Heartbeat("alive", timezone.now()).save()
+    Heartbeat("killed", timezone.now() - timedelta(seconds=31)).save()
+
+    assert queue_health().workers == 1
+
+
+def test_backlog_and_outcomes_cover_all_cities(city, other_city, receivers):
+    for place, status in [(city, 200), (other_city, 500)]:
+        make_endpoint(place, receivers(answer(status)).url)
+        publish_in(place)
+
+    with time_machine.travel(timezone.now() + timedelta(minutes=10)):
+        before = queue_health()
+        send_due()
+        after = queue_health()
+
+    assert (before.backlog, before.oldest_due // timedelta(minutes=1)) == (2, 10)
+    assert (after.backlog, after.oldest_due) == (1, timedelta())  # a retry that is not due yet
+    assert (after.attempts.succeeded, after.attempts.retried, after.attempts.failed) == (1, 1, 0)
+    assert after.attempts.delay_ms >= 2 * 600_000
+    assert queue_health(timezone.now() + timedelta(hours=2)).attempts.count == 0
+
+
+def test_counting_stops_at_the_limit(city, receiver, monkeypatch):
+    monkeypatch.setattr(module, "COUNT_LIMIT", 2)
+    make_endpoint(city, receiver.url)
+    for _ in range(3):
+        publish_in(city)
+
+    assert queue_health().backlog == 2
