@@ -1,12 +1,13 @@
 """The pages for browsers. The API's routes are in `project.api`."""
 
-from django.urls import path
+from django.urls import include, path
 from django.views.generic import RedirectView
 
 from tenants.admin.sites import city_site, operator_site
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
+    path("account/", include("tenants.admin.account.urls")),
     path("admin/", city_site.urls),
     path("operator/", operator_site.urls),
 ]

@@ -9,8 +9,10 @@ class TenantsConfig(AppConfig):
 
     def ready(self) -> None:
         from tenants import jobs, mail, submissions
+        from tenants.accounts import invitations, sign_in
         from tenants.guards import check_references
 
         checks.register(check_references, checks.Tags.models)
         jobs.repeat(mail.send_queued_mail, minutes=1)
-        jobs.repeat(submissions.forget_old, minutes=60)
+        for job in (submissions.forget_old, sign_in.forget_expired, invitations.forget_expired):
+            jobs.repeat(job, minutes=60)

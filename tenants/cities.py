@@ -1,4 +1,4 @@
-"""Creating, finding and changing cities."""
+"""Creating, finding and changing cities and their plans."""
 
 from typing import Any
 
@@ -7,12 +7,13 @@ from django.db import transaction
 from django.utils.translation import gettext_lazy as _
 
 from tenants import changes
-from tenants.audit import Action, Actor
+from tenants.audit import Action, Actor, snapshot
 from tenants.context import all_cities, city_context
-from tenants.models import Municipality
+from tenants.models import Municipality, Plan
 
 CREATED = Action("city.created", _("City created"))
 CHANGED = Action("city.changed", _("City changed"))
+PLAN_CHANGED = Action("plan.changed", _("Plan changed"))
 
 _AUDITED = ["slug", "name", "timezone", "plan", "api_override", "rate_limit_override"]
 
@@ -29,6 +30,22 @@ def create_city(city: Municipality, *, actor: Actor) -> Municipality:
 def update_city(city: Municipality, *, actor: Actor, **values: Any) -> Municipality:
     with city_context(city):
         return changes.update(city, values, CHANGED, actor)
+
+
+@transaction.atomic
+def update_plan(plan: Plan, *, actor: Actor, **values: Any) -> None:
+    """Each city on the plan gets an audit entry, since its access changes with it."""
+    plan.refresh_from_db(from_queryset=Plan.objects.select_for_update(no_key=True))
+    changed = {name: value for name, value in values.items() if getattr(plan, name) != value}
+    before = snapshot(plan, changed)
+    vars(plan).update(changed)
+    plan.full_clean()
+    plan.save()
+    with all_cities():
+        cities = list(Municipality.objects.filter(plan=plan)) if changed else []
+    for city in cities:
+        with city_context(city):
+            PLAN_CHANGED.record(actor, plan, before, changed)
 
 
 def find_city(slug: str) -> Municipality:

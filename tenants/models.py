@@ -7,8 +7,10 @@ from django.core.exceptions import ValidationError
 from django.core.serializers.json import DjangoJSONEncoder
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
+from django.db.models.functions import Lower
 from django.utils.timezone import now
 from django.utils.translation import gettext_lazy as _
+from django_otp.models import Device, ThrottlingMixin
 
 from tenants.context import current_city_id
 from tenants.encryption import EncryptedTextField
@@ -57,6 +59,11 @@ class Municipality(CityBoundModel):
         validators=_RATE_RANGE,
         help_text=_("Unless set, the plan decides."),
     )
+    requires_two_factor = models.BooleanField(
+        _("require two-step sign-in"),
+        default=False,
+        help_text=_("Everyone then needs a code from an app besides their password, and is asked to set that up."),
+    )
     created_at = models.DateTimeField(_("created"), default=now, editable=False)
 
     class Meta(CityBoundModel.Meta):
@@ -87,8 +94,31 @@ def current_city() -> Municipality:
 class User(AbstractUser):
     """A person who signs in: an operator (a superuser), or staff of any number of cities."""
 
+    reset_requested_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(Lower("email"), condition=~models.Q(email=""), name="one_user_per_email")
+        ]
+
     def __str__(self) -> str:
         return self.email or self.username
+
+    @property
+    def has_two_factor(self) -> bool:
+        return hasattr(self, "authenticator")
+
+
+class Authenticator(ThrottlingMixin, Device):
+    """A person's authenticator app. django-otp's own device for this would keep the secret in plain text."""
+
+    user = models.OneToOneField(User, models.CASCADE, related_name="authenticator")
+    secret = EncryptedTextField()
+    next_step = models.BigIntegerField(default=0, help_text="Codes of earlier time steps are used up")
+    recovery_digests = models.JSONField(default=list)
+
+    def get_throttle_factor(self) -> int:
+        return 1
 
 
 class Membership(TenantModel):
@@ -104,6 +134,32 @@ class Membership(TenantModel):
         constraints = [models.UniqueConstraint(fields=["municipality", "user"], name="one_membership_per_city")]
         verbose_name = _("team member")
         verbose_name_plural = _("team")
+
+    def __str__(self) -> str:
+        return str(self.user)
+
+
+class Invitation(TenantModel):
+    """An open invitation. Its link is derived from the id, so the table holds no secret."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    email = models.EmailField(_("e-mail address"), max_length=150)  # it becomes the user name
+    role = models.CharField(_("role"), max_length=20, choices=Membership.Role)
+    invited_by = models.TextField(_("invited by"), blank=True)
+    expires_at = models.DateTimeField(_("link valid until"))
+
+    class Meta(TenantModel.Meta):
+        constraints = [models.UniqueConstraint(fields=["municipality", "email"], name="one_invitation_per_address")]
+        ordering = ["email"]
+        verbose_name = _("invitation")
+        verbose_name_plural = _("open invitations")
+
+    def __str__(self) -> str:
+        return self.email
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at <= now()
 
 
 class AuditEntry(TenantModel):
@@ -140,12 +196,19 @@ class QueuedMail(TenantModel):
     """A mail not yet handed to the mail server. Account mail belongs to no city."""
 
     municipality = city_field(null=True)
-    recipient = models.EmailField()
-    subject = models.TextField()
+    recipient = models.EmailField(_("recipient"))
+    subject = models.TextField(_("subject"))
     body = EncryptedTextField()  # may hold an invitation link
     created_at = models.DateTimeField(default=now)
     next_attempt_at = models.DateTimeField(default=now, db_index=True)
-    last_error = models.TextField(blank=True)
+    last_error = models.TextField(_("last error"), blank=True)
+
+    class Meta(TenantModel.Meta):
+        verbose_name = _("waiting e-mail")
+        verbose_name_plural = _("waiting e-mails")
+
+    def __str__(self) -> str:
+        return self.subject
 
 
 class Installation(models.Model):

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import cast
 
+from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import BadRequest
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import reverse
 from django.utils import timezone
 
@@ -26,6 +27,8 @@ class AdminRequest(HttpRequest):
     city: Municipality
     role: str
     memberships: list[Membership]
+    owes_code: bool
+    """The password was right, but the second step is still to come. Until then there is no city and no role."""
 
 
 def is_administrator(request: HttpRequest) -> bool:
@@ -33,22 +36,40 @@ def is_administrator(request: HttpRequest) -> bool:
     return cast(AdminRequest, request).role == Membership.Role.ADMINISTRATOR
 
 
+def require_sign_in(request: HttpRequest, site: str = "admin") -> HttpResponse | None:
+    """The way to the step of signing in that is still missing, and from there back to this page."""
+    if not request.user.is_authenticated:
+        return redirect_to_login(request.get_full_path(), f"{site}:login")
+    if cast(AdminRequest, request).owes_code:
+        return redirect_to_login(request.get_full_path(), "account:code")
+    return None
+
+
+def choose_city(request: HttpRequest, city_id: object) -> None:
+    """Only a wish: it counts while the person is a member there."""
+    request.session[CHOSEN_CITY] = str(city_id)
+    request.session.pop(ENTERED_CITY, None)
+
+
 def enter_city(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponseBase:
         if "%00" in request.get_full_path():
             raise BadRequest("NUL in the address")
-        vars(request).update(city=None, role="", memberships=[])
+        vars(request).update(city=None, role="", memberships=[], owes_code=False)
         if not request.user.is_authenticated:
             return get_response(request)
         return serve(cast(AdminRequest, request))
 
     def serve(request: AdminRequest) -> HttpResponseBase:
         request.actor = Actor(Channel.ADMIN, str(request.user))
+        if request.user.has_two_factor and not request.user.is_verified():  # type: ignore[attr-defined]
+            request.owes_code = True
+            return get_response(request)
         if request.user.is_superuser and request.path.startswith(reverse("operator:index")):
             request.role = Membership.Role.ADMINISTRATOR
             with all_cities():
                 return get_response(request)
-        if request.path.startswith(reverse("admin:index")) and _choose_city(request):
+        if request.path.startswith(reverse("admin:index")) and _find_city(request):
             with city_context(request.city), timezone.override(request.city.zone):
                 return get_response(request)
         return get_response(request)
@@ -56,7 +77,7 @@ def enter_city(get_response: Handler) -> Handler:
     return middleware
 
 
-def _choose_city(request: AdminRequest) -> bool:
+def _find_city(request: AdminRequest) -> bool:
     """Read anew for each request, so that a removal or a changed role holds at once."""
     with all_cities():
         memberships = Membership.objects.filter(user=request.user, municipality__is_active=True)

@@ -102,7 +102,7 @@ class AuditAdmin(CityModelAdmin[AuditEntry]):
     def subject(self, entry: AuditEntry) -> str:
         with suppress(LookupError, NotRegistered):
             target: Any = self.admin_site.get_model_admin(apps.get_model(entry.object_type))
-            if row := target.model.objects.filter(pk=entry.object_id).first():
+            if not target.administrators_only and (row := target.model.objects.filter(pk=entry.object_id).first()):
                 return format_html('<a href="{}">{}</a>', target.url("change", row), entry.object_name)
         return entry.object_name
 
@@ -112,6 +112,7 @@ class AuditAdmin(CityModelAdmin[AuditEntry]):
 
 @admin.register(AuditEntry, site=operator_site)
 class OperatorAuditAdmin(AuditAdmin):
+    menu_group = _("Operations")
     list_display = ["time", "municipality", "what", "object_name", "who"]
     list_filter = ["municipality", *AuditAdmin.list_filter]
     fields = ["municipality", "time", "actor", "channel", "subject"]

@@ -31,6 +31,7 @@ class CityModelAdmin(admin.ModelAdmin[M]):
     """Query parameters that links from other pages may use, besides those of `list_filter`."""
     administrators_only = False
     has_history = True
+    in_menu = True
     menu_order = 50
     intro: StrOrPromise = ""
     empty_text: StrOrPromise = ""
@@ -48,6 +49,10 @@ class CityModelAdmin(admin.ModelAdmin[M]):
     @property
     def list_title(self) -> StrOrPromise:
         return capfirst(self.opts.verbose_name_plural) or ""
+
+    @property
+    def menu_group(self) -> StrOrPromise:
+        return self.opts.app_config.verbose_name
 
     def url(self, page: str, obj: models.Model | None = None) -> str:
         return reverse(f"{self.admin_site.name}:{self._url_name(page)}", args=[quote(str(obj.pk))] if obj else [])
@@ -78,7 +83,7 @@ class CityModelAdmin(admin.ModelAdmin[M]):
         return is_administrator(request) or (self.admin_site.has_permission(request) and not self.administrators_only)
 
     def has_module_permission(self, request: HttpRequest) -> bool:
-        return self.has_view_permission(request)
+        return self.in_menu and self.has_view_permission(request)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, cast
 from django import forms
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from tenants.admin.access import AdminRequest
@@ -26,35 +27,51 @@ class SettingsForm(forms.ModelForm[Municipality]):
 
     class Meta:
         model = Municipality
-        fields = ["name", "timezone"]
+        fields = ["name", "timezone", "requires_two_factor"]
 
 
 class EditCity(ChangePage):
     name = "edit"
     title = _("Change settings")
     submit = _("Save")
-    tone = "primary"
     form_class: type[forms.BaseForm] = SettingsForm
 
     def perform(self, form: Any) -> None:
         update_city(self.object, actor=self.request.actor, **form.cleaned_data)
 
 
+def api_badge(is_included: bool) -> str:
+    return badge(_("Included"), "good") if is_included else badge(_("Not included"), "warning")
+
+
+class CityFacts(CityModelAdmin[Municipality]):
+    @admin.display(description=_("two-step sign-in"))
+    def two_factor(self, city: Municipality) -> str:
+        return badge(_("Required"), "good") if city.requires_two_factor else badge(_("Voluntary"))
+
+    @admin.display(description=_("API and webhooks"))
+    def api(self, city: Municipality) -> str:
+        return api_badge(city.has_api)
+
+    @admin.display(description=_("requests per minute and key"))
+    def requests_per_minute(self, city: Municipality) -> int:
+        return city.rate_limit
+
+    @admin.display(description=_("city id"))
+    def city_id(self, city: Municipality) -> str:
+        return format_html("<code>{}</code>", city.id)
+
+
 @admin.register(Municipality, site=city_site)
-class SettingsAdmin(CityModelAdmin[Municipality]):
+class SettingsAdmin(CityFacts):
     list_title = _("Settings")
     menu_order = 96
-    fields = ["name", "timezone", "plan", "api", "requests_per_minute", "id"]
+    fields = ["name", "timezone", "two_factor", "plan", "api", "requests_per_minute", "city_id"]
     pages: ClassVar[list[type[Page]]] = [EditCity]
     panels: ClassVar[list[Panel]] = []
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         return HttpResponseRedirect(self.url("change", cast(AdminRequest, request).city))
 
-    @admin.display(description=_("API and webhooks"))
-    def api(self, city: Municipality) -> str:
-        return badge(_("Included"), "good") if city.has_api else badge(_("Not included"), "warning")
-
-    @admin.display(description=_("requests per minute and key"))
-    def requests_per_minute(self, city: Municipality) -> int:
-        return city.rate_limit
+    def object_title(self, obj: Municipality) -> str:
+        return str(self.list_title)

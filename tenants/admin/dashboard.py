@@ -21,13 +21,14 @@ class Attention(NamedTuple):
 
 
 class Step(NamedTuple):
-    """One of a new city's first steps. The list shows until all are done."""
+    """One of a new city's first steps. The list shows until all are done that are not optional."""
 
     title: StrOrPromise
     text: StrOrPromise
     url: str
     done: bool
     order: int = 50
+    optional: bool = False
 
 
 class Panel(NamedTuple):
@@ -55,8 +56,9 @@ class Dashboard:
     def context(self, request: AdminRequest) -> dict[str, Any]:
         items = [item for find in self.attention for item in find(request)]
         steps = [step for find in self.first_steps if is_administrator(request) for step in find(request)]
+        is_new = any(not (step.done or step.optional) for step in steps)
         return {
             "attention": sorted(items, key=lambda item: not item.urgent),
-            "steps": [] if all(step.done for step in steps) else sorted(steps, key=lambda step: step.order),
+            "steps": sorted(steps, key=lambda step: step.order) if is_new else [],
             "panels": render_panels(self.panels, request),
         }

@@ -1,6 +1,7 @@
 """Pages beside a model's list or object: `Page` shows something, `ChangePage` makes one state change."""
 
 import copy
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar, Literal
 from uuid import uuid4
 
@@ -18,6 +19,11 @@ from django_stubs_ext import StrOrPromise
 
 from tenants import submissions
 from tenants.admin.access import AdminRequest, is_administrator
+from tenants.admin.forms import add_errors
+from tenants.context import city_context
+from tenants.isolation import CityBoundModel
+
+_REPEATED = _("This form was already sent, so nothing was done a second time. A secret is shown only once.")
 
 
 class Page(TemplateView):
@@ -108,7 +114,7 @@ class ChangePage(FormMixin[Any], Page):
         if not form.is_valid():
             return self.form_invalid(form)
         try:
-            with submissions.once(request.POST.get("submission", ""), _REPEATED):
+            with submissions.once(request.POST.get("submission", ""), _REPEATED), self._city_of_object():
                 result = self.perform(form)
         except ValidationError as error:
             add_errors(form, error)
@@ -118,14 +124,10 @@ class ChangePage(FormMixin[Any], Page):
         messages.success(request, str(self.success))
         return HttpResponseRedirect(self._url_of(result) if result else self.back_url())
 
+    def _city_of_object(self) -> AbstractContextManager[None]:
+        """The operator site sees all cities, but a change and its audit entry belong to one."""
+        city = isinstance(self.object, CityBoundModel) and getattr(self.object, self.object.city_column)
+        return city_context(city) if city else nullcontext()
+
     def _url_of(self, obj: models.Model) -> str:
         return str(self.admin.admin_site.get_model_admin(type(obj)).url("change", obj))
-
-
-_REPEATED = _("This form was already sent, so nothing was done a second time. A secret is shown only once.")
-
-
-def add_errors(form: forms.BaseForm, error: ValidationError) -> None:
-    """Put each message at its field, or above the form where it has no such field."""
-    for name, errors in error.update_error_dict({}).items():
-        form.add_error(name if name in form.fields else None, ValidationError(errors))

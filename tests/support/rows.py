@@ -6,15 +6,17 @@ To cover a new model, add a function here. Put `marker` into every text that a p
 
 from apikeys.applications import create_application
 from apikeys.keys import issue_key
+from tenants.accounts.invitations import invite
+from tenants.cities import update_city
 from tenants.context import city_context
 from tests.support.factories import ACTOR
-from tests.support.people import make_member
+from tests.support.people import enrol, make_member
 
 FILLERS = []
 
 
 def fill(city, marker):
-    """`marker` is made of lower-case letters."""
+    """`marker` is made of lower-case letters. A city may be filled again with another."""
     with city_context(city):
         for filler in FILLERS:
             filler(city, marker)
@@ -26,7 +28,10 @@ def personal(marker):
 
 @FILLERS.append
 def people(city, marker):
-    make_member(city, email=f"colleague@{marker}.example")
+    colleague = make_member(city, email=f"colleague@{marker}.example")
+    enrol(colleague)
+    invite(f"newcomer@{marker}.example", "viewer", actor=ACTOR)
+    update_city(city, actor=ACTOR, name=f"Stadt {marker}")
 
 
 @FILLERS.append

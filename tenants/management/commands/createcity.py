@@ -3,12 +3,14 @@ from uuid import UUID
 
 from django.core.management import CommandError, CommandParser
 from django.db import transaction
+from django.utils import timezone
 
+from tenants.accounts import invitations
 from tenants.audit import command_actor
 from tenants.cities import create_city
-from tenants.context import all_cities
+from tenants.context import all_cities, city_context
 from tenants.management.base import ReportingCommand
-from tenants.models import Municipality, Plan
+from tenants.models import Invitation, Membership, Municipality, Plan
 
 DEFAULT_PLAN = "Standard"
 
@@ -26,6 +28,7 @@ class Command(ReportingCommand):
             "--no-api", dest="has_api", action="store_false", default=None, help="whatever the plan says"
         )
         parser.add_argument("--rate-limit", type=int, help="requests per minute and key, whatever the plan says")
+        parser.add_argument("--admin-email", help="invite this person as an administrator, and print their link")
 
     @transaction.atomic
     def report(self, **options: Any) -> dict[str, Any]:
@@ -35,7 +38,20 @@ class Command(ReportingCommand):
             _require_same(city, options)
         else:
             city = create_city(_new_city(options), actor=command_actor())
-        return {"id": str(city.id), "slug": city.slug}
+        result: dict[str, Any] = {"id": str(city.id), "slug": city.slug}
+        if options["admin_email"] is not None:
+            with city_context(city):
+                result["invitation_url"] = _invitation_url(options["admin_email"].strip().lower())
+        return result
+
+
+def _invitation_url(email: str) -> str | None:
+    """A repeat prints the same link while that is valid, and none once the person has joined."""
+    role = Membership.Role.ADMINISTRATOR
+    if Membership.objects.filter(user__email__iexact=email, role=role).exists():
+        return None
+    earlier = Invitation.objects.filter(email=email, role=role, expires_at__gt=timezone.now()).first()
+    return invitations.link(earlier or invitations.invite(email, role, actor=command_actor()))
 
 
 def _new_city(options: dict[str, Any]) -> Municipality:

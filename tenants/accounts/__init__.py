@@ -1,0 +1,1 @@
+"""People: who belongs to a city, and how they sign in."""

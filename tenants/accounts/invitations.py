@@ -1,0 +1,78 @@
+"""Invitations. Only the invited person's own acceptance makes a member, so nobody sets another's password."""
+
+from datetime import timedelta
+from uuid import UUID
+
+from django.core.exceptions import ValidationError
+from django.core.signing import BadSignature, Signer
+from django.db import transaction
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from tenants import changes
+from tenants.accounts import team
+from tenants.audit import Action, Actor, Channel
+from tenants.context import all_cities, city_context
+from tenants.errors import Conflict
+from tenants.mail import absolute_url, queue_mail
+from tenants.models import Invitation, Membership, User, current_city
+
+INVITED = Action("invitation.sent", _("Person invited"))
+
+VALID_FOR = timedelta(days=7)
+KEPT_AFTER_EXPIRY = timedelta(days=30)
+
+_signer = Signer(salt="tenants.invitation", sep=".")
+
+
+@transaction.atomic
+def invite(email: str, role: str, *, actor: Actor) -> Invitation:
+    """Replaces an earlier invitation and its link. Does the same whether or not the address has an account."""
+    city, email = changes.lock(current_city()), email.lower()
+    if Membership.objects.filter(user__email__iexact=email).exists():
+        raise ValidationError({"email": _("This person is already on the team.")})
+    Invitation.objects.filter(email=email).delete()
+    invitation = Invitation(email=email, role=role, invited_by=actor.name, expires_at=timezone.now() + VALID_FOR)
+    changes.create(invitation, INVITED, actor, ["role", "expires_at"])
+    queue_mail([email], "tenants/mail/invitation.txt", {"city": city, "url": link(invitation), "days": VALID_FOR.days})
+    return invitation
+
+
+def link(invitation: Invitation) -> str:
+    """For the invited person and operators. Whoever has it can claim an address that has no account yet."""
+    return absolute_url(reverse("account:invitation", args=[_signer.sign(invitation.id.hex)]))
+
+
+def find(token: str) -> Invitation | None:
+    try:
+        invitation_id = UUID(_signer.unsign(token))
+    except BadSignature:
+        return None
+    with all_cities():
+        usable = Invitation.objects.filter(expires_at__gt=timezone.now(), municipality__is_active=True)
+        return usable.select_related("municipality").filter(pk=invitation_id).first()
+
+
+@transaction.atomic
+def accept(invitation: Invitation, user: User) -> None:
+    if user.email.lower() != invitation.email:
+        raise Conflict(_("This invitation is for another e-mail address."))
+    with city_context(invitation.municipality_id):
+        if not Invitation.objects.filter(pk=invitation.pk).delete()[0]:
+            raise Conflict(_("This invitation is no longer valid."))
+        team.add_member(user, invitation.role, actor=Actor(Channel.ADMIN, str(user)))
+
+
+@transaction.atomic
+def accept_as_new_user(invitation: Invitation, password: str) -> User:
+    with city_context(invitation.municipality_id):
+        changes.lock(current_city())  # a double click finds the account, not a constraint
+    user = team.create_user(invitation.email, password)
+    accept(invitation, user)
+    return user
+
+
+def forget_expired() -> None:
+    with all_cities():
+        Invitation.objects.filter(expires_at__lt=timezone.now() - KEPT_AFTER_EXPIRY).delete()

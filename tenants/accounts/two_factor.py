@@ -1,0 +1,108 @@
+"""The second step of signing in: a code from an authenticator app (TOTP), or a recovery code."""
+
+import base64
+import hashlib
+import re
+import secrets
+from urllib.parse import quote, urlencode
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils.crypto import get_random_string
+from django.utils.translation import gettext_lazy as _
+from django_otp.oath import TOTP
+
+from tenants.audit import Action, Actor
+from tenants.context import all_cities, city_context
+from tenants.errors import Conflict
+from tenants.models import Authenticator, Membership, User
+
+ENABLED = Action("two_factor.enabled", _("Two-step sign-in set up"))
+DISABLED = Action("two_factor.disabled", _("Two-step sign-in removed"))
+
+RECOVERY_CODES = 10
+
+_WRONG = _("This code is wrong or was already used. Enter the one that the app shows now.")
+
+
+def new_secret() -> str:
+    return base64.b32encode(secrets.token_bytes(20)).decode()
+
+
+def provisioning_uri(user: User, secret: str) -> str:
+    brand = settings.STADTTOR_BRAND
+    return f"otpauth://totp/{brand}:{quote(str(user), safe='')}?{urlencode({'secret': secret, 'issuer': brand})}"
+
+
+@transaction.atomic
+def enable(user: User, secret: str, code: str, *, actor: Actor) -> tuple[Authenticator, list[str]]:
+    """The code proves that the app has the secret. Also returns the recovery codes, which are stored as hashes."""
+    User.objects.select_for_update(no_key=True).get(pk=user.pk)
+    if Authenticator.objects.filter(user=user).exists():
+        raise Conflict(_("Two-step sign-in is already set up."))
+    authenticator = Authenticator(user_id=user.pk, secret=secret)
+    if not _use_app_code(authenticator, _plain(code)):
+        raise ValidationError({"code": _WRONG})
+    authenticator.save()
+    _record(ENABLED, user, actor)
+    return authenticator, renew_recovery_codes(authenticator)
+
+
+@transaction.atomic
+def disable(user: User, *, actor: Actor) -> None:
+    if Authenticator.objects.filter(user=user).delete()[0]:
+        _record(DISABLED, user, actor)
+
+
+def verify(user: User, code: str) -> Authenticator:
+    """Use up a code. Each wrong one doubles the wait, so call this outside a transaction that would undo it."""
+    with transaction.atomic():
+        authenticator: Authenticator = Authenticator.objects.select_for_update().get(user=user)
+        if not authenticator.verify_is_allowed()[0]:
+            raise ValidationError({"code": _("Too many wrong codes. Wait a little, then try again.")})
+        if _use_app_code(authenticator, _plain(code)) or _use_recovery_code(authenticator, _plain(code)):
+            authenticator.throttle_reset()
+            return authenticator
+        authenticator.throttle_increment()
+    raise ValidationError({"code": _WRONG})
+
+
+def renew_recovery_codes(authenticator: Authenticator) -> list[str]:
+    letters = "abcdefghjkmnpqrstuvwxyz23456789"  # none that is mistaken for another on paper
+    codes = ["-".join(get_random_string(4, letters) for _group in range(4)) for _code in range(RECOVERY_CODES)]
+    authenticator.recovery_digests = [_digest(_plain(code)) for code in codes]
+    authenticator.save(update_fields=["recovery_digests"])
+    return codes
+
+
+def _use_app_code(authenticator: Authenticator, code: str) -> bool:
+    totp = TOTP(base64.b32decode(authenticator.secret))
+    if re.fullmatch("[0-9]{6}", code) and totp.verify(int(code), tolerance=1, min_t=authenticator.next_step):
+        authenticator.next_step = totp.t() + 1
+        return True
+    return False
+
+
+def _use_recovery_code(authenticator: Authenticator, code: str) -> bool:
+    if _digest(code) in authenticator.recovery_digests:
+        authenticator.recovery_digests.remove(_digest(code))
+        return True
+    return False
+
+
+def _plain(code: str) -> str:
+    return re.sub(r"[\s-]", "", code).lower()
+
+
+def _digest(code: str) -> str:
+    return hashlib.sha256(code.encode()).hexdigest()
+
+
+def _record(action: Action, user: User, actor: Actor) -> None:
+    """The account guards each of the person's cities, so each is told."""
+    with all_cities():
+        memberships = list(Membership.objects.filter(user=user).select_related("user"))
+    for membership in memberships:
+        with city_context(membership.municipality_id):
+            action.record(actor, membership)

@@ -1,0 +1,1 @@
+"""The pages of a person rather than of a city: signing in, passwords, the second step, invitations."""

@@ -1,0 +1,58 @@
+"""Accepting an invitation, and moving between one's cities."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth import login
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST
+
+from tenants.accounts import invitations, team
+from tenants.admin.access import choose_city, require_sign_in
+from tenants.admin.account.base import AccountPage
+from tenants.admin.account.passwords import NewPasswordForm
+from tenants.models import User
+
+
+class AcceptInvitation(AccountPage):
+    """A new person chooses a password. One who has an account signs in with it, and the link never changes it."""
+
+    template_name = "tenants/invitation.html"
+    title = _("Join the team")
+    submit = _("Accept invitation")
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        if not (invitation := invitations.find(kwargs["token"])):
+            return render(request, "tenants/invitation_invalid.html", status=404)
+        self.invitation, self.account = invitation, team.find_user(invitation.email)
+        if self.account and (detour := require_sign_in(request)):
+            messages.info(request, _("You already have an account. Sign in to accept the invitation."))
+            return detour
+        return super().dispatch(request, *args, **kwargs)
+
+    def get_form(self, form_class: Any = None) -> forms.Form:
+        if self.account:
+            return forms.Form(**self.get_form_kwargs())
+        newcomer = User(username=self.invitation.email, email=self.invitation.email)
+        return NewPasswordForm(newcomer, **self.get_form_kwargs())
+
+    def perform(self, form: forms.Form) -> HttpResponse:
+        if self.account:
+            invitations.accept(self.invitation, self.request.user)
+        else:
+            user = invitations.accept_as_new_user(self.invitation, form.cleaned_data["new_password1"])
+            login(self.request, user, "django.contrib.auth.backends.ModelBackend")
+        choose_city(self.request, self.invitation.municipality_id)
+        messages.success(self.request, _("Welcome. You are now on the team."))
+        return redirect("admin:index")
+
+
+@require_POST
+@login_required
+def switch_city(request: HttpRequest) -> HttpResponse:
+    choose_city(request, request.POST.get("city"))
+    return redirect("admin:index")

@@ -1,0 +1,101 @@
+"""Signing in with a password, changing it and replacing a forgotten one."""
+
+from typing import Any
+
+from axes.utils import reset as lift_lockout
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth import forms as auth_forms
+from django.contrib.auth import views
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse, reverse_lazy
+from django.utils.translation import gettext_lazy as _
+
+from tenants.accounts import sign_in
+from tenants.admin.account.base import AccountPage
+
+
+class SignInForm(auth_forms.AuthenticationForm):
+    # Plain text and not an e-mail field: an operator may have a user name instead.
+    username = auth_forms.UsernameField(
+        label=_("E-mail address"), widget=forms.TextInput({"autofocus": True, "inputmode": "email"})
+    )
+    error_messages = {
+        **auth_forms.AuthenticationForm.error_messages,
+        "invalid_login": _("The e-mail address or the password is wrong."),
+    }
+
+    def clean_username(self) -> str:
+        return sign_in.username_for(self.cleaned_data["username"])
+
+
+class NewPasswordLabels(forms.Form):
+    """One line of advice in place of Django's list of rules. A broken rule still names itself."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["new_password1"].help_text = _("At least 12 characters. Several unrelated words work well.")
+        self.fields["new_password2"].label = _("Repeat the new password")
+        self.fields["new_password2"].help_text = ""
+
+
+class NewPasswordForm(NewPasswordLabels, auth_forms.SetPasswordForm):  # type: ignore[type-arg]
+    pass
+
+
+class ChangePasswordForm(NewPasswordLabels, auth_forms.PasswordChangeForm):
+    pass
+
+
+class AddressForm(forms.Form):
+    email = forms.EmailField(label=_("E-mail address"), widget=forms.EmailInput({"autocomplete": "email"}))
+
+
+class SignIn(AccountPage, views.LoginView):
+    template_name = "admin/login.html"
+    title = _("Sign in")
+    form_class = SignInForm
+    redirect_authenticated_user = True
+
+    def get_default_redirect_url(self) -> str:
+        return reverse(f"{self.site.name}:index")
+
+
+class ChangePassword(AccountPage, views.PasswordChangeView):
+    title = _("Change password")
+    intro = _("You stay signed in here, and are signed out everywhere else.")
+    form_class = ChangePasswordForm
+
+    def get_success_url(self) -> str:
+        messages.success(self.request, _("Your password is changed."))
+        return reverse(f"{self.site.name}:index")
+
+
+class ForgotPassword(AccountPage):
+    title = _("Forgot your password?")
+    intro = _("We will send you a link with which you can choose a new one.")
+    submit = _("Send link")
+    form_class = AddressForm
+
+    def perform(self, form: AddressForm) -> HttpResponse:
+        sign_in.request_password_reset(form.cleaned_data["email"])
+        if settings.STADTTOR_SENDS_MAIL:
+            messages.success(self.request, _("If this address has an account, the link is on its way."))
+        else:
+            messages.warning(self.request, _("No e-mail can be sent at present. Please contact your operator."))
+        return redirect("admin:login")
+
+
+class NewPassword(AccountPage, views.PasswordResetConfirmView):
+    template_name = "tenants/new_password.html"
+    title = _("Choose a new password")
+    submit = _("Save")
+    form_class = NewPasswordForm
+    success_url = reverse_lazy("admin:login")
+
+    def perform(self, form: NewPasswordForm) -> HttpResponse:
+        lift_lockout(username=form.user.username)
+        messages.success(self.request, _("Your password is changed."))
+        return super().perform(form)

@@ -1,0 +1,202 @@
+"""The operator's pages: plans, cities, and help for a city whose staff are locked out."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import Exists, OuterRef
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+
+from tenants.accounts import two_factor
+from tenants.admin import cities, team
+from tenants.admin.access import ENTERED_CITY, AdminRequest
+from tenants.admin.base import CityModelAdmin
+from tenants.admin.dashboard import Attention, Panel, Step
+from tenants.admin.display import badge
+from tenants.admin.pages import ChangePage
+from tenants.admin.sites import operator_site
+from tenants.audit import Action
+from tenants.cities import create_city, update_plan
+from tenants.models import Invitation, Membership, Municipality, Plan
+
+ENTERED = Action("city.entered", _("Operator entered the city"))
+
+_CUSTOMERS = _("Customers")
+
+
+class PlanForm(forms.ModelForm[Plan]):
+    class Meta:
+        model = Plan
+        fields = ["name", "includes_api", "rate_limit"]
+
+
+class AddPlan(ChangePage):
+    name = "add"
+    title = _("Add plan")
+    tone = "primary"
+    per_object = False
+    form_class = PlanForm
+
+    def perform(self, form: PlanForm) -> Plan:
+        return form.save()
+
+
+class EditPlan(ChangePage):
+    name = "edit"
+    title = _("Change plan")
+    intro = _("The change holds at once for every city on this plan.")
+    submit = _("Save")
+    tone = "primary"
+    form_class = PlanForm
+
+    def perform(self, form: PlanForm) -> None:
+        update_plan(self.object, actor=self.request.actor, **form.cleaned_data)
+
+
+@admin.register(Plan, site=operator_site)
+class PlanAdmin(CityModelAdmin[Plan]):
+    menu_group = _CUSTOMERS
+    menu_order = 11
+    has_history = False
+    list_display = ["name", "api", "rate_limit"]
+    pages = [AddPlan, EditPlan]
+
+    @admin.display(description=_("API and webhooks"))
+    def api(self, plan: Plan) -> str:
+        return cities.api_badge(plan.includes_api)
+
+
+class CityForm(cities.SettingsForm):
+    class Meta(cities.SettingsForm.Meta):
+        fields = [
+            *("name", "slug", "timezone", "plan", "api_override", "rate_limit_override"),
+            *("requires_two_factor", "is_active"),
+        ]
+        help_texts = {
+            "slug": _("Names the city in commands. Letters, digits and hyphens."),
+            "is_active": _("While a city is not active, its staff, keys and webhooks are all shut out."),
+        }
+        widgets = {
+            "api_override": forms.Select(choices=[(None, _("as in the plan")), (True, _("yes")), (False, _("no"))])
+        }
+
+
+class AddCity(ChangePage):
+    name = "add"
+    title = _("Add city")
+    success = _("The city is created. Now invite its first administrator.")
+    tone = "primary"
+    per_object = False
+    form_class = CityForm
+
+    def perform(self, form: CityForm) -> Municipality:
+        return create_city(form.instance, actor=self.request.actor)
+
+
+class EditCity(cities.EditCity):
+    form_class = CityForm
+
+
+class InviteToCity(team.Invite):
+    per_object = True
+    initial = {"role": Membership.Role.ADMINISTRATOR}
+
+
+class EnterCity(ChangePage):
+    name = "enter"
+    title = _("Enter this city")
+    intro = _("You will work with an administrator's rights. The city sees your visit in its audit log.")
+
+    def perform(self, form: Any) -> HttpResponse:
+        ENTERED.record(self.request.actor, self.object)
+        self.request.session[ENTERED_CITY] = str(self.object.pk)
+        return redirect("admin:index")
+
+
+def people_of(request: AdminRequest, city: Municipality) -> dict[str, Any]:
+    return {
+        "members": Membership.objects.filter(municipality=city).select_related("user").order_by("user__email"),
+        "invitations": Invitation.objects.filter(municipality=city),
+    }
+
+
+@admin.register(Municipality, site=operator_site)
+class CityAdmin(cities.CityFacts):
+    menu_group = _CUSTOMERS
+    menu_order = 10
+    list_display = ["name", "slug", "status", "plan", "api"]
+    list_filter = ["is_active", "plan"]
+    list_select_related = ["plan"]
+    search_fields = ["name", "slug"]
+    fields = ["slug", "status", "timezone", "two_factor", "plan", "api", "requests_per_minute", "city_id"]
+    pages = [AddCity, InviteToCity, EditCity, EnterCity]
+    panels = [Panel("tenants/city_people.html", people_of)]
+
+    @admin.display(description=_("status"), ordering="is_active")
+    def status(self, city: Municipality) -> str:
+        return badge(_("Active"), "good") if city.is_active else badge(_("Not active"))
+
+
+class ResetTwoFactor(ChangePage):
+    name = "reset"
+    title = _("Reset two-step sign-in")
+    intro = _(
+        "Afterwards this person's password alone signs them in, in all their cities, until they set up a new app. "
+        "First make sure who is asking, for example by calling the town hall back."
+    )
+    success = _("Two-step sign-in is reset.")
+    tone = "danger"
+
+    @classmethod
+    def is_available(cls, request: AdminRequest, obj: Membership) -> bool:
+        return obj.user.has_two_factor
+
+    def perform(self, form: Any) -> None:
+        two_factor.disable(self.object.user, actor=self.request.actor)
+
+
+@admin.register(Membership, site=operator_site)
+class StaffAdmin(team.Members):
+    list_title = _("People")
+    menu_group = _CUSTOMERS
+    menu_order = 12
+    list_display = ["person", "municipality", "role", "two_factor", "since"]
+    list_filter = ["municipality", "role"]
+    search_fields = ["user__email"]
+    pages = [team.ChangeRole, ResetTwoFactor, team.Remove]
+
+
+@admin.register(Invitation, site=operator_site)
+class InvitationAdmin(team.Invitations):
+    menu_group = _CUSTOMERS
+    menu_order = 13
+    list_display = ["email", "municipality", "role", "invited_by", "expiry"]
+    search_fields = ["email"]
+
+
+def cities_without_administrator(request: AdminRequest) -> Iterator[Attention]:
+    administrators = Membership.objects.filter(municipality=OuterRef("pk"), role=Membership.Role.ADMINISTRATOR)
+    for city in Municipality.objects.filter(~Exists(administrators), is_active=True)[:20]:
+        url = reverse("operator:tenants_municipality_change", args=[city.pk])
+        yield Attention(_("%(city)s has no administrator yet.") % {"city": city}, url, _("Open city"))
+
+
+def first_steps(request: AdminRequest) -> Iterator[Step]:
+    text = _("A plan says whether a city has the API, and how many requests a key may make.")
+    yield Step(AddPlan.title, text, reverse("operator:tenants_plan_add"), Plan.objects.exists())
+    text = _("Then invite its first administrator.")
+    yield Step(AddCity.title, text, reverse("operator:tenants_municipality_add"), Municipality.objects.exists())
+
+
+def unprotected_account(request: AdminRequest) -> Iterator[Attention]:
+    if not request.user.has_two_factor:
+        text = _("Your account opens every city, and only a password protects it.")
+        yield Attention(text, reverse("operator:two_factor_setup"), _("Set up two-step sign-in"))
+
+
+operator_site.dashboard.attention += [unprotected_account, cities_without_administrator]
+operator_site.dashboard.first_steps.append(first_steps)

@@ -1,0 +1,212 @@
+"""The team page: members, their roles and open invitations."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+
+from tenants.accounts import invitations, team
+from tenants.admin.access import AdminRequest
+from tenants.admin.base import CityModelAdmin
+from tenants.admin.dashboard import Attention, Panel, Step
+from tenants.admin.display import badge, relative_time
+from tenants.admin.pages import ChangePage
+from tenants.admin.sites import city_site
+from tenants.models import Invitation, Membership
+
+_ROLES = {
+    Membership.Role.ADMINISTRATOR: _("Changes everything, manages the team and sees personal data."),
+    Membership.Role.VIEWER: _("Looks at everything except the team and personal data. Changes nothing."),
+}
+
+
+class RoleForm(forms.Form):
+    role = forms.ChoiceField(
+        label=_("Role"),
+        widget=forms.RadioSelect,
+        initial=Membership.Role.VIEWER,
+        choices=lambda: [
+            (role.value, format_html('{}<span class="help">{}</span>', role.label, text))
+            for role, text in _ROLES.items()
+        ],
+    )
+
+
+class InviteForm(RoleForm):
+    email = forms.EmailField(label=_("E-mail address"), max_length=150)
+    field_order = ["email"]
+
+
+class Invite(ChangePage):
+    name = "invite"
+    title = _("Invite a person")
+    intro = _("They get a link by e-mail and choose their own password. The link is valid for seven days.")
+    submit = _("Send invitation")
+    success = _("The invitation is saved.")
+    tone = "primary"
+    per_object = False
+    form_class: type[forms.BaseForm] = InviteForm
+
+    def perform(self, form: Any) -> Invitation:
+        return self.send(**form.cleaned_data)
+
+    def send(self, email: str, role: str) -> Invitation:
+        invitation = invitations.invite(email, role, actor=self.request.actor)
+        if not settings.STADTTOR_SENDS_MAIL:
+            text = _("The e-mail is waiting, because no mail server is set up. The operator can pass on the link.")
+            messages.warning(self.request, text)
+        return invitation
+
+
+class InviteAgain(Invite):
+    name = "renew"
+    title = _("Invite again")
+    intro = _("This sends a new link. The old one stops working.")
+    per_object = True
+    form_class = forms.Form
+
+    def perform(self, form: Any) -> Invitation:
+        return self.send(self.object.email, self.object.role)
+
+
+class Withdraw(ChangePage):
+    name = "withdraw"
+    title = _("Withdraw invitation")
+    intro = _("The link stops working at once.")
+    tone = "danger"
+
+    def perform(self, form: Any) -> HttpResponse:
+        team.withdraw_invitation(self.object, actor=self.request.actor)
+        messages.success(self.request, _("The invitation is withdrawn."))
+        return redirect(self.admin.list_url())
+
+
+class ChangeRole(ChangePage):
+    name = "role"
+    title = _("Change role")
+    submit = _("Save")
+    form_class = RoleForm
+
+    def get_initial(self) -> dict[str, Any]:
+        return {"role": self.object.role}
+
+    def perform(self, form: RoleForm) -> HttpResponse:
+        team.change_role(self.object, form.cleaned_data["role"], actor=self.request.actor)
+        return _after_team_change(self, self.success)
+
+
+class Remove(ChangePage):
+    name = "remove"
+    title = _("Remove from the team")
+    intro = _(
+        "Their access ends at once, and invitations that they sent are withdrawn. Keys and webhooks keep working. "
+        "If this person knows a key's secret, rotate that key."
+    )
+    tone = "danger"
+
+    def perform(self, form: Any) -> HttpResponse:
+        team.remove_member(self.object, actor=self.request.actor)
+        return _after_team_change(self, _("The person is removed."))
+
+
+def _after_team_change(page: ChangePage, message: StrOrPromise) -> HttpResponse:
+    """Someone who stepped down can no longer open the team page."""
+    messages.success(page.request, str(message))
+    return redirect("admin:index" if page.object.user_id == page.request.user.pk else page.admin.list_url())
+
+
+class Members(CityModelAdmin[Membership]):
+    administrators_only = True
+    ordering = ["user__email"]
+    sortable_by = ()
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Membership]:
+        rows = super().get_queryset(request).select_related("municipality", "user__authenticator")
+        return rows.defer("user__authenticator__secret")
+
+    @admin.display(description=_("person"))
+    def person(self, membership: Membership) -> str:
+        return str(membership)
+
+    @admin.display(description=_("two-step sign-in"))
+    def two_factor(self, membership: Membership) -> str:
+        return badge(_("Set up"), "good") if membership.user.has_two_factor else badge(_("Not set up"))
+
+    @admin.display(description=_("joined"))
+    def since(self, membership: Membership) -> StrOrPromise:
+        return relative_time(membership.created_at)
+
+
+@admin.register(Membership, site=city_site)
+class TeamAdmin(Members):
+    intro = _("Who can sign in for this city.")
+    menu_order = 90
+    list_display = ["person", "role", "two_factor", "since"]
+    pages = [Invite, ChangeRole, Remove]
+    change_list_template = "tenants/team.html"
+
+    def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        return super().changelist_view(request, {"invitations": Invitation.objects.all()})
+
+
+def link_for_operators(request: AdminRequest, invitation: Invitation) -> dict[str, Any]:
+    return {"url": invitations.link(invitation)} if request.user.is_superuser and not invitation.has_expired else {}
+
+
+class Invitations(CityModelAdmin[Invitation]):
+    administrators_only = True
+    list_display = ["email", "role", "invited_by", "expiry"]
+    pages = [InviteAgain, Withdraw]
+    panels = [Panel("tenants/invitation_link.html", link_for_operators)]
+
+    @admin.display(description=_("link expires"))
+    def expiry(self, invitation: Invitation) -> StrOrPromise:
+        return badge(_("Expired"), "warning") if invitation.has_expired else relative_time(invitation.expires_at)
+
+
+@admin.register(Invitation, site=city_site)
+class TeamInvitationAdmin(Invitations):
+    """They are listed on the team page."""
+
+    list_title = _("Team")
+    in_menu = False
+
+    def list_url(self) -> str:
+        return reverse("admin:tenants_membership_changelist")
+
+
+def first_steps(request: AdminRequest) -> Iterator[Step]:
+    yield Step(
+        _("Protect your account"),
+        _("Set up two-step sign-in with an app on your phone."),
+        reverse("admin:two_factor_setup"),
+        done=request.user.has_two_factor,
+        order=90,
+        optional=True,
+    )
+    yield Step(
+        _("Invite a colleague"),
+        _("So that someone can act while you are away."),
+        reverse("admin:tenants_membership_invite"),
+        done=Membership.objects.count() > 1 or Invitation.objects.exists(),
+        order=91,
+        optional=True,
+    )
+
+
+def few_recovery_codes(request: AdminRequest) -> Iterator[Attention]:
+    if request.user.has_two_factor and len(request.user.authenticator.recovery_digests) <= 2:
+        yield Attention(_("Your recovery codes are running out."), reverse("admin:two_factor"), _("Make new codes"))
+
+
+city_site.dashboard.first_steps.append(first_steps)
+city_site.dashboard.attention.append(few_recovery_codes)

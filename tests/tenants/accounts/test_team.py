@@ -1,0 +1,109 @@
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
+from django.db import connection
+
+from tenants.accounts import team
+from tenants.cities import update_city
+from tenants.context import city_context
+from tenants.errors import Conflict
+from tenants.models import Membership
+from tests.support.factories import ACTOR, make_api, make_city
+from tests.support.people import PASSWORD, mailed_links, make_member, signed_in
+
+TEAM = "/admin/tenants/membership/"
+
+
+def member_url(city, user, page):
+    with city_context(city):
+        return f"{TEAM}{Membership.objects.get(user=user).pk}/{page}/"
+
+
+def test_a8_removal_ends_access_at_once_and_keys_keep_working(city, administrator, client):
+    colleague = signed_in(make_member(city, email="colleague@astadt.example"))
+    colleague.post(f"{TEAM}invite/", {"email": "private@home.example", "role": "administrator"})
+    api = make_api(city)
+
+    administrator.post(member_url(city, colleague.user, "remove"))
+
+    assert colleague.get("/admin/").url.startswith("/admin/login/")
+    assert team.find_user(colleague.user.email) is None
+    assert client.get(mailed_links("private@home.example")[0]).status_code == 404
+    assert api.get("me").status_code == 200
+
+
+def test_a8_someone_with_another_city_keeps_that_one(city, other_city, administrator):
+    colleague = signed_in(make_member(city, email="colleague@kreis.example"))
+    make_member(other_city, email=colleague.user.email)
+    colleague.post("/account/city/", {"city": city.pk})
+
+    administrator.post(member_url(city, colleague.user, "remove"))
+
+    assert colleague.get("/admin/").wsgi_request.city == other_city
+
+
+def test_a8_the_last_administrator_can_neither_leave_nor_step_down(city, administrator, viewer):
+    for page in ("remove", "role"):
+        response = administrator.post(member_url(city, administrator.user, page), {"role": "viewer"})
+        assert "last administrator" in response.text
+
+    administrator.post(member_url(city, viewer.user, "role"), {"role": "administrator"})
+    stepped_down = administrator.post(member_url(city, administrator.user, "role"), {"role": "viewer"}, follow=True)
+
+    assert (stepped_down.status_code, administrator.get(TEAM).status_code) == (200, 403)
+    assert viewer.post(member_url(city, administrator.user, "remove"), follow=True).status_code == 200
+
+
+def test_a8_two_administrators_cannot_remove_each_other(transactional_db):
+    city = make_city("astadt")
+    users = [make_member(city, email=f"{name}@astadt.example") for name in ("one", "two")]
+    together = Barrier(2)
+
+    def remove(user):
+        with city_context(city):
+            membership = Membership.objects.get(user=user)
+            together.wait()
+            try:
+                team.remove_member(membership, actor=ACTOR)
+            except Conflict:
+                return "refused"
+            finally:
+                connection.close()
+        return "removed"
+
+    with ThreadPoolExecutor(2) as pool:
+        assert sorted(pool.map(remove, users)) == ["refused", "removed"]
+
+
+def test_the_role_follows_the_chosen_city(city, other_city, administrator):
+    make_member(other_city, "viewer", administrator.user.email)
+    assert administrator.get(TEAM).status_code == 200
+
+    page = administrator.post("/account/city/", {"city": other_city.pk}, follow=True)
+
+    assert f"· {other_city.name} ·" in page.text
+    assert administrator.get(TEAM).status_code == 403
+
+
+def test_a_form_from_before_a_switch_changes_nothing(city, other_city, administrator):
+    make_member(other_city, email=administrator.user.email)
+    administrator.post("/account/city/", {"city": other_city.pk})
+
+    form = {"shown_for": city.pk, "email": "new@astadt.example", "role": "viewer"}
+
+    assert "You switched cities" in administrator.post(f"{TEAM}invite/", form, follow=True).text
+    assert mailed_links("new@astadt.example") == []
+
+
+def test_the_staff_of_a_closed_city_are_shut_out(city, administrator):
+    update_city(city, actor=ACTOR, is_active=False)
+
+    assert administrator.get("/admin/").status_code == 403
+
+
+def test_an_administrator_with_a_known_password_can_sign_in(city, client):
+    team.create_administrator(city, "demo@astadt.example", PASSWORD, actor=ACTOR)
+
+    client.post("/admin/login/", {"username": "demo@astadt.example", "password": PASSWORD})
+
+    assert client.get(TEAM).status_code == 200

@@ -1,0 +1,55 @@
+from datetime import UTC, datetime
+
+from apikeys.applications import update_application
+from tenants import audit
+from tenants.context import city_context
+from tenants.models import AuditEntry
+from tests.support.factories import ACTOR, make_application
+
+LIST = "/admin/tenants/auditentry/"
+GERMAN = {"Accept-Language": "de"}
+
+
+def test_an_entry_reads_in_the_persons_language_and_the_citys_time(city, viewer):
+    application = make_application(city, contact_email="old@vendor.example")
+    with city_context(city):
+        ends = datetime(2030, 7, 1, 10, tzinfo=UTC)
+        values = {"agreement_reference": "AVV-7", "agreement_ends_at": ends, "contact_email": "new@vendor.example"}
+        update_application(application, actor=ACTOR, **values)
+        entry = AuditEntry.objects.latest("id")
+
+    text = viewer.get(f"{LIST}{entry.pk}/change/", headers=GERMAN).text
+
+    for expected in ("Anwendung geändert", "Kommandozeile", "AVV-7", "01.07.2030, 12:00:00", "(nicht protokolliert)"):
+        assert expected in text
+    assert "vendor.example" not in text
+
+
+def test_an_entry_outlives_its_action_and_its_model(city, viewer):
+    with city_context(city):
+        entry = AuditEntry.objects.create(action="gone.done", object_type="gone.thing", after={"old_field": [1, True]})
+
+    text = viewer.get(f"{LIST}{entry.pk}/change/").text
+
+    assert all(expected in text for expected in ("gone.done", "Old field", "1, yes"))
+
+
+def test_pages_follow_each_other_without_counting(city, viewer, django_assert_max_num_queries):
+    with city_context(city):
+        AuditEntry.objects.bulk_create(AuditEntry(action="city.changed") for _ in range(70))
+        newest_first = list(AuditEntry.objects.order_by("-id"))
+
+    with django_assert_max_num_queries(10) as queries:
+        first = viewer.get(LIST).context["cl"]
+    second = viewer.get(LIST + first.next_url).context["cl"]
+
+    assert first.result_list + second.result_list == newest_first
+    assert not second.next_url
+    assert not any("COUNT(" in query["sql"] for query in queries)
+
+
+def test_the_filter_offers_every_action_and_finds_its_entries(city, viewer):
+    changelist = viewer.get(LIST, {"action": "member.joined"}).context["cl"]
+
+    assert {name for name, _label in changelist.filter_specs[0].lookup_choices} == set(audit.labels)
+    assert [entry.object_name for entry in changelist.result_list] == [viewer.user.email]
