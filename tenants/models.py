@@ -187,6 +187,7 @@ class AuditEntry(TenantModel):
         indexes = [
             models.Index(fields=["municipality", "id"], name="audit_by_city"),
             models.Index(fields=["municipality", "object_id", "id"], name="audit_by_object"),
+            models.Index(fields=["municipality", "action", "id"], name="audit_by_action"),
         ]
         verbose_name = _("audit entry")
         verbose_name_plural = _("audit log")

@@ -20,8 +20,11 @@ from tenants import audit
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.dashboard import Panel
 from tenants.admin.display import exact_time
+from tenants.admin.lists import PeriodFilter
 from tenants.admin.sites import city_site, operator_site
 from tenants.models import AuditEntry
+
+_EMPTY: tuple[object, ...] = (None, "", [], {})
 
 
 class ActionFilter(admin.SimpleListFilter):
@@ -40,7 +43,9 @@ def differences(request: HttpRequest, entry: AuditEntry) -> dict[str, Any]:
     for name in entry.after | entry.before:
         field = _field(entry.object_type, name)
         label = capfirst(getattr(field, "verbose_name", name.replace("_", " ")))
-        rows.append((label, _readable(field, entry.before.get(name)), _readable(field, entry.after.get(name))))
+        values = [entry.before.get(name), entry.after.get(name)]
+        if any(value not in _EMPTY for value in values):
+            rows.append([label, *(_readable(field, value) for value in values)])
     return {"rows": rows, "has_before": bool(entry.before), "has_after": bool(entry.after)}
 
 
@@ -52,7 +57,7 @@ def _field(model: str, name: str) -> Any:
 
 
 def _readable(field: Any, value: Any) -> StrOrPromise:
-    if value in (None, "", [], {}):
+    if value in _EMPTY:
         return "–"
     if value == audit.CONCEALED:
         return _("(not recorded)")
@@ -77,7 +82,7 @@ class AuditAdmin(CityModelAdmin[AuditEntry]):
     has_history = False
     list_display = ["time", "what", "object_name", "who"]
     list_display_links = ["what"]
-    list_filter = [ActionFilter, "channel", "created_at"]
+    list_filter = [ActionFilter, "channel", PeriodFilter]
     link_filters = ["object_type", "object_id"]
     search_fields = ["actor", "object_name"]
     search_help_text = _("Person or object")

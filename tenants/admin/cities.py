@@ -22,6 +22,7 @@ class SettingsForm(forms.ModelForm[Municipality]):
     timezone = forms.ChoiceField(
         label=_("Time zone"),
         help_text=_("All times on these pages are shown in this zone."),
+        initial=Municipality._meta.get_field("timezone").default,
         choices=lambda: [(name, name) for name in sorted(time_zones())],
     )
 

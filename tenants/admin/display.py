@@ -42,7 +42,8 @@ def link(obj: models.Model) -> SafeString:
 
 def exact_time(moment: datetime) -> str:
     local = timezone.localtime(moment)
-    return formats.date_format(local, "d.m.Y, H:i:s" if get_language() == "de" else "j M Y, H:i:s")
+    text = formats.date_format(local, "d.m.Y, H:i:s" if get_language() == "de" else "j M Y, H:i:s")
+    return f"{text} UTC" if local.tzname() == "UTC" else text  # as on the operator site
 
 
 def relative_time(moment: datetime | None, never: StrOrPromise = "–") -> StrOrPromise:

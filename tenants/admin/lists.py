@@ -1,10 +1,17 @@
 """List pages that cost the same at any size and filter only by what they offer."""
 
+from datetime import timedelta
 from typing import Any
 
+from django.contrib.admin import SimpleListFilter
 from django.contrib.admin.options import IncorrectLookupParameters
 from django.contrib.admin.views.main import PAGE_VAR, ChangeList
+from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from tenants.ids import first_id_at
 
 LAST_PAGE = 2000
 
@@ -29,3 +36,20 @@ class UncountedList(ChangeList):
         self.result_count = len(self.result_list)
         self.previous_url = self.page_num > 1 and self.get_query_string({PAGE_VAR: self.page_num - 1})
         self.next_url = len(rows) > self.list_per_page and self.get_query_string({PAGE_VAR: self.page_num + 1})
+
+
+class PeriodFilter(SimpleListFilter):
+    """For a model whose id sorts by time, so that the list's own index serves the filter too."""
+
+    title = _("period")
+    parameter_name = "days"
+    periods = {"1": _("Last 24 hours"), "7": _("Last 7 days"), "30": _("Last 30 days"), "365": _("Last 12 months")}
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [(days, str(label)) for days, label in self.periods.items()]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        days = self.value() or ""
+        if days not in self.periods:
+            return queryset
+        return queryset.filter(pk__gte=first_id_at(timezone.now() - timedelta(days=int(days))))

@@ -183,6 +183,9 @@ class TeamInvitationAdmin(Invitations):
     def list_url(self) -> str:
         return reverse("admin:tenants_membership_changelist")
 
+    def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
+        return redirect(self.list_url())
+
 
 def first_steps(request: AdminRequest) -> Iterator[Step]:
     yield Step(

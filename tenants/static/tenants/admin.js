@@ -48,3 +48,8 @@ document.addEventListener("submit", (event) => {
 addEventListener("pagehide", () => document.querySelector("#secret")?.closest(".card").remove());
 
 document.querySelector("[aria-invalid=true]")?.focus();
+
+for (const cell of document.querySelectorAll("#result_list td")) {
+  const label = cell.closest("table").rows[0].cells[cell.cellIndex].textContent.trim();
+  if (label) cell.dataset.label = label; // shown where the screen is too narrow for columns
+}

@@ -1,8 +1,9 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from apikeys.applications import update_application
 from tenants import audit
 from tenants.context import city_context
+from tenants.ids import first_id_at
 from tenants.models import AuditEntry
 from tests.support.factories import ACTOR, make_application
 
@@ -53,3 +54,12 @@ def test_the_filter_offers_every_action_and_finds_its_entries(city, viewer):
 
     assert {name for name, _label in changelist.filter_specs[0].lookup_choices} == set(audit.labels)
     assert [entry.object_name for entry in changelist.result_list] == [viewer.user.email]
+
+
+def test_the_period_filter_leaves_out_older_entries(city, viewer):
+    with city_context(city):
+        old = AuditEntry.objects.create(id=first_id_at(datetime.now(UTC) - timedelta(days=8)), action="city.changed")
+
+    found = {days: viewer.get(LIST, {"days": days}).context["cl"].result_list for days in (7, 30)}
+
+    assert found[30] == [*found[7], old]
