@@ -17,6 +17,7 @@ from django.db.backends.utils import CursorWrapper
 Row = TypeVar("Row")
 
 _PARAMETER = re.compile(r"%\((\w+)\)s")
+_ANY = re.compile(r"= ANY\((%\(\w+\)s)\)")
 _ROWS = re.compile(r"ROWS\((\w+): ([\w\s,]+)\)")
 _BY_INDEX = "SET LOCAL plan_cache_mode = force_generic_plan; " + "".join(
     f"SET LOCAL enable_{method} = off; "
@@ -29,7 +30,9 @@ class Statement:
     """One statement for both databases, or two spellings of it. Parameters are written `%(name)s`.
 
     `ROWS(name: id uuid, due timestamptz)` is a table of the tuples passed as `name=rows(...)`: any number of
-    rows travel as one parameter. `prepared` has PostgreSQL plan the statement once per connection.
+    rows travel as one parameter. `= ANY(%(name)s)` takes a list.
+
+    `prepared` has PostgreSQL plan the statement once per connection.
 
     `by_index` leaves PostgreSQL no plan but following indexes, for a queue that fills and empties faster than its
     statistics follow. It holds for the rest of the transaction, so use it only in one of your own.
@@ -38,7 +41,7 @@ class Statement:
     def __init__(
         self, sql: str, *, postgresql: str | None = None, prepared: bool = False, by_index: bool = False
     ) -> None:
-        self._sqlite = _ROWS.sub(_sqlite_rows, sql)
+        self._sqlite = _ANY.sub(r"IN (SELECT value FROM json_each(\1))", _ROWS.sub(_sqlite_rows, sql))
         self._postgresql = _ROWS.sub(_postgresql_rows, postgresql or sql)
         self._name = self._preparation = ""
         if prepared:
@@ -83,6 +86,8 @@ def rows(tuples: Iterable[Sequence[Any]]) -> str:
 def _for_sqlite(value: Any) -> Any:
     if isinstance(value, UUID):
         return value.hex
+    if isinstance(value, list):
+        return _encoder.encode(value).decode()
     return str(value.astimezone(UTC).replace(tzinfo=None)) if isinstance(value, datetime) else value
 
 
@@ -91,8 +96,14 @@ def _columns(found: re.Match[str]) -> Iterable[tuple[int, list[str]]]:
 
 
 def _postgresql_rows(found: re.Match[str]) -> str:
+    """Shaped so that the rows drive a join through the other table's index.
+
+    OFFSET keeps the casts out of the join's condition, where row-level security would bar them from an index.
+    The filter lets everything pass, but has the planner expect one row instead of a hundred.
+    """
     columns = ", ".join(f"(value ->> {index})::{kind} AS {name}" for index, (name, kind) in _columns(found))
-    return f"(SELECT {columns} FROM jsonb_array_elements(%({found[1]})s::jsonb))"
+    elements = f"jsonb_array_elements(%({found[1]})s::jsonb)"
+    return f"(SELECT {columns} FROM {elements} WHERE jsonb_typeof(value) = 'array' OFFSET 0)"
 
 
 def _sqlite_rows(found: re.Match[str]) -> str:

@@ -16,7 +16,7 @@ from apikeys import scopes
 from apikeys.callers import IS_ENTITLED, KEY_IS_VALID
 from apikeys.models import agreement_holds
 from tenants.context import current_city_id
-from tenants.sql import Statement, rows
+from tenants.sql import Statement
 from webhooks import catalog
 from webhooks.models import Delivery, Endpoint
 
@@ -34,7 +34,7 @@ _SELECT = f"""
 _OF_CITY = Statement(
     f"{_SELECT} AND endpoint.municipality_id = %(city)s AND endpoint.livemode = %(livemode)s", prepared=True
 )
-_OF_ENDPOINTS = Statement(f"{_SELECT} AND endpoint.id IN (SELECT id FROM ROWS(ids: id uuid) ids)", prepared=True)
+_OF_ENDPOINTS = Statement(f"{_SELECT} AND endpoint.id = ANY(%(ids)s)", prepared=True)
 
 
 class Status(models.TextChoices):
@@ -111,7 +111,7 @@ def access_in_city(*, livemode: bool) -> dict[UUID, Access]:
 
 def access_of(endpoint_ids: Iterable[UUID]) -> dict[UUID, Access]:
     now = timezone.now()
-    return _combine(_OF_ENDPOINTS.fetch(_Row, ids=rows((one,) for one in endpoint_ids), now=now), now)
+    return _combine(_OF_ENDPOINTS.fetch(_Row, ids=list(endpoint_ids), now=now), now)
 
 
 def _combine(found: list[_Row], now: datetime) -> dict[UUID, Access]:

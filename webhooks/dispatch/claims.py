@@ -64,8 +64,7 @@ _DUE = Statement(
 
 _LEASE = """
     UPDATE webhooks_lane SET holder = %(holder)s, leased_until = %(until)s WHERE endpoint_id IN (
-        SELECT lane.endpoint_id FROM ROWS(ids: id uuid) wanted CROSS JOIN webhooks_lane lane
-        WHERE lane.endpoint_id = wanted.id AND {is_free} {locking}
+        SELECT endpoint_id FROM webhooks_lane lane WHERE endpoint_id = ANY(%(ids)s) AND {is_free} {locking}
     ) RETURNING endpoint_id, municipality_id, batch_size, narrowed
 """
 _TAKE = Statement(
@@ -79,7 +78,7 @@ _TARGETS = Statement(
     """
     SELECT endpoint.id, url, profile, secret, CASE WHEN previous_secret_expires_at > %(now)s THEN previous_secret END,
            headers_json, application_id
-    FROM ROWS(ids: id uuid) wanted CROSS JOIN webhooks_endpoint endpoint WHERE endpoint.id = wanted.id
+    FROM webhooks_endpoint endpoint WHERE id = ANY(%(ids)s)
     """,
     prepared=True,
     by_index=True,
@@ -134,7 +133,7 @@ def due_lanes(holder: str = "nobody", overdue: timedelta = timedelta()) -> list[
 def lease(holder: str, endpoint_ids: Iterable[UUID]) -> list[OpenLane]:
     """Gives those that no other worker took in the meantime."""
     now = timezone.now()
-    taken = _TAKE.fetch(tuple[UUID, UUID, int, bool], holder=holder, now=now, until=now + LEASE, ids=_ids(endpoint_ids))
+    taken = _TAKE.fetch(tuple[UUID, UUID, int, bool], holder=holder, now=now, until=now + LEASE, ids=list(endpoint_ids))
     return [OpenLane(*row) for row in taken]
 
 
@@ -184,7 +183,7 @@ def _job(row: _Row, city_id: UUID, *, with_personal: bool) -> Job:
 
 
 def _targets(endpoint_ids: Collection[UUID], now: datetime) -> dict[UUID, Target]:
-    found = _TARGETS.fetch(tuple[UUID, str, str, str, str | None, str, UUID | None], ids=_ids(endpoint_ids), now=now)
+    found = _TARGETS.fetch(tuple[UUID, str, str, str, str | None, str, UUID | None], ids=list(endpoint_ids), now=now)
     return {row[0]: _target(*row[1:]) for row in found}
 
 
