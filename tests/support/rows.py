@@ -9,8 +9,9 @@ from apikeys.keys import issue_key
 from tenants.accounts.invitations import invite
 from tenants.cities import update_city
 from tenants.context import city_context
-from tests.support.factories import ACTOR
+from tests.support.factories import ACTOR, make_api
 from tests.support.people import enrol, make_member
+from tests.support.webhooks import SESSION, VENDOR_SCOPES, publish_in, subscribe
 
 FILLERS = []
 
@@ -40,3 +41,10 @@ def access(city, marker):
         f"Application {marker}", actor=ACTOR, contact_email=f"it@{marker}.example", agreement_reference=f"AVV {marker}"
     )
     issue_key(application, [], actor=ACTOR)
+
+
+@FILLERS.append
+def webhooks(city, marker):
+    api = make_api(city, *VENDOR_SCOPES, application=f"Application {marker}")
+    subscribe(api, f"http://127.0.0.1:9/{marker}", description=f"Endpoint {marker}")
+    publish_in(city, data={**SESSION, "note": marker})

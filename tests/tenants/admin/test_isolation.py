@@ -122,7 +122,9 @@ def test_a1_a2_no_route_shows_or_changes_another_city(city, other_city):
     for route in api_routes():
         for method in route.methods:
             for path in api_paths(route, foreign) if route.parameters else ():
-                assert api.request(method, path, {}).status_code == 404, (method, path)
+                unknown = re.sub("[0-9a-f]{8}", "0" * 8, path)
+                statuses = {api.request(method, either, {}).status_code for either in (path, unknown)}
+                assert statuses in ({404}, {400}), (method, path)  # a body is checked before the id
             for path in api_paths(route, ours)[:2] if method != "DELETE" else ():
                 assert "theirmark" not in shown(api.request(method, path, {})), (method, path)
                 for value in samples:
