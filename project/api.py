@@ -1,7 +1,10 @@
 """The API's routes, served below /api/v1/ and /v1/."""
 
+from django.urls import path
+
 from apikeys.api.keys import ApiKeyViewSet, MeViewSet
 from apikeys.api.router import Router
+from project.reference.views import openapi
 from webhooks.api.endpoints import EndpointViewSet
 from webhooks.api.events import EventTypeViewSet, EventViewSet
 
@@ -12,4 +15,4 @@ router.register("webhook_endpoints", EndpointViewSet, "webhook_endpoint")
 router.register("events", EventViewSet, "event")
 router.register("event_types", EventTypeViewSet, "event_type")
 
-urlpatterns = router.urls
+urlpatterns = [*router.urls, path("openapi.json", openapi)]

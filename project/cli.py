@@ -2,9 +2,52 @@
 
 import os
 import sys
+from importlib import import_module
+
+from project import __version__
+
+_OVERVIEW = """\
+Usage: stadttor COMMAND [OPTIONS]
+
+Run
+  demo             Try it: two sample cities, a key and a local receiver
+  serve            Migrate, then run web and worker
+  web              Serve the API and the admin
+  worker           Send webhooks and do the background work
+
+Manage
+  createsuperuser  Create an operator
+  createcity       Create a city
+  listcities       List the cities
+  updatecity       Activate or deactivate a city, or its API
+  issuekey         Issue an API key
+  listkeys         List a city's keys
+  revokekey        Revoke a key
+  importgtfs       Import a city's timetable
+
+Integrate
+  listen           Follow the event feed, and print or forward its events
+  eventdocs        Print the event reference as Markdown
+
+`stadttor help COMMAND` explains one. `stadttor help --commands` also lists Django's."""
 
 
 def main() -> None:
+    """What needs no installation is answered before the settings load, since they create the data folder."""
+    match sys.argv[1:]:
+        case [] | ["help" | "--help" | "-h"]:
+            print(_OVERVIEW)
+        case ["version" | "--version"]:
+            print(__version__)
+        case ["help", "listen"]:
+            import_module("project.listen").main(["--help"])
+        case ["listen", *arguments]:
+            import_module("project.listen").main(arguments)
+        case _:
+            _run_in_django()
+
+
+def _run_in_django() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "project.settings")
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line

@@ -1,10 +1,13 @@
+import logging
 import os
+import time
 from collections.abc import Callable
-from contextvars import ContextVar
 
 from django.http import HttpRequest, HttpResponseBase
 
-request_id: ContextVar[str] = ContextVar("request_id", default="")
+from project.logs import request_id
+
+logger = logging.getLogger("project.requests")
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 
@@ -13,9 +16,15 @@ def identify_request(get_response: Handler) -> Handler:
     """Give each request an id that its response and its log lines share."""
 
     def middleware(request: HttpRequest) -> HttpResponseBase:
+        started = time.monotonic()
         request_id.set(f"req_{os.urandom(12).hex()}")
         response = get_response(request)
         response["X-Request-Id"] = request_id.get()
+        if logger.isEnabledFor(logging.INFO):
+            took = round((time.monotonic() - started) * 1000, 1)
+            logger.info(
+                "Answered", extra={"request": request, "status_code": response.status_code, "duration_ms": took}
+            )
         return response
 
     return middleware

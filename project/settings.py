@@ -9,6 +9,7 @@ import django_stubs_ext
 from cryptography.fernet import Fernet
 
 from project import environment as env
+from project.logs import OWN_LOGGERS
 
 django_stubs_ext.monkeypatch()
 
@@ -32,6 +33,9 @@ STADTTOR_CATALOG_DIRS = [BASE_DIR / "project" / "catalogs"]
 if _catalogs := env.read("STADTTOR_CATALOG_DIR", env.folder, None):
     STADTTOR_CATALOG_DIRS.append(_catalogs)
 STADTTOR_RETENTION_DAYS = env.read("STADTTOR_RETENTION_DAYS", env.positive, 30)
+STADTTOR_METRICS_TOKEN = env.read(
+    "STADTTOR_METRICS_TOKEN", env.matching(r"[!-~]{16,}", "at least 16 ASCII characters, without spaces"), ""
+)
 
 SECRET_KEY = (
     env.read("STADTTOR_SECRET_KEY", str, "")
@@ -82,6 +86,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "axes",
     "django_q",
+    "drf_spectacular_sidecar",
     "rest_framework",
 ]
 
@@ -89,6 +94,7 @@ MIDDLEWARE = [
     "project.middleware.identify_request",
     "django.middleware.security.SecurityMiddleware",
     "apikeys.api.middleware.serve_api",  # API requests end here; the rest is for browsers
+    "project.monitoring.answer_probes",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
@@ -169,7 +175,15 @@ REST_FRAMEWORK = {
     "DEFAULT_RENDERER_CLASSES": ["apikeys.api.media.JSONRenderer"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "apikeys.api.media.AlwaysJSON",
     "EXCEPTION_HANDLER": "apikeys.api.errors.handle_exception",
+    "DEFAULT_SCHEMA_CLASS": "project.reference.annotations.Annotations",
     "UNAUTHENTICATED_USER": None,
+}
+SPECTACULAR_SETTINGS = {
+    "OAS_VERSION": "3.1.0",
+    "SCHEMA_PATH_PREFIX": "/",
+    "POSTPROCESSING_HOOKS": [],  # leaves each enum with its field
+    "ENUM_GENERATE_CHOICE_DESCRIPTION": False,
+    "SORT_OPERATIONS": False,
 }
 
 # Mail and background work
@@ -196,10 +210,18 @@ Q_CLUSTER = {
     "log_level": "WARNING",
 }
 
+_log_level = env.read(
+    "STADTTOR_LOG_LEVEL", env.matching(r"(?i)info|warning|error", "info, warning or error"), "warning"
+)
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "handlers": {"stderr": {"class": "logging.StreamHandler"}},
+    "formatters": {"json": {"()": "project.logs.JsonFormatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+    "loggers": {
+        **{name: {"level": _log_level.upper()} for name in OWN_LOGGERS},
+        "apprise": {"level": "CRITICAL"},  # its warnings name the recipient
+        "django": {"handlers": [], "level": "ERROR"},
+    },
 }

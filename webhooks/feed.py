@@ -61,6 +61,15 @@ def read_feed(types: Collection[str], *, livemode: bool, after: UUID | None, lim
     return events
 
 
+def newest_in_feed(types: Collection[str], *, livemode: bool) -> list[Event]:
+    """The last event of these types, if there is one."""
+    while _place_events():
+        pass
+    placed = Event.objects.filter(livemode=livemode, position__gt=Event.NOT_IN_FEED).order_by("-position")
+    ends = [end for name in types for end in placed.filter(type=name).values_list("position", "id")[:1]]
+    return list(Event.objects.filter(id=max(ends)[1])) if ends else []
+
+
 def place_all_events() -> None:
     """Keeps the work short for a reader that comes rarely."""
     with all_cities():

@@ -13,8 +13,39 @@ from apikeys.models import ApiKey
 from tenants.times import rfc3339_or_none
 
 
+class MeMunicipalitySerializer(serializers.Serializer[Any]):
+    id = serializers.UUIDField()
+    slug = serializers.CharField()
+    name = serializers.CharField()
+
+
+class MeApplicationSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    agreement_ends_at = TimestampField(allow_null=True)
+
+
+class MeKeySerializer(serializers.Serializer[Any]):
+    id = serializers.CharField()
+    scopes = serializers.ListField(child=serializers.CharField())
+    effective_scopes = serializers.ListField(
+        child=serializers.CharField(), help_text="Without those for personal data, once the agreement has ended."
+    )
+    expires_at = TimestampField(allow_null=True)
+
+
+class MeSerializer(serializers.Serializer[Any]):
+    id = serializers.CharField()
+    object = ObjectField("me")
+    municipality = MeMunicipalitySerializer()
+    application = MeApplicationSerializer()
+    key = MeKeySerializer()
+    livemode = serializers.BooleanField()
+    entitled = serializers.BooleanField(help_text="Whether the city's plan includes the API.")
+
+
 class MeViewSet(ApiViewSet[ApiKey]):
     scopes = {"list": ANY_KEY}
+    serializer_class = MeSerializer  # only describes the answer, which is quicker to build by hand
     needs_plan = False
     pagination_class = None
 

@@ -38,6 +38,17 @@ class CursorPagination(pagination.BasePagination):
     def get_paginated_response(self, data: Any) -> Response:
         return list_response(data, self.next_cursor)
 
+    def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
+        fields = {"data": schema, "has_more": {"type": "boolean"}, "next_cursor": {"type": ["string", "null"]}}
+        return {"type": "object", "required": list(fields), "properties": fields}
+
+    def get_schema_operation_parameters(self, view: Any) -> list[dict[str, Any]]:
+        limit = {"type": "integer", "minimum": 1, "maximum": MAX_LIMIT, "default": DEFAULT_LIMIT}
+        return [
+            {"name": "limit", "in": "query", "schema": limit},
+            {"name": "cursor", "in": "query", "schema": {"type": "string"}, "description": "A page's `next_cursor`."},
+        ]
+
 
 def list_response(data: Any, next_cursor: str | None) -> Response:
     return Response({"data": data, "has_more": next_cursor is not None, "next_cursor": next_cursor})

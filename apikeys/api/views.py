@@ -28,6 +28,8 @@ ANY_KEY: tuple[str, ...] = ()
 class ApiViewSet(GenericViewSet[M]):
     scopes: ClassVar[Mapping[str, str | Sequence[str]]] = {}
     """Per action: a scope, several of which any will do, or `ANY_KEY`. An action without an entry never runs."""
+    errors: ClassVar[Mapping[str, Sequence[str]]] = {}
+    """Per action, for the API's description: error codes beyond the usual ones for its method."""
     needs_plan = True
     ordering: Sequence[str] = ("-id",)
     id_prefix = ""

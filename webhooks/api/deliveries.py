@@ -40,7 +40,7 @@ class DeliverySerializer(serializers.Serializer[Any]):
 
 class DeliveryFilter(django_filters.FilterSet):
     status = django_filters.ChoiceFilter(choices=Delivery.Status.choices)
-    event = django_filters.CharFilter(method="by_event", help_text="An event's id, or an event type.")
+    event = django_filters.CharFilter(method="by_event")
 
     def by_event(self, deliveries: QuerySet[Delivery], _name: str, value: str) -> QuerySet[Delivery]:
         event_id = parse_public_id(EVENT_PREFIX, value)

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django_filters.utils import translate_validation
+from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import mixins
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -46,6 +47,7 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
         **dict.fromkeys(["create", "partial_update", "destroy", "retry", "test", "check", "check_report"], WRITE),
         **dict.fromkeys(["recover", "rotate_secret", "expire_previous_secret"], WRITE),
     }
+    errors = dict.fromkeys(["list", "retrieve"], ("CONFLICT",))
     serializer_class = EndpointSerializer
     id_prefix = ENDPOINT_PREFIX
 
@@ -71,6 +73,7 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
             **data,
         )
 
+    @extend_schema(request=EndpointChangeSerializer)
     def partial_update(self, request: Request, id: str) -> Response:
         """Change an endpoint. A new host clears its custom headers; a newly named type raises its ceiling."""
         endpoint, data = self._managed(), self.validated(EndpointChangeSerializer, partial=True)
@@ -86,6 +89,13 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
         endpoints.delete_endpoint(self._managed(), actor=self.caller.actor)
         return Response(status=204)
 
+    @extend_schema(
+        parameters=[
+            OpenApiParameter("status", enum=Delivery.Status.values),
+            OpenApiParameter("event", description="An event's id, or an event type."),
+        ],
+        responses=DeliverySerializer(many=True),
+    )
     @action(["GET"], detail=True)
     def deliveries(self, request: Request, id: str) -> Response:
         """The delivery log, newest first."""
@@ -113,6 +123,7 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
         """Start the receiver check: a valid, a wrongly signed and, where the profile signs a time, a stale test."""
         return start_check(self._managed(), actor=self.caller.actor)
 
+    @extend_schema(responses=CheckSerializer)
     @check.mapping.get
     def check_report(self, request: Request, id: str) -> Response:
         """The report of the latest receiver check."""

@@ -62,6 +62,9 @@ class FeedQuerySerializer(serializers.Serializer[Any]):
     after = PublicIdField(EVENT_PREFIX, required=False, help_text="The last event that you have seen.")
     cursor = PublicIdField(EVENT_PREFIX, required=False, help_text="The same as `after`.")
     type = serializers.CharField(required=False, help_text="A type, or a pattern such as `session.*`.")
+    latest = serializers.BooleanField(
+        default=False, help_text="Only the newest event, to follow the feed from now on. Ignored with `after`."
+    )
 
 
 class EventSerializer(serializers.Serializer[Any]):

@@ -7,6 +7,7 @@ from uuid import UUID
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.http import Http404
+from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -31,7 +32,7 @@ from webhooks.api.event_serializers import (
     shows_personal,
 )
 from webhooks.deliveries import resend_event
-from webhooks.feed import CursorExpired, read_feed
+from webhooks.feed import CursorExpired, newest_in_feed, read_feed
 from webhooks.models import EVENT_PREFIX, Delivery, Event
 from webhooks.publishing import publish_drafts
 
@@ -41,6 +42,7 @@ _PUBLISH_ANY = [c.write_scope for c in catalog.catalogs.values() if c.write_scop
 
 class EventViewSet(ApiViewSet[Event]):
     scopes = {"list": _READ_ANY, "retrieve": _READ_ANY, "create": _PUBLISH_ANY, "batch": _PUBLISH_ANY, "resend": WRITE}
+    errors = {"list": ("NOT_FOUND", "CURSOR_EXPIRED")}
     serializer_class = EventSerializer
     id_prefix = EVENT_PREFIX
 
@@ -77,16 +79,17 @@ class EventViewSet(ApiViewSet[Event]):
             events.append(stored.get(event_id, entry["draft"]))
         return events
 
+    @extend_schema(parameters=[FeedQuerySerializer])
     def list(self, request: Request) -> Response:
         """The event feed, oldest first. A client that follows `after` never misses an event."""
         query = FeedQuerySerializer(data=request.query_params)
         query.is_valid(raise_exception=True)
         wanted, limit = query.validated_data, page_size(request)
-        after = wanted.get("cursor") or wanted.get("after")
+        after, types = wanted.get("cursor") or wanted.get("after"), self._types(wanted.get("type"))
+        if wanted["latest"] and not after:
+            return list_response(self._disclose(newest_in_feed(types, livemode=self.caller.livemode)), None)
         try:
-            events = read_feed(
-                self._types(wanted.get("type")), livemode=self.caller.livemode, after=after, limit=limit + 1
-            )
+            events = read_feed(types, livemode=self.caller.livemode, after=after, limit=limit + 1)
         except Event.DoesNotExist:
             raise ApiError("NOT_FOUND", "The event in `after` is not in this feed.") from None
         except CursorExpired:

@@ -1,0 +1,45 @@
+"""The OpenAPI document."""
+
+from functools import cache
+from typing import Any
+
+from django.conf import settings
+from drf_spectacular.generators import SchemaGenerator
+
+from apikeys import payloads, scopes
+from project import __version__
+from project.reference.conventions import shared_components
+from project.reference.events import describe_webhooks
+from project.reference.routes import RouteSchema
+
+_INTRODUCTION = """\
+Send your key as `Authorization: Bearer <key>`. It decides the city, the mode (live or test) and what you may do.
+To try it here, choose **Authorize** and call `GET /me`. Calls from this page are real.
+
+Times are RFC 3339. Lists take `limit` and `cursor`. Every POST honours `Idempotency-Key`.
+
+| Scope | Grants |
+|---|---|
+"""
+
+
+class _Generator(SchemaGenerator):
+    def create_view(self, callback: Any, method: str, request: Any = None) -> Any:
+        view = super().create_view(callback, method, request)
+        self._set_schema_to_view(view, type("Schema", (view.schema.__class__, RouteSchema), {})())
+        return view
+
+
+@cache
+def openapi_json() -> bytes:
+    document = _Generator(urlconf=settings.STADTTOR_API_URLCONF).get_schema(public=True)
+    for kind, components in shared_components().items():
+        document["components"].setdefault(kind, {}).update(components)
+    grants = "".join(f"| `{name}` | {scope.description} |\n" for name, scope in sorted(scopes.registry.items()))
+    document["info"] = {
+        "title": f"{settings.STADTTOR_BRAND} API",
+        "version": __version__,
+        "description": _INTRODUCTION + grants,
+        "x-brand": settings.STADTTOR_BRAND,
+    }
+    return payloads.encode({**document, "servers": [{"url": "/api/v1"}], "webhooks": describe_webhooks()})

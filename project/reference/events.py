@@ -1,0 +1,145 @@
+"""The catalogues' events: as OpenAPI `webhooks`, and as the page docs/events.md."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+
+from project.reference.examples import CITY_ID, TIME, example_id
+from webhooks import catalog
+from webhooks.models import ENDPOINT_PREFIX, EVENT_PREFIX
+from webhooks.profiles import PROFILES, Message, Secret, Signing
+
+_TEST_EXAMPLE = {"id": example_id(ENDPOINT_PREFIX), "object": "webhook_endpoint"}
+_TEST_SCHEMA = {"type": "object", "required": list(_TEST_EXAMPLE)}
+_ANSWERS = {
+    "2XX": {"description": "Delivered."},
+    "default": {"description": "Tried again later. A redirect is not followed."},
+}
+
+
+def describe_webhooks() -> dict[str, Any]:
+    described = {
+        t.name: _webhook(t.name, f"{t.description}\n\n{_needs(t.catalog)}", t.catalog.name, _as_sent(t), t.example)
+        for t in catalog.webhook_types()
+    }
+    test = _webhook(catalog.TEST_TYPE, str(catalog.TEST_DESCRIPTION), "test", _TEST_SCHEMA, _TEST_EXAMPLE)
+    return {**described, catalog.TEST_TYPE: test}
+
+
+def _webhook(
+    name: str, description: str, tag: str, schema: Mapping[str, Any], example: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Envelopes and headers are read off a sample message, so a new profile is described unasked."""
+    livemode = name != catalog.TEST_TYPE
+    message = Message(example_id(EVENT_PREFIX), name, livemode, TIME, UUID(CITY_ID), json.dumps(example))
+    bodies = {label: json.loads(profile.body(message)) for label, profile in PROFILES.items()}
+    content = {
+        "schema": {"oneOf": [_envelope(label, body, name, schema) for label, body in bodies.items()]},
+        "examples": {label: {"summary": f"Profile {label}", "value": body} for label, body in bodies.items()},
+    }
+    operation = {
+        "operationId": f"on_{name.replace('.', '_')}",
+        "tags": [f"{tag} events"],
+        "summary": description.partition("\n")[0],
+        "description": description,
+        "security": [],
+        "parameters": list(_headers(message)),
+        "requestBody": {"required": True, "content": {"application/json": content}},
+        "responses": _ANSWERS,
+    }
+    return {"post": operation}
+
+
+def _envelope(profile: str, body: Mapping[str, Any], name: str, data: Mapping[str, Any]) -> dict[str, Any]:
+    def field(value: Any) -> dict[str, Any]:
+        if value == name:
+            return {"type": "string", "const": name}
+        if value == TIME:
+            return {"type": "string", "format": "date-time"}
+        return {"type": "boolean" if isinstance(value, bool) else "string"}
+
+    # Its own $id keeps a schema's references to its parts working inside this larger document.
+    own_id = {"$id": f"urn:stadttor:{profile}:{name}"} if '"$ref"' in json.dumps(data) else {}
+    return {
+        "title": f"{name} ({profile})",
+        "type": "object",
+        "required": list(body),
+        "properties": {key: field(value) for key, value in body.items()} | {"data": {**data, **own_id}},
+        "additionalProperties": False,
+    }
+
+
+def _headers(message: Message) -> Iterator[dict[str, Any]]:
+    signing = Signing(settings.STADTTOR_BRAND, [Secret("")], 0)
+    sent = {label: profile.headers(message, b"", signing) for label, profile in PROFILES.items()}
+    for name in sorted({name for headers in sent.values() for name in headers} - {"Content-Type", "User-Agent"}):
+        profiles = [label for label, headers in sent.items() if name in headers]
+        yield {
+            "name": name,
+            "in": "header",
+            "required": len(profiles) == len(PROFILES),
+            "description": f"Profile: {', '.join(profiles)}.",
+            "schema": {"type": "string"},
+        }
+
+
+def _as_sent(event_type: catalog.EventType) -> dict[str, Any]:
+    """A publisher may have to give a personal field, but a receiver cannot count on it."""
+    schema = dict(event_type.schema)
+    if "required" in schema:
+        schema["required"] = [name for name in schema["required"] if name not in event_type.catalog.personal_fields]
+    return schema
+
+
+def _needs(of: catalog.Catalog) -> str:
+    text = f"Receiving needs `{of.read_scope}`."
+    if of.personal_scope:
+        text += f" Only `{of.personal_scope}` adds {', '.join(f'`{name}`' for name in of.personal_fields)}."
+    return text
+
+
+def events_page() -> str:
+    return "\n\n".join(_paragraphs()) + "\n"
+
+
+def _paragraphs() -> Iterator[str]:
+    yield "# Events"
+    yield (
+        "`stadttor eventdocs > docs/events.md` writes this page from the catalogues. It shows each event's `data`;\n"
+        "[webhooks.md](webhooks.md) has the envelope around it, and `GET /api/v1/event_types` the JSON Schemas."
+    )
+    for one in catalog.catalogs.values():
+        yield f"## {one.title} (`{one.name}`)"
+        publishing = f"Publishing needs `{one.write_scope}`." if one.write_scope else "Only the product raises them."
+        yield f"{_needs(one)} {publishing}"
+        for event_type in (t for t in catalog.event_types.values() if t.catalog is one):
+            note = " Live-only: it shows on the city's dashboard, and is never a webhook or a feed entry."
+            description = f"{event_type.description}{note if event_type.live_only else ''}"
+            yield from _section(event_type.name, description, _as_sent(event_type), event_type.example)
+    yield "## Test"
+    yield from _section(catalog.TEST_TYPE, str(catalog.TEST_DESCRIPTION), _TEST_SCHEMA, _TEST_EXAMPLE)
+
+
+def _section(name: str, description: str, schema: Mapping[str, Any], example: Mapping[str, Any]) -> Iterator[str]:
+    required, fields = schema.get("required", []), schema.get("properties", {})
+    yield f"### `{name}`"
+    yield description
+    if fields.keys() - {"id", "object"}:
+        rows = (f"| `{key}` | {_kind(value)} | {'yes' if key in required else 'no'} |" for key, value in fields.items())
+        yield "\n".join(["| Field | Type | Always there |", "|---|---|---|", *rows])
+    elif required:
+        yield f"Always there: {', '.join(f'`{key}`' for key in required)}."
+    compact = json.dumps(example, ensure_ascii=False)
+    yield f"```json\n{compact if len(compact) <= 120 else json.dumps(example, ensure_ascii=False, indent=2)}\n```"
+
+
+def _kind(schema: Mapping[str, Any] | bool) -> str:
+    if isinstance(schema, bool):
+        return "any" if schema else "none"
+    if "enum" in schema or "const" in schema:
+        return ", ".join(f"`{json.dumps(value)}`" for value in schema.get("enum") or [schema["const"]])
+    kinds = schema.get("type", "any")
+    return kinds if isinstance(kinds, str) else " or ".join(kinds)

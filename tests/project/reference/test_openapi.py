@@ -1,0 +1,106 @@
+import subprocess
+import sys
+
+import jsonschema_rs
+import pytest
+import schemathesis
+from django.test import Client
+from drf_spectacular.drainage import GENERATOR_STATS
+
+from project.api import router
+from project.reference.examples import EXAMPLES
+from tests.support.factories import error_of
+from tests.support.processes import ROOT
+from tests.support.webhooks import publish_in, send_due, subscribe
+from webhooks import catalog
+from webhooks.profiles import PROFILES
+
+
+@pytest.fixture(scope="module")
+def document():
+    return Client().get("/api/v1/openapi.json").json()
+
+
+def operations(document):
+    return [operation for methods in document["paths"].values() for operation in methods.values()]
+
+
+def test_it_is_valid_openapi_3_1_built_without_a_warning(document):
+    schemathesis.openapi.from_dict(document).validate()
+
+    assert document["openapi"] == "3.1.0"
+    assert not GENERATOR_STATS
+
+
+def test_it_needs_no_key_and_only_takes_get(client, document):
+    assert client.get("/v1/openapi.json").json() == document
+    assert error_of(client.post("/api/v1/openapi.json")) == (405, "METHOD_NOT_ALLOWED")
+
+
+def test_every_action_is_described_with_its_scopes_and_errors(document):
+    assert len(operations(document)) == sum(len(view.scopes) for _prefix, view, _name in router.registry)
+    for operation in operations(document):
+        assert "Scope: " in operation["description"]
+        assert {"400", "401", "429"} <= operation["responses"].keys()
+
+    paths = document["paths"]
+    assert paths["/webhook_endpoints"]["post"]["security"] == [{"apiKey": ["write:webhooks"]}]
+    assert {"apiKey": ["write:charging"]} in paths["/events"]["post"]["security"]
+    assert "403" not in paths["/me"]["get"]["responses"]
+    assert "410" in paths["/events"]["get"]["responses"]
+
+
+def test_every_post_offers_an_idempotency_key(document):
+    posts = [methods["post"] for methods in document["paths"].values() if "post" in methods]
+
+    assert posts
+    assert all("Idempotency-Key" in [parameter["name"] for parameter in post["parameters"]] for post in posts)
+
+
+def test_every_body_has_an_example_that_fits_its_schema(document):
+    schemas = document["components"]["schemas"]
+    bodies = [op["requestBody"] for op in operations(document) if "requestBody" in op]
+    bodies += [answer for op in operations(document) for status, answer in op["responses"].items() if status < "3"]
+    used = {body["content"]["application/json"]["schema"]["$ref"] for body in bodies if _is_json(body)}
+
+    assert {ref.rpartition("/")[2].removesuffix("Page").removesuffix("List") for ref in used} == EXAMPLES.keys()
+    for name in EXAMPLES:
+        [example] = schemas[name]["examples"]
+        jsonschema_rs.validate({**schemas[name], "components": document["components"]}, example, validate_formats=True)
+
+
+def _is_json(body):
+    return "application/json" in body.get("content", {})
+
+
+def test_every_event_that_is_sent_is_a_webhook_with_fitting_examples(document):
+    assert document["webhooks"].keys() == {t.name for t in catalog.webhook_types()} | {"webhook.test"}
+    for webhook in document["webhooks"].values():
+        content = webhook["post"]["requestBody"]["content"]["application/json"]
+        assert content["examples"].keys() == PROFILES.keys()
+        for example in content["examples"].values():
+            jsonschema_rs.validate(content["schema"], example["value"], validate_formats=True)
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_real_deliveries_are_as_described(document, city, vendor, receiver, profile):
+    endpoint = subscribe(vendor, receiver.url, profile=profile)
+    publish_in(city, "session.started")
+    vendor.post(f"{endpoint['path']}/test")
+
+    send_due()
+
+    assert len(receiver.requests) == 2
+    for request in receiver.requests:
+        described = document["webhooks"][request.json.get("type") or request.json["event_type"]]["post"]
+        jsonschema_rs.validate(described["requestBody"]["content"]["application/json"]["schema"], request.json)
+        for header in described["parameters"]:
+            assert (header["name"] in request.headers) == (profile in header["description"])
+
+
+def test_loading_the_routes_does_not_load_the_generator():
+    script = "import django, sys; django.setup(); import project.api, project.urls; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
+
+    assert "webhooks.api.events" in modules
+    assert "drf_spectacular.openapi" not in modules
