@@ -69,6 +69,8 @@ def update_endpoint(
         if addresses.parse(values.get("url", before.url)).host != addresses.parse(before.url).host:
             values = {"headers": {}, **values}  # they hold credentials for the old host
         _apply(endpoint, values, key_id)
+        if (endpoint.url, endpoint.profile) != (before.url, before.profile):
+            endpoint.check_ids = []  # the report was about another receiver
         endpoint.full_clean()
         endpoint.save()
         if changed := [name for name in (*_AUDITED, *_CONCEALED) if getattr(before, name) != getattr(endpoint, name)]:

@@ -51,12 +51,13 @@ class CursorExpired(Exception):
 def read_feed(types: Collection[str], *, livemode: bool, after: UUID | None, limit: int) -> list[Event]:
     """Raises `Event.DoesNotExist` for a cursor that this city and mode never had."""
     more_to_place = _place_events()
-    position = _position_of(after, livemode) if after else 0
+    # An event with a pending delivery outlives its neighbours. As a cursor it would be expired, so start behind it.
+    position = _position_of(after, livemode) if after else _expired_through()
     wanted = {"city": current_city_id(), "types": rows((name,) for name in types), "livemode": livemode}
     while len(found := _NEXT.fetch(tuple[UUID], **wanted, after=position, limit=limit)) < limit and more_to_place:
         more_to_place = _place_events()
     events = list(Event.objects.filter(id__in=[one for (one,) in found]).order_by("position")) if found else []
-    if after and Feed.objects.filter(expired_through__gt=position).exists():
+    if after and _expired_through() > position:
         raise CursorExpired
     return events
 
@@ -80,6 +81,10 @@ def place_all_events() -> None:
             while _place_events():
                 let_others_write(time.monotonic() - started)
                 started = time.monotonic()
+
+
+def _expired_through() -> int:
+    return Feed.objects.values_list("expired_through", flat=True).first() or 0
 
 
 def _position_of(event_id: UUID, livemode: bool) -> int:

@@ -19,4 +19,3 @@ def test_a_key_can_be_tried_and_events_are_shown(open_page, city):
     expect(page.locator(".webhooks")).to_contain_text("Stadttor-Signature")
     assert "unsafe" not in answer.headers["content-security-policy"]
     assert page.evaluate("localStorage.length") == 0
-    page.screenshot(path="/tmp/integ_docs.png")

@@ -38,7 +38,7 @@ def test_a_real_server_logs_requests_by_route_and_id(processes, city):
 
 
 def test_a_fault_is_logged_with_its_place_and_without_its_message(vendor, lines, monkeypatch):
-    def broken(*_arguments):
+    def broken(*_arguments, **_options):
         raise KeyError(PHONE)
 
     monkeypatch.setattr(EventTypeViewSet, "get_serializer", broken)
