@@ -75,6 +75,14 @@ def email(value: str) -> dict[str, Any]:
     return dict(environ.Env.email_url_config(value))
 
 
+def sms_url(value: str) -> str:
+    import apprise  # takes a noticeable time, so only where it is used
+
+    if "{to}" not in value or not apprise.Apprise().add(value.replace("{to}", "%2B4915112345678")):
+        raise ValueError("expected an Apprise URL with {to} in place of the recipient, such as seven://KEY/{to}")
+    return value
+
+
 def private_file(path: Path, first_content: Callable[[], str]) -> Path:
     """Create the file with mode 0600 unless it exists. Of several processes that race, one wins."""
     if path.exists():

@@ -32,6 +32,7 @@ STADTTOR_CA_BUNDLE = env.read("STADTTOR_CA_BUNDLE", env.ca_bundle, "")
 STADTTOR_CATALOG_DIRS = [BASE_DIR / "project" / "catalogs"]
 if _catalogs := env.read("STADTTOR_CATALOG_DIR", env.folder, None):
     STADTTOR_CATALOG_DIRS.append(_catalogs)
+STADTTOR_SMS_URL = env.read("STADTTOR_SMS_URL", env.sms_url, "")
 STADTTOR_RETENTION_DAYS = env.read("STADTTOR_RETENTION_DAYS", env.positive, 30)
 STADTTOR_METRICS_TOKEN = env.read(
     "STADTTOR_METRICS_TOKEN", env.matching(r"[!-~]{16,}", "at least 16 ASCII characters, without spaces"), ""
@@ -75,6 +76,7 @@ WSGI_APPLICATION = "project.wsgi.application"
 # The project's own apps come first, so that their commands replace Django's.
 INSTALLED_APPS = [
     "project",
+    "project.transit",
     "webhooks",
     "apikeys",
     "tenants",

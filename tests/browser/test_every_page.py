@@ -18,7 +18,7 @@ def distinct_pages(site, city, user):
     """For each kind of page, the first address that shows one, and not a download, a fragment or a way elsewhere."""
     client, found = signed_in(user), {}
     for page in admin_pages(site, city):
-        if (page.admin, page.name) not in found and client.get(page.url).content.lstrip().startswith(b"<!DOCTYPE"):
+        if (page.admin, page.name) not in found and client.get(page.url).getvalue().lstrip().startswith(b"<!DOCTYPE"):
             found[page.admin, page.name] = page.url
     return list(found.values())
 

@@ -36,6 +36,20 @@ ROUTES = [
     ("GET", "events/ID", READ_EVENTS),
     ("POST", "events/ID/resend", "write:webhooks"),
     ("GET", "event_types", ANY_KEY),
+    ("GET", "stops", "read:schedule"),
+    ("GET", "stops/ID", "read:schedule"),
+    ("GET", "lines", "read:schedule"),
+    ("GET", "lines/ID", "read:schedule"),
+    ("GET", "trips", "read:schedule"),
+    ("GET", "trips/ID", "read:schedule"),
+    ("GET", "trips/ID/availability", "read:schedule"),
+    ("GET", "feed/gtfs.zip", "read:schedule"),
+    ("GET", "vehicles", "read:vehicles"),
+    ("GET", "vehicles/ID", "read:vehicles"),
+    ("GET", "bookings", "read:bookings"),
+    ("GET", "bookings/ID", "read:bookings"),
+    ("POST", "bookings", "write:bookings"),
+    ("POST", "bookings/ID/cancel", "write:bookings"),
 ]
 KEYED_ROUTES = [route for route in ROUTES if route[2] != NO_KEY]
 PAST_THE_CHECKS = {200, 400, 404}  # the ids are unknown and the bodies empty

@@ -4,8 +4,20 @@ To cover a new model, add a function here. Put `marker` into every text that a p
 `personal(marker)` into what viewers must not see. A page that needs a certain state needs a row in that state.
 """
 
+from datetime import timedelta
+
+from django.utils import timezone
+
 from apikeys.applications import create_application
 from apikeys.keys import issue_key
+from project.transit import fleet
+from project.transit.bookings.booking import book
+from project.transit.gtfs.exports import current_export
+from project.transit.models import Booking, FeedUpload, Line, Service, Stop, StopGroup, Trip
+from project.transit.models.timetable import WEEKDAYS
+from project.transit.timetable import editing, versions
+from project.transit.timetable.calls import Call
+from project.transit.timetable.comparison import compare
 from tenants.accounts.invitations import invite
 from tenants.cities import update_city
 from tenants.context import city_context
@@ -48,3 +60,26 @@ def webhooks(city, marker):
     api = make_api(city, *VENDOR_SCOPES, application=f"Application {marker}")
     subscribe(api, f"http://127.0.0.1:9/{marker}", description=f"Endpoint {marker}")
     publish_in(city, data={**SESSION, "note": marker})
+
+
+@FILLERS.append
+def bus(city, marker):
+    place = {"latitude": 50, "longitude": 9}
+    stops = [editing.save_part(Stop(), {"name": f"Stop {n} {marker}", **place}, actor=ACTOR) for n in "AB"]
+    editing.save_group(StopGroup(), {"name": f"Area {marker}"}, stops, actor=ACTOR)
+    day = timezone.now().date() + timedelta(days=2)
+    days = {"name": f"Daily {marker}", "start_date": day, "end_date": day, **dict.fromkeys(WEEKDAYS, True)}
+    service = editing.save_service(Service(), days, {}, actor=ACTOR)
+    line = editing.save_line(Line(), {"long_name": f"Line {marker}"}, actor=ACTOR)
+    calls = tuple(Call(n, stop.code) for n, stop in enumerate(stops))
+    trip = editing.save_trip(Trip(), {"line": line, "service": service}, calls, [36000] * 4, actor=ACTOR)
+    fleet.change_line_settings(line, vehicle=fleet.add_vehicle(name=f"Bus {marker}", actor=ACTOR), actor=ACTOR)
+    current_export()
+
+    ride = {"trip": trip.code, "date": day, "from_stop": stops[0].code, "to_stop": stops[1].code}
+    booking = book(**ride, phone="0151 12345678", name=personal(marker), actor=ACTOR)
+    Booking.objects.filter(pk=booking.pk).update(flag=Booking.Flag.RESCHEDULED, needs_attention=True)
+
+    draft = versions.new_draft()
+    report = {"changes": compare(trip.timetable, draft), "compared_with": "", "warnings": [marker]}
+    FeedUpload.objects.create(name=f"{marker}.zip", status=FeedUpload.Status.READY, timetable=draft, report=report)

@@ -91,7 +91,7 @@ def api_ids(api):
     ids = {}
     for route in api_routes():
         for path in api_paths(route, ids) if "GET" in route.methods and len(route.parameters) < 2 else ():
-            found = re.findall(r'"id": ?"([^"]+)"', api.get(path).content.decode(errors="replace"))
+            found = re.findall(r'"id": ?"([^"]+)"', api.get(path).getvalue().decode(errors="replace"))
             ids.setdefault(_resource(route), set()).update(found[:4])
     return ids
 

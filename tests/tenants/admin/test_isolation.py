@@ -22,7 +22,7 @@ pytestmark = pytest.mark.usefixtures("filled")
 def shown(response, *sent):
     """The body, without a mere echo of what was sent."""
     assert response.status_code < 500
-    text = response.content.decode(errors="replace")
+    text = response.getvalue().decode(errors="replace")
     for value in sent:
         text = text.replace(str(value), "")
     return text.lower()

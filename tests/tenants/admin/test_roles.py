@@ -31,7 +31,7 @@ def test_a_viewer_sees_no_personal_data_and_cannot_search_for_it(city, viewer):
     for page in admin_pages(city_site, city):
         response = viewer.get(page.url, follow=True)
         assert response.status_code in (200, 403), page.url
-        assert personal("ourmark").encode() not in response.content.lower(), page.url
+        assert personal("ourmark").encode() not in response.getvalue().lower(), page.url
         if page.name == "changelist":
             found = viewer.get(page.url, {"q": personal("ourmark")}).context
             assert "cl" not in (found or {}) or not (found["cl"].search_fields and found["cl"].result_list), page.url
@@ -42,7 +42,7 @@ def test_a_viewer_is_offered_no_link_that_is_closed_to_them(city, viewer):
     closed = [url for url, response in pages.items() if response.status_code == 403]
     assert closed
     for url, response in pages.items():
-        assert [link for link in closed if f'href="{link}"'.encode() in response.content] == [], url
+        assert [link for link in closed if f'href="{link}"'.encode() in response.getvalue()] == [], url
 
 
 def test_a_field_outside_the_filters_cannot_be_probed(viewer):

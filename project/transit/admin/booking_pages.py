@@ -1,0 +1,182 @@
+"""The desk's work: a day's list, finding a ride, and booking it."""
+
+from collections.abc import Iterator
+from datetime import date, timedelta
+from itertools import groupby
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.utils import timezone
+from django.utils.http import urlencode
+from django.utils.translation import gettext_lazy as _
+
+from project.transit.admin.parts import boarding_points, current, distinct_names
+from project.transit.admin.trip_forms import ServiceTimeField
+from project.transit.bookings import terms
+from project.transit.bookings.booking import book
+from project.transit.bookings.rides import find_ride
+from project.transit.bookings.seats import free_places
+from project.transit.models import Booking, Line, PatternCall, Timetable, Trip
+from project.transit.models.fleet import MAX_PLACES
+from project.transit.timetable.calendars import services_on
+from project.transit.timetable.calls import calls_at, stops_at
+from project.transit.timetable.clock import DAY_RANGE
+from project.transit.timetable.versions import current_timetable
+from tenants.admin.pages import ChangePage, Page
+from tenants.admin.widgets import DateInput
+
+
+class DayForm(forms.Form):
+    date = forms.DateField(label=_("Day"), widget=DateInput, validators=DAY_RANGE, initial=timezone.localdate)
+
+
+class DayList(Page):
+    name = "day"
+    title = _("Day list")
+    per_object = False
+    template_name = "transit/day_list.html"
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        form = DayForm(self.request.GET or None)
+        day = form.cleaned_data["date"] if form.is_valid() else timezone.localdate()
+        bookings = Booking.objects.filter(livemode=True, date=day, status=Booking.Status.CONFIRMED)
+        ordered = bookings.order_by("trip", "run", "departure_at", "from_position", "pk")
+        runs = [list(group) for _run, group in groupby(ordered, lambda booking: (booking.trip, booking.run))]
+        runs.sort(key=lambda run: run[0].departure_at)
+        return super().get_context_data(
+            form=form,
+            day=day,
+            runs=[(run, sum(booking.passengers for booking in run)) for run in runs],
+            previous=day - timedelta(days=1),
+            next=day + timedelta(days=1),
+            **kwargs,
+        )
+
+
+def bookable_trips() -> models.QuerySet[Trip]:
+    lines = list(current(Line))
+    settings = terms.settings_of(lines)
+    return Trip.objects.filter(line__in=[line for line in lines if terms.is_bookable(line, settings[line.code])])
+
+
+class RideForm(DayForm):
+    from_stop = forms.ChoiceField(label=_("From"))
+    to_stop = forms.ChoiceField(label=_("To"))
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        calls = PatternCall.objects.filter(pattern__in=bookable_trips().values("pattern"))
+        served = models.Q(pk__in=calls.values("stop")) | models.Q(pk__in=calls.values("group__members__stop"))
+        self.stops = [(stop.code, name) for name, stop in distinct_names(boarding_points().filter(served)).items()]
+        for name in ("from_stop", "to_stop"):
+            self.fields[name].choices = [("", ""), *self.stops]  # type: ignore[attr-defined]
+
+
+def _offer(timetable: Timetable | None, trip: str, **journey: Any) -> dict[str, Any]:
+    """What the desk needs to know of a ride. A repeating trip has no ride until a time is chosen."""
+    try:
+        ride = find_ride(timetable, trip, **journey)
+    except ValidationError as error:
+        if "pickup_time" not in error.error_dict:
+            raise
+        return {"repeats": error.messages[0]}
+    conditions = terms.terms_of(ride)
+    return {
+        "ride": ride,
+        "free": free_places(ride, conditions.places, livemode=True),
+        "closes_at": conditions.closes_at,
+        "is_closed": conditions.closes_at < timezone.now(),
+    }
+
+
+class FindRide(Page):
+    name = "find"
+    title = _("Book a ride")
+    tone = "primary"
+    per_object = False
+    administrators_only = True
+    template_name = "transit/find_ride.html"
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        form, timetable = RideForm(self.request.GET or None), current_timetable()
+        if timetable and form.is_valid():
+            offers = list(self._offers(timetable, **form.cleaned_data))
+            kwargs["offers"] = sorted(
+                offers, key=lambda offer: offer["ride"].earliest.timestamp() if "ride" in offer else 0
+            )
+        return super().get_context_data(form=form, **kwargs)
+
+    def _offers(self, timetable: Timetable, date: date, from_stop: str, to_stop: str) -> Iterator[dict[str, Any]]:
+        trips = bookable_trips().filter(service__in=services_on(timetable, date)).select_related("line")
+        for stop in (from_stop, to_stop):
+            trips = trips.filter(pattern__in=calls_at(stops_at(timetable, stop)).values("pattern"))
+        for trip in trips:
+            journey: dict[str, Any] = {"trip": trip.code, "date": date, "from_stop": from_stop, "to_stop": to_stop}
+            try:
+                offer = _offer(timetable, **journey)
+            except ValidationError:
+                continue  # it goes the other way
+            yield offer | {"line": trip.line, "url": f"{self.admin.url('add')}?{urlencode(journey)}"}
+
+
+class JourneyForm(DayForm):
+    """The ride that was chosen, from the address."""
+
+    trip = forms.CharField()
+    from_stop = forms.CharField()
+    to_stop = forms.CharField()
+
+
+class BookingForm(forms.Form):
+    pickup_time = ServiceTimeField(label=_("Pick up at"), help_text=_("Such as 18:30."))
+    phone = forms.CharField(label=_("Phone"), max_length=50, widget=forms.TelInput({"autocomplete": "off"}))
+    name = forms.CharField(
+        label=_("Name"),
+        max_length=200,
+        required=False,
+        help_text=_("Shown only here, never to an application."),
+        widget=forms.TextInput({"autocomplete": "off"}),
+    )
+    passengers = forms.IntegerField(label=_("Passengers"), min_value=1, max_value=MAX_PLACES, initial=1)
+    wheelchairs = forms.IntegerField(label=_("Of them in a wheelchair"), min_value=0, max_value=MAX_PLACES, initial=0)
+
+
+class Book(ChangePage):
+    name = "add"
+    title = _("Book a ride")
+    submit = _("Book")
+    success = _("The ride is booked.")
+    per_object = False
+    has_button = False
+    template_name = "transit/book.html"
+    form_class = BookingForm
+
+    def refusal(self) -> Any:
+        if reason := super().refusal():
+            return reason
+        journey = JourneyForm(self.request.GET)
+        if not journey.is_valid():
+            return _("Choose a ride first.")
+        self.journey = journey.cleaned_data
+        try:
+            self.offer = _offer(current_timetable(), **self.journey)
+        except ValidationError as error:
+            return error.messages[0]
+        return ""
+
+    def back_url(self) -> str:
+        return f"{self.admin.url('find')}?{self.request.GET.urlencode()}"
+
+    def get_form(self, form_class: Any = None) -> Any:
+        form = super().get_form()
+        if (ride := self.offer.get("ride")) and ride.earliest == ride.latest:
+            del form.fields["pickup_time"]
+        return form
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(offer=self.offer, **kwargs)
+
+    def perform(self, form: BookingForm) -> Booking:
+        return book(**self.journey, **form.cleaned_data, actor=self.request.actor)

@@ -1,0 +1,256 @@
+"""Stops, service areas, calendars and bus companies."""
+
+import re
+from datetime import date, timedelta
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.dates import WEEKDAYS_ABBR
+from django.utils.html import format_html
+from django.utils.http import urlencode
+from django.utils.translation import gettext_lazy as _
+
+from project.transit.admin.parts import Add, Edit, PartAdmin, PartForm, Remove, boarding_points, distinct_names
+from project.transit.models import Agency, Service, ServiceDate, Stop, StopGroup
+from project.transit.models.timetable import WEEKDAYS
+from project.transit.timetable import editing
+from tenants.admin.sites import city_site
+from tenants.admin.widgets import DateInput
+
+
+def trips_link(**filters: Any) -> str:
+    url = f"{reverse('admin:transit_trip_changelist')}?{urlencode(filters)}"
+    return format_html('<a href="{}">{}</a>', url, _("Show trips"))
+
+
+# Stops
+
+
+class StopForm(PartForm):
+    class Meta:
+        model = Stop
+        fields = ["name", "platform", "description", "latitude", "longitude", "wheelchair_boarding"]
+        help_texts = {
+            "latitude": _("Such as 50.5501. Online maps show both values when you right-click the place."),
+            "longitude": _("Such as 9.6843."),
+        }
+
+
+class EditStop(Edit):
+    title = _("Edit stop")
+    form_class = StopForm
+
+
+class AddStop(Add, EditStop):
+    title = _("Add stop")
+
+
+@admin.register(Stop, site=city_site)
+class StopAdmin(PartAdmin[Stop]):
+    menu_order = 63
+    empty_text = _("No stops yet. Import a timetable, or add your first stop.")
+    list_display = ["name", "platform", "description", "code"]
+    fields = [*StopForm.Meta.fields, "code", "trips"]
+    search_fields = ["name", "code"]
+    search_help_text = _("Name or id")
+    ordering = ["name", "code"]
+    pages = [AddStop, EditStop, Remove]
+
+    @admin.display(description=_("trips"))
+    def trips(self, stop: Stop) -> str:
+        return trips_link(stop=stop.pk)
+
+
+# Service areas
+
+
+class GroupForm(PartForm):
+    stops = forms.MultipleChoiceField(label=_("Stops"), widget=forms.CheckboxSelectMultiple)
+
+    class Meta:
+        model = StopGroup
+        fields = ["name"]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.offered = distinct_names(boarding_points())
+        self.fields["stops"].choices = [(stop.code, name) for name, stop in self.offered.items()]  # type: ignore[attr-defined]
+        if self.instance.pk:
+            self.initial["stops"] = list(self.instance.members.values_list("stop__code", flat=True))
+
+    def clean_stops(self) -> list[Stop]:
+        return [stop for stop in self.offered.values() if stop.code in self.cleaned_data["stops"]]
+
+
+class EditGroup(Edit):
+    title = _("Edit service area")
+    form_class = GroupForm
+
+    def perform(self, form: GroupForm) -> StopGroup:
+        return editing.save_group(self.row, form.values, form.cleaned_data["stops"], actor=self.request.actor)
+
+
+class AddGroup(Add, EditGroup):
+    title = _("Add service area")
+
+
+@admin.register(StopGroup, site=city_site)
+class GroupAdmin(PartAdmin[StopGroup]):
+    menu_order = 64
+    intro = _("In a service area the bus has no fixed route. It goes from any of the stops to any other, as booked.")
+    list_display = ["title", "size", "code"]
+    fields = ["name", "stops", "code"]
+    ordering = ["name", "code"]
+    pages = [AddGroup, EditGroup, Remove]
+
+    def get_queryset(self, request: HttpRequest) -> models.QuerySet[StopGroup]:
+        return super().get_queryset(request).annotate(size=models.Count("members"))
+
+    @admin.display(description=_("name"))
+    def title(self, group: StopGroup) -> str:
+        return str(group)
+
+    @admin.display(description=_("stops"))
+    def size(self, group: Any) -> int:
+        return int(group.size)
+
+    @admin.display(description=_("stops"))
+    def stops(self, group: StopGroup) -> str:
+        return " · ".join(sorted({str(member.stop) for member in group.members.select_related("stop")}))
+
+
+# Calendars
+
+
+class DaysField(forms.CharField):
+    """Days and ranges of days. Only formats that cannot be read in two ways."""
+
+    widget = forms.Textarea({"rows": 4})
+    day = forms.DateField(input_formats=["%d.%m.%Y", "%Y-%m-%d"])
+
+    def clean(self, value: Any) -> set[date]:
+        days: set[date] = set()
+        for entry in filter(None, map(str.strip, re.split(r"[\n,;]", super().clean(value)))):
+            try:
+                ends = [self.day.clean(text) for text in re.split(r"–| - |(?<=\.\d{4})-", entry, maxsplit=1)]
+            except ValidationError:
+                raise ValidationError(_("“%s” is not a day such as 24.12.2027.") % entry[:40]) from None
+            if not 0 <= (length := (ends[-1] - ends[0]).days) <= 366:
+                raise ValidationError(_("“%s” must run forwards, and for at most a year.") % entry[:40])
+            days.update(ends[0] + timedelta(days=n) for n in range(length + 1))
+        return days
+
+
+def exceptions(service: Service, kind: int, separator: str) -> str:
+    days = service.dates.filter(exception_type=kind).order_by("date").values_list("date", flat=True)
+    return separator.join(f"{day:%d.%m.%Y}" for day in days)
+
+
+class ServiceForm(PartForm):
+    removed = DaysField(
+        label=_("No service on"),
+        required=False,
+        max_length=20_000,
+        help_text=_("One day or period per line, such as 01.05.2027 or 24.12.2027 - 31.12.2027."),
+    )
+    added = DaysField(label=_("Also runs on"), required=False, max_length=20_000)
+
+    class Meta:
+        model = Service
+        fields = ["name", *WEEKDAYS, "start_date", "end_date"]
+        widgets = {"start_date": DateInput, "end_date": DateInput}
+        help_texts = {"name": _("Such as “Monday to Friday” or “School days”.")}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["name"].required = not self.instance.pk
+        if self.instance.pk:
+            self.initial["removed"] = exceptions(self.instance, ServiceDate.REMOVED, "\n")
+            self.initial["added"] = exceptions(self.instance, ServiceDate.ADDED, "\n")
+
+    def clean_added(self) -> set[date]:
+        added: set[date] = self.cleaned_data["added"]
+        if both := added & self.cleaned_data.get("removed", set()):
+            raise ValidationError(_("%s is also among the days without service.") % f"{min(both):%d.%m.%Y}")
+        return added
+
+
+class EditService(Edit):
+    title = _("Edit calendar")
+    form_class = ServiceForm
+
+    def perform(self, form: ServiceForm) -> Service:
+        dates = dict.fromkeys(form.cleaned_data["removed"], ServiceDate.REMOVED)
+        dates |= dict.fromkeys(form.cleaned_data["added"], ServiceDate.ADDED)
+        return editing.save_service(self.row, form.values, dates, actor=self.request.actor)
+
+
+class AddService(Add, EditService):
+    title = _("Add calendar")
+
+
+@admin.register(Service, site=city_site)
+class ServiceAdmin(PartAdmin[Service]):
+    menu_order = 65
+    intro = _("A calendar says on which days its trips run.")
+    list_display = ["title", "weekdays", "start_date", "end_date"]
+    fields = ["weekdays", "start_date", "end_date", "removed", "added", "code", "trips"]
+    ordering = ["name", "code"]
+    pages = [AddService, EditService, Remove]
+
+    @admin.display(description=_("name"))
+    def title(self, service: Service) -> str:
+        return str(service)
+
+    @admin.display(description=_("weekdays"))
+    def weekdays(self, service: Service) -> str:
+        days = [str(WEEKDAYS_ABBR[n]) for n, day in enumerate(WEEKDAYS) if getattr(service, day)]
+        return ", ".join(days) or str(_("Single days only"))
+
+    @admin.display(description=_("No service on"))
+    def removed(self, service: Service) -> str:
+        return exceptions(service, ServiceDate.REMOVED, ", ")
+
+    @admin.display(description=_("Also runs on"))
+    def added(self, service: Service) -> str:
+        return exceptions(service, ServiceDate.ADDED, ", ")
+
+    @admin.display(description=_("trips"))
+    def trips(self, service: Service) -> str:
+        return trips_link(service=service.pk)
+
+
+# Bus companies
+
+
+class AgencyForm(PartForm):
+    url = forms.URLField(label=_("Website"), assume_scheme="https")
+    email = forms.EmailField(label=_("E-mail"), required=False)
+
+    class Meta:
+        model = Agency
+        fields = ["name", "url", "phone", "email"]
+
+
+class EditAgency(Edit):
+    title = _("Edit bus company")
+    form_class = AgencyForm
+
+
+class AddAgency(Add, EditAgency):
+    title = _("Add bus company")
+
+
+@admin.register(Agency, site=city_site)
+class AgencyAdmin(PartAdmin[Agency]):
+    menu_order = 66
+    intro = _("Journey planners show these details beside your lines.")
+    list_display = ["name", "url", "phone"]
+    fields = [*AgencyForm.Meta.fields, "code"]
+    ordering = ["name", "code"]
+    pages = [AddAgency, EditAgency, Remove]

@@ -1,0 +1,96 @@
+"""What the pages of the timetable's parts have in common."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from django import forms
+from django.contrib import messages
+from django.db import models
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+
+from project.transit.models import Entity, Stop
+from project.transit.timetable import editing
+from tenants.admin.base import CityModelAdmin
+from tenants.admin.pages import ChangePage
+
+E = TypeVar("E", bound=Entity)
+
+
+def current(model: type[E]) -> models.QuerySet[E]:
+    return model.objects.filter(timetable__is_current=True)
+
+
+def boarding_points() -> models.QuerySet[Stop]:
+    """Without stations and entrances, at which no vehicle stops."""
+    return current(Stop).filter(location_type=0).order_by("name", "code")
+
+
+def distinct_names(rows: Iterable[E]) -> dict[str, E]:
+    """The rows by name. Where two share one, as stops on both sides of a road do, it includes the id."""
+    named = [(str(row), row) for row in rows]
+    uses = Counter(name for name, _row in named)
+    return {name if uses[name] == 1 else f"{name} [{row.code}]": row for name, row in named}
+
+
+class PartAdmin(CityModelAdmin[E]):
+    sortable_by = ()
+
+    def get_queryset(self, request: HttpRequest) -> models.QuerySet[E]:
+        return super().get_queryset(request).filter(timetable__is_current=True)
+
+
+class PartForm(forms.ModelForm[Any]):
+    """Offers only parts of the current timetable as choices."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        field: Any
+        for field in self.fields.values():
+            if isinstance(field, forms.ModelChoiceField) and field.queryset is not None:
+                field.queryset = field.queryset.filter(timetable__is_current=True)
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """The model's own fields."""
+        return {name: value for name, value in self.cleaned_data.items() if name in (self._meta.fields or ())}
+
+
+class Edit(ChangePage):
+    name = "edit"
+    button: StrOrPromise = _("Edit")
+    submit = _("Save")
+
+    @property
+    def row(self) -> Any:
+        return self.object or self.admin.model()
+
+    def perform(self, form: Any) -> models.Model:
+        saved: Entity = editing.save_part(self.row, form.values, actor=self.request.actor)
+        return saved
+
+
+class Add(ChangePage):
+    """Put this before an `Edit` page, to use its form for a new row."""
+
+    name = "add"
+    per_object = False
+    button: StrOrPromise = ""
+    tone = "primary"
+
+
+class Remove(ChangePage):
+    name = "remove"
+    title = _("Remove")
+    tone = "danger"
+    intro = _("Remove this from the timetable? Bookings that depend on it are kept, and flagged for you.")
+
+    def remove(self) -> None:
+        editing.remove_part(self.object, actor=self.request.actor)
+
+    def perform(self, form: Any) -> HttpResponse:
+        self.remove()
+        messages.success(self.request, _("Removed."))
+        return HttpResponseRedirect(self.admin.list_url())

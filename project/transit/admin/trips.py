@@ -1,0 +1,137 @@
+"""Trips."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.contrib import admin
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.db.models.functions import Cast
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+
+from project.transit.admin.parts import Add, Edit, PartAdmin, Remove, current
+from project.transit.admin.trip_forms import ACCESS, CopyForm, TripForm, access_of
+from project.transit.models import Line, PatternCall, Service, Stop, Trip
+from project.transit.timetable import editing
+from project.transit.timetable.calls import calls_at, load_calls, with_times
+from project.transit.timetable.clock import short_time
+from tenants.admin.access import AdminRequest
+from tenants.admin.dashboard import Panel
+from tenants.admin.pages import ChangePage
+from tenants.admin.sites import city_site
+
+
+class EditTrip(Edit):
+    title = _("Edit trip")
+    template_name = "transit/trip_form.html"
+    form_class = TripForm
+
+    def perform(self, form: TripForm) -> Trip:
+        return editing.save_trip(self.row, form.values, *form.schedule(), actor=self.request.actor)
+
+
+class AddTrip(Add, EditTrip):
+    title = _("Add trip")
+
+    @classmethod
+    def is_available(cls, request: AdminRequest, obj: None) -> bool:
+        return all(current(part).exists() for part in (Line, Service, Stop))
+
+
+class CopyTrip(ChangePage):
+    name = "copy"
+    title = _("Copy to another time")
+    form_class = CopyForm
+
+    @classmethod
+    def is_available(cls, request: AdminRequest, trip: Trip) -> bool:
+        return bool(trip.times) and not trip.frequencies
+
+    def perform(self, form: CopyForm) -> Trip:
+        trip = self.object
+        times = [time - trip.times[0] + form.cleaned_data["start"] for time in trip.times]
+        if min(times) < 0:
+            raise ValidationError({"start": _("Part of the trip would lie before the start of the day.")})
+        values = {name: getattr(trip, name) for name in TripForm.Meta.fields}
+        calls = tuple(load_calls([trip.pattern_id])[trip.pattern_id])
+        return editing.save_trip(Trip(), values, calls, times, actor=self.request.actor)
+
+
+class PartFilter(admin.SimpleListFilter):
+    """Offers the current timetable's parts. Django's relation filter would list those of every version."""
+
+    model: type[Line | Service | Stop]
+
+    def offered(self) -> models.QuerySet[Any]:
+        return current(self.model)
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> Iterable[tuple[str, str]]:
+        return sorted(((str(part.pk), str(part)) for part in self.offered()), key=lambda choice: choice[1])
+
+    def queryset(self, request: HttpRequest, queryset: models.QuerySet[Any]) -> models.QuerySet[Any]:
+        if not (key := self.value()):
+            return queryset
+        return queryset.filter(self.condition(key)) if key in dict(self.lookup_choices) else queryset.none()
+
+    def condition(self, key: str) -> models.Q:
+        return models.Q((str(self.parameter_name), key))
+
+
+class LineFilter(PartFilter):
+    title, parameter_name, model = _("line"), "line", Line
+
+
+class ServiceFilter(PartFilter):
+    title, parameter_name, model = _("calendar"), "service", Service
+
+
+class StopFilter(PartFilter):
+    title, parameter_name, model = _("stop"), "stop", Stop
+
+    def offered(self) -> models.QuerySet[Any]:
+        """Too many for a menu, so only the one that a stop's page linked with."""
+        key = self.value() or ""
+        return current(Stop).filter(pk=key) if key.isdecimal() and len(key) < 19 else Stop.objects.none()
+
+    def condition(self, key: str) -> models.Q:
+        return models.Q(pattern__in=calls_at(Stop.objects.filter(pk=key)).values("pattern"))
+
+
+def stop_times(request: HttpRequest, trip: Trip) -> dict[str, Any]:
+    stored = PatternCall.objects.filter(pattern=trip.pattern_id).select_related("stop", "group").order_by("sequence")
+    visits = with_times(load_calls([trip.pattern_id])[trip.pattern_id], trip.times)
+    return {
+        "rows": [
+            (row.stop or row.group, call.is_window, short_time(start), short_time(end), ACCESS[access_of(call)])
+            for row, (call, start, end) in zip(stored, visits, strict=True)
+        ],
+        "periods": [(short_time(start), short_time(end), headway / 60) for start, end, headway, _ in trip.frequencies],
+    }
+
+
+@admin.register(Trip, site=city_site)
+class TripAdmin(PartAdmin[Trip]):
+    menu_order = 62
+    empty_text = _("No trips yet. Import a timetable, or add stops, a line and a calendar, and then your first trip.")
+    list_display = ["time", "line", "headsign", "service", "code"]
+    list_filter = [LineFilter, ServiceFilter, StopFilter]
+    fields = [*TripForm.Meta.fields, "code"]
+    search_fields = ["headsign", "code"]
+    search_help_text = _("Destination or id")
+    pages = [AddTrip, EditTrip, CopyTrip, Remove]
+    panels = [Panel("transit/stop_times.html", stop_times)]
+
+    def get_queryset(self, request: HttpRequest) -> models.QuerySet[Trip]:
+        start = Cast(models.fields.json.KT("times__0"), models.IntegerField())
+        trips = super().get_queryset(request).select_related("line", "service")
+        return trips.order_by("line__short_name", "line", start, "pk")
+
+    def object_title(self, obj: Trip) -> str:
+        return f"{obj.line.short_name or obj.line}, {self.time(obj)}"
+
+    @admin.display(description=_("times"))
+    def time(self, trip: Trip) -> str:
+        if trip.frequencies:
+            return f"{short_time(trip.frequencies[0][0])}–{short_time(trip.frequencies[-1][1])}"
+        return f"{short_time(trip.times[0])}–{short_time(trip.times[-1])}" if trip.times else "–"

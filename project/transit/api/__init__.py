@@ -1,0 +1,1 @@
+"""The bus's routes. `project.api` puts them on the router."""

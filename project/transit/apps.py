@@ -1,0 +1,21 @@
+from django.apps import AppConfig
+from django.utils.translation import gettext_lazy as _
+
+
+class TransitConfig(AppConfig):
+    name = "project.transit"
+    verbose_name = _("On-demand bus")
+
+    def ready(self) -> None:
+        from apikeys import scopes
+        from project.transit.bookings import privacy, review, sms
+        from project.transit.gtfs import files, uploads
+        from project.transit.scopes import SCOPES
+        from project.transit.timetable import versions
+        from tenants import jobs
+
+        scopes.register(*SCOPES)
+        for job in (sms.send_queued_sms, uploads.read_uploads, review.review_all_cities):
+            jobs.repeat(job, minutes=1)
+        for job in (privacy.erase_expired, versions.delete_expired_versions, files.delete_unused_files):
+            jobs.repeat(job, minutes=60)

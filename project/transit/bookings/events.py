@@ -1,0 +1,70 @@
+"""A booking as integrators see it, in the API and in events alike."""
+
+from datetime import datetime
+from typing import Any
+
+from django.utils import timezone
+from rest_framework import serializers
+
+import webhooks
+from apikeys.api.fields import ObjectField, PublicIdField, TimestampField
+from project.transit.models import Booking
+from project.transit.timetable.clock import local_text
+
+
+class RideTimeField(serializers.DateTimeField):
+    """A time of the ride, with the timetable's offset."""
+
+    def get_attribute(self, instance: Booking) -> Any:
+        at: datetime | None = getattr(instance, str(self.source))
+        return local_text(at, instance.zone)
+
+
+class BookingSerializer(serializers.Serializer[Any]):
+    id = PublicIdField(Booking.ID_PREFIX)
+    object = ObjectField("booking")
+    livemode = serializers.BooleanField()
+    status = serializers.ChoiceField(Booking.Status.values)
+    trip = serializers.CharField()
+    line = serializers.CharField()
+    date = serializers.DateField(help_text="The service day.")
+    from_stop = serializers.CharField()
+    to_stop = serializers.CharField()
+    pickup_time = RideTimeField(allow_null=True, help_text="As requested, if it was.")
+    departure_at = RideTimeField()
+    arrival_at = RideTimeField(allow_null=True, help_text="Null where the ride ends within a service window.")
+    passengers = serializers.IntegerField()
+    wheelchairs = serializers.IntegerField()
+    phone = serializers.CharField(
+        required=False, allow_null=True, help_text="Only with `read:bookings:pii`. E.164; null once erased."
+    )
+    flag = serializers.ChoiceField(
+        Booking.Flag.values, allow_null=True, help_text="How a change of the timetable has affected the booking."
+    )
+    sms_status = serializers.ChoiceField(Booking.Sms.values, help_text="Of the latest SMS to the passenger.")
+    version = serializers.IntegerField(help_text="Rises with each change.")
+    created_at = TimestampField()
+    updated_at = TimestampField()
+    cancelled_at = TimestampField(allow_null=True)
+
+    def to_representation(self, instance: Booking) -> dict[str, Any]:
+        data: dict[str, Any] = super().to_representation(instance)
+        data.update(flag=instance.flag or None, phone=instance.phone or None)
+        if not self.context.get("with_phone"):
+            del data["phone"]
+        return data
+
+
+def announce(event_type: str, booking: Booking) -> None:
+    """The catalogue marks `phone` as personal, so only those who may read it get it."""
+    data = BookingSerializer(booking, context={"with_phone": bool(booking.phone)}).data
+    webhooks.publish(event_type, dict(data), livemode=booking.livemode)
+
+
+def revise(booking: Booking, event_type: str, **values: Any) -> None:
+    """Save the next version of a locked booking, and announce it."""
+    values.update(version=booking.version + 1, updated_at=timezone.now())
+    for name, value in values.items():
+        setattr(booking, name, value)
+    booking.save(update_fields=values)
+    announce(event_type, booking)

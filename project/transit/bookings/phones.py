@@ -1,0 +1,38 @@
+"""Phone numbers. No message here repeats one, since errors get logged and forwarded."""
+
+from contextlib import suppress
+
+import phonenumbers
+from django.core.exceptions import ValidationError
+from django.utils.crypto import salted_hmac
+from django.utils.translation import gettext as _
+from phonenumbers import PhoneNumberType
+
+from tenants.context import current_city_id
+
+HOME_REGION = "DE"
+
+# Not premium, shared-cost or service numbers: the confirmation would be sent there at the operator's expense.
+_PERSONAL = (
+    PhoneNumberType.MOBILE,
+    PhoneNumberType.FIXED_LINE,
+    PhoneNumberType.FIXED_LINE_OR_MOBILE,
+    PhoneNumberType.VOIP,
+)
+
+
+def normalize(text: str) -> str:
+    """The number in E.164, however it was written."""
+    # The library would read letters as the keys that they are on.
+    if not any(character.isalpha() for character in text):
+        with suppress(phonenumbers.NumberParseException):
+            number = phonenumbers.parse(text, HOME_REGION)
+            if phonenumbers.number_type(number) in _PERSONAL and not number.extension:
+                return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
+    message = _("This is not a valid mobile or landline number. Include the area code, and abroad the country code.")
+    raise ValidationError({"phone": message})
+
+
+def digest(number: str) -> str:
+    """Finds a number's bookings without decrypting any. It differs between cities."""
+    return salted_hmac("stadttor.transit.phone", f"{current_city_id()} {number}", algorithm="sha256").hexdigest()

@@ -1,0 +1,85 @@
+"""Passengers' names and numbers: finding them, saying who was given them, and erasing them."""
+
+from collections import defaultdict
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+import webhooks
+from apikeys.models import Disclosure
+from project.transit.bookings import events, phones
+from project.transit.models import Booking, PrivacySettings
+from project.transit.timetable.versions import lock_city
+from tenants import changes
+from tenants.audit import Action, Actor
+from tenants.batches import in_batches
+from tenants.context import all_cities, city_context
+from tenants.models import Municipality
+
+EXPORTED = Action("passenger.exported", _("Passenger’s data exported"))
+ERASED = Action("passenger.erased", _("Passenger’s data erased"))
+RETENTION_CHANGED = Action("passenger.retention_changed", _("Retention of passengers’ data changed"))
+
+
+def privacy_settings() -> PrivacySettings:
+    return PrivacySettings.objects.first() or PrivacySettings()
+
+
+@transaction.atomic
+def set_retention(days: int, *, actor: Actor) -> None:
+    lock_city()
+    settings, _created = PrivacySettings.objects.get_or_create()
+    changes.update(settings, {"retention_days": days}, RETENTION_CHANGED, actor)
+
+
+def find_passenger(phone: str) -> Booking | None:
+    """The latest booking with that number. It stands for the passenger, so that no address need hold the number."""
+    return Booking.objects.filter(phone_digest=phones.digest(phones.normalize(phone))).order_by("pk").last()
+
+
+def same_passenger(booking: Booking) -> QuerySet[Booking]:
+    return Booking.objects.filter(phone_digest=booking.phone_digest).exclude(phone_digest="")
+
+
+def passenger_record(booking: Booking) -> list[tuple[Booking, list[Disclosure]]]:
+    """All bookings with that booking's number, each with who was given the number."""
+    bookings = list(same_passenger(booking).select_related("application").order_by("departure_at"))
+    disclosures = defaultdict(list)
+    for row in (
+        Disclosure.objects.filter(subject__in=map(str, bookings)).select_related("application").order_by("first_at")
+    ):
+        disclosures[row.subject].append(row)
+    return [(found, disclosures[str(found)]) for found in bookings]
+
+
+@transaction.atomic
+def erase_passenger(booking: Booking, *, actor: Actor) -> None:
+    """The bookings stay, without name and number. `booking.updated` tells integrators to drop their copies."""
+    lock_city()
+    bookings = list(same_passenger(booking))
+    _erase(Booking.objects.filter(pk__in=[found.pk for found in bookings]))
+    for found in bookings:
+        events.announce("booking.updated", changes.lock(found))
+        ERASED.record(actor, found)
+
+
+def erase_expired() -> None:
+    with all_cities():
+        cities = list(Municipality.objects.values_list("pk", flat=True))
+    for city in cities:
+        with city_context(city):
+            limit = timezone.now() - timedelta(days=privacy_settings().retention_days)
+            in_batches(Booking.objects.filter(phone_digest__gt="", occupied_until__lt=limit), _erase)
+
+
+@transaction.atomic
+def _erase(bookings: QuerySet[Any]) -> int:
+    subjects = [str(booking) for booking in bookings.only("pk")]
+    # The bookings first: their locks wait out any change that is about to publish the number once more.
+    count = bookings.update(name="", phone="", phone_digest="", version=F("version") + 1, updated_at=timezone.now())
+    webhooks.erase_personal(subjects)
+    return count

@@ -1,0 +1,26 @@
+"""Free places. A booking takes its places from boarding to alighting, so a seat can be sold once per leg."""
+
+from project.transit.bookings.rides import Ride
+from project.transit.bookings.terms import Places
+from project.transit.models import Booking
+
+
+def free_places(ride: Ride, total: Places, *, livemode: bool) -> Places:
+    """What is free for the whole ride. Each mode has the vehicle to itself."""
+    others = Booking.objects.filter(
+        livemode=livemode, status=Booking.Status.CONFIRMED, trip=ride.trip.code, date=ride.date, run=ride.run
+    )
+    # A point of the trip is a time and a position: the time orders windows, the position stops in one minute.
+    start, end = (ride.earliest, ride.boarding.position), (ride.occupied_until, ride.alighting.position)
+    changes = []
+    for departure, boards, until, alights, passengers, wheelchairs in others.values_list(
+        "departure_at", "from_position", "occupied_until", "to_position", "passengers", "wheelchairs"
+    ):
+        if (departure, boards) < end and start < (until, alights):
+            changes.append(((departure, boards), passengers - wheelchairs, wheelchairs))
+            changes.append(((until, alights), wheelchairs - passengers, -wheelchairs))
+    least = free = total
+    for _point, seats, wheelchairs in sorted(changes):  # at one point, people get off first
+        free = Places(free.seats - seats, free.wheelchairs - wheelchairs)
+        least = Places(*map(min, least, free))
+    return Places(max(least.seats, 0), max(least.wheelchairs, 0))

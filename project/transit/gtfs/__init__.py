@@ -1,0 +1,1 @@
+"""GTFS in and out. `tables` maps its files to the models, for both directions."""

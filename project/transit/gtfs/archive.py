@@ -1,0 +1,151 @@
+"""From a zip file to rows of text, refusing what is not CSV as GTFS defines it."""
+
+import csv
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from operator import itemgetter
+from pathlib import PurePosixPath
+from typing import IO
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from tenants.errors import TooLarge
+
+MAX_ZIPPED = 200_000_000
+MAX_UNPACKED = 2_000_000_000
+MAX_ROW = 100_000
+
+_FIELD = r'(?: *+"(?:[^"]++|"")*+"\s*+|[^",]*+)'
+_WELL_QUOTED = re.compile(f"{_FIELD}(?:,{_FIELD})*+")
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # the second stand for bytes that are not UTF-8
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
+_ROWS_PER_PROGRESS = 20_000
+
+
+class FeedError(ValidationError):
+    def __init__(self, file: str, line: int, cause: object) -> None:
+        super().__init__(_("%(file)s, line %(line)d: %(cause)s") % {"file": file, "line": line, "cause": cause})
+
+
+def check_size(size: int) -> None:
+    if size > MAX_ZIPPED:
+        raise TooLarge(_("The file is larger than the limit of 200 MB."))
+
+
+class Archive:
+    """The feed's files, by name. They may be inside one folder, as they are when a folder gets zipped."""
+
+    def __init__(self, source: IO[bytes], progress: Callable[[float], None] = lambda _share: None) -> None:
+        check_size(source.seek(0, io.SEEK_END))
+        try:
+            self._zip = zipfile.ZipFile(source)
+        except (*_DAMAGE, ValueError, OSError):
+            raise ValidationError(_("This is not a zip file, or it is damaged.")) from None
+        if sum(entry.file_size for entry in self._zip.infolist()) > MAX_UNPACKED:
+            raise TooLarge(_("Unpacked, the feed is larger than the limit of 2 GB."))
+        self._entries = _feed_entries(self._zip)
+        self._progress = progress
+        self._opened: dict[str, Rows] = {}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._entries
+
+    @contextmanager
+    def open(self, name: str) -> Iterator["Rows"]:
+        """A `ValueError` in the block refuses the feed, naming the row at hand. A missing file has no rows."""
+        entry = self._entries.get(name)
+        try:
+            with self._zip.open(entry) if entry else io.BytesIO() as content:
+                rows = Rows(content, lambda: self._progress(content.tell() / max(entry.file_size if entry else 0, 1)))
+                try:
+                    rows.read_header(self._opened.get(name))
+                    self._opened[name] = rows
+                    yield rows
+                except (ValueError, csv.Error) as error:
+                    raise FeedError(name, rows.line, error) from None
+        except _DAMAGE:
+            raise ValidationError(_("%(file)s is damaged inside the zip file.") % {"file": name}) from None
+
+    def unread_files(self) -> list[str]:
+        return sorted(self._entries.keys() - self._opened.keys())
+
+    def unread_columns(self) -> list[str]:
+        return [f"{name}: {', '.join(rows.unread)}" for name, rows in self._opened.items() if rows.unread]
+
+
+def _feed_entries(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
+    files = {PurePosixPath(e.filename.replace("\\", "/")): e for e in archive.infolist() if not e.is_dir()}
+    folders = [path.parent for path in files if path.name == "trips.txt" and "__MACOSX" not in path.parts]
+    folder = min(folders, key=lambda path: len(path.parts), default=PurePosixPath())
+    if len(folders) > 1 and folder.parts:
+        raise ValidationError(_("The zip file holds several feeds. Import one at a time."))
+    entries = {path.name: entry for path, entry in files.items() if path.parent == folder and path.name[:1] != "."}
+    for entry in entries.values():
+        # Other methods are unpacked without a bound on memory.
+        if entry.flag_bits & 1 or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise ValidationError(_("The zip file has a password or an unusual compression. Zip it again plainly."))
+    return entries
+
+
+class Rows:
+    """One file's rows, unstripped, and each with one more empty value, which stands in for absent columns."""
+
+    def __init__(self, content: IO[bytes], progress: Callable[[], None]) -> None:
+        self.line = 1
+        self.header: list[str] = []
+        self.unread: list[str] = []
+        self._progress = progress
+        text = io.TextIOWrapper(content, "utf-8-sig", "surrogateescape")
+        self._reader = csv.reader(self._records(text), skipinitialspace=True)
+
+    def read_header(self, earlier: "Rows | None") -> None:
+        self.header = [name.strip() for name in next((row for row in self._reader if any(map(str.strip, row))), [])]
+        self.unread = earlier.unread if earlier else [name for name in self.header if name]
+        if twice := [name for name in self.header if name and self.header.count(name) > 1]:
+            raise ValueError(_("The column %(column)s appears twice.") % {"column": twice[0]})
+
+    def require(self, *names: str) -> None:
+        if self.header and (missing := [name for name in names if name not in self.header]):
+            message = _("The column %(column)s is missing. The first line must name the columns, separated by commas.")
+            raise ValueError(message % {"column": missing[0]})
+
+    def picker(self, names: Sequence[str]) -> Callable[[list[str]], tuple[str, ...]]:
+        """A function from a row to its values in these columns, of which there must be at least two."""
+        self.unread = [name for name in self.unread if name not in names]
+        return itemgetter(*(self.header.index(name) if name in self.header else -1 for name in names))
+
+    def __iter__(self) -> Iterator[list[str]]:
+        width = len(self.header)
+        for row in self._reader:
+            if len(row) != width:
+                if any(map(str.strip, row[width:])):
+                    raise ValueError(_("There are more values than columns. A value with a comma needs quotes."))
+                row = (row + [""] * width)[:width]
+            if row[0].strip() or any(map(str.strip, row)):
+                row.append("")
+                yield row
+
+    def _records(self, text: IO[str]) -> Iterator[str]:
+        """The lines, joined where a quoted value spans several. The csv module would let stray quotes pass."""
+        lines = enumerate(iter(partial(text.readline, MAX_ROW), ""), start=1)
+        for self.line, record in lines:
+            if '"' in record:
+                while record.count('"') % 2 and len(record) < MAX_ROW and (following := next(lines, None)):
+                    record += following[1]
+                if not _WELL_QUOTED.fullmatch(record):
+                    raise ValueError(
+                        _('A quote is not escaped. Enclose the value in quotes and double those inside: "a ""b"" c".')
+                    )
+            if len(record) >= MAX_ROW:
+                raise ValueError(_("The line is longer than 100,000 characters."))
+            if "\0" in record or (not record.isascii() and _NOT_TEXT.search(record)):
+                raise ValueError(_("The text is not UTF-8. Save the file with that encoding."))
+            if not self.line % _ROWS_PER_PROGRESS:
+                self._progress()
+            yield record

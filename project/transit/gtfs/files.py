@@ -1,0 +1,48 @@
+"""Files in the database, a chunk to a transaction."""
+
+import tempfile
+import time
+from datetime import timedelta
+from typing import IO
+
+from django.db.models import F
+from django.utils import timezone
+
+from project.transit.models import FeedExport, FileChunk, StoredFile
+from tenants.batches import let_others_write
+from tenants.context import all_cities
+
+CHUNK = 1 << 20
+_TIME_TO_CLAIM = timedelta(hours=1)
+
+
+def store(content: IO[bytes]) -> StoredFile:
+    """The file is deleted again once no upload or export refers to it."""
+    file = StoredFile.objects.create()
+    content.seek(0)
+    while chunk := content.read(CHUNK):
+        started = time.monotonic()
+        FileChunk.objects.create(file=file, content=chunk)
+        let_others_write(time.monotonic() - started)
+    return file
+
+
+def load(file_id: int) -> IO[bytes]:
+    """A temporary copy, for the caller to close."""
+    copy = tempfile.SpooledTemporaryFile(8 * CHUNK)  # noqa: SIM115
+    for key in FileChunk.objects.filter(file=file_id).order_by("pk").values_list("pk", flat=True):
+        copy.write(FileChunk.objects.get(pk=key).content)
+    copy.seek(0)
+    return copy
+
+
+def delete_unused_files() -> None:
+    with all_cities():
+        unused = StoredFile.objects.filter(uploads=None, exports=None, created_at__lt=timezone.now() - _TIME_TO_CLAIM)
+        for key in FileChunk.objects.filter(file__in=unused).values_list("pk", flat=True):
+            started = time.monotonic()
+            FileChunk.objects.filter(pk=key).delete()
+            let_others_write(time.monotonic() - started)
+        unused.delete()
+        # Last, so that a download that has just begun keeps its file until the next run.
+        FeedExport.objects.filter(revision__lt=F("timetable__revision")).delete()

@@ -1,0 +1,47 @@
+from project.transit.models.bookings import Booking, PrivacySettings, QueuedSms
+from project.transit.models.files import FeedExport, FeedUpload, FileChunk, StoredFile
+from project.transit.models.fleet import LineSettings, Vehicle
+from project.transit.models.timetable import (
+    Agency,
+    BookingRule,
+    Entity,
+    GroupMember,
+    Line,
+    Part,
+    Pattern,
+    PatternCall,
+    Publisher,
+    Service,
+    ServiceDate,
+    Stop,
+    StopGroup,
+    Timetable,
+    Trip,
+)
+
+__all__ = [
+    "Agency",
+    "Booking",
+    "BookingRule",
+    "Entity",
+    "FeedExport",
+    "FeedUpload",
+    "FileChunk",
+    "GroupMember",
+    "Line",
+    "LineSettings",
+    "Part",
+    "Pattern",
+    "PatternCall",
+    "PrivacySettings",
+    "Publisher",
+    "QueuedSms",
+    "Service",
+    "ServiceDate",
+    "Stop",
+    "StopGroup",
+    "StoredFile",
+    "Timetable",
+    "Trip",
+    "Vehicle",
+]

@@ -1,0 +1,1 @@
+"""The timetable: its versions, the times of its trips, and changes to it."""

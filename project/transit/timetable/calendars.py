@@ -1,0 +1,48 @@
+"""On which days trips run."""
+
+from collections.abc import Iterator
+from datetime import date, timedelta
+
+from django.db.models import Exists, Max, Min, OuterRef, Q, QuerySet
+
+from project.transit.models import Service, ServiceDate, Timetable, Trip
+from project.transit.models.timetable import WEEKDAYS
+
+
+def services_on(timetable: Timetable, day: date) -> QuerySet[Service]:
+    exceptions = ServiceDate.objects.filter(service=OuterRef("pk"), date=day)
+    by_weekday = Q((WEEKDAYS[day.weekday()], True), start_date__lte=day, end_date__gte=day)
+    return Service.objects.filter(timetable=timetable).filter(
+        Exists(exceptions.filter(exception_type=ServiceDate.ADDED)) | (by_weekday & ~Exists(exceptions))
+    )
+
+
+def service_days_before(service: Service, day: date) -> Iterator[date]:
+    """The service's days before that one, latest first."""
+    exceptions = dict(service.dates.values_list("date", "exception_type"))
+    first = min([*exceptions, service.start_date or day])
+    while day > first:
+        day -= timedelta(days=1)
+        if day in exceptions:
+            if exceptions[day] == ServiceDate.ADDED:
+                yield day
+        elif (
+            service.start_date
+            and service.end_date
+            and service.start_date <= day <= service.end_date
+            and getattr(service, WEEKDAYS[day.weekday()])
+        ):
+            yield day
+
+
+def period(timetable: Timetable) -> tuple[date, date] | None:
+    """The first and the last day that the calendars in use cover."""
+    used = Service.objects.filter(Exists(Trip.objects.filter(service=OuterRef("pk"))), timetable=timetable)
+    weekly = used.filter(Q(*((day, True) for day in WEEKDAYS), _connector=Q.OR))
+    added = ServiceDate.objects.filter(service__in=used, exception_type=ServiceDate.ADDED)
+    ends = [
+        *weekly.aggregate(Min("start_date"), Max("end_date")).values(),
+        *added.aggregate(Min("date"), Max("date")).values(),
+    ]
+    days = [day for day in ends if day]
+    return (min(days), max(days)) if days else None

@@ -1,0 +1,166 @@
+"""Changing the current timetable by hand. Each change raises its revision, and the bookings are reviewed."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import date
+from typing import Any, TypeVar
+from uuid import uuid4
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import F, ProtectedError
+from django.utils.text import slugify
+from django.utils.translation import gettext_lazy as _
+
+from project.transit.bookings.review import review_bookings
+from project.transit.models import (
+    Agency,
+    Entity,
+    GroupMember,
+    Line,
+    Pattern,
+    Service,
+    ServiceDate,
+    Stop,
+    StopGroup,
+    Timetable,
+    Trip,
+)
+from project.transit.timetable.calls import Calls
+from project.transit.timetable.clock import short_time
+from project.transit.timetable.storage import Writer, mark_on_demand_lines
+from project.transit.timetable.versions import current_timetable, lock_city
+from tenants import changes
+from tenants.audit import Action, Actor
+from tenants.errors import Conflict
+from tenants.mail import absolute_url
+
+ADDED = Action("timetable.added", _("Added to the timetable"))
+CHANGED = Action("timetable.changed", _("Changed in the timetable"))
+REMOVED = Action("timetable.removed", _("Removed from the timetable"))
+
+_STALE = _("The timetable was changed in the meantime. Please start again.")
+
+E = TypeVar("E", bound=Entity)
+
+
+@contextmanager
+def _editing(row: Entity) -> Iterator[Timetable]:
+    with transaction.atomic():
+        city = lock_city()
+        timetable = current_timetable()
+        if not timetable:
+            timetable = Timetable.objects.create(is_current=True, timezone=city.timezone)
+        if row.pk and not type(row).objects.filter(pk=row.pk, timetable=timetable).exists():
+            raise Conflict(_STALE)
+        row.timetable = timetable
+        yield timetable
+        mark_on_demand_lines(timetable)
+        raise_revision()
+    review_bookings()
+
+
+def raise_revision() -> None:
+    """Call in the transaction of whatever changes the exported feed."""
+    Timetable.objects.filter(is_current=True).update(revision=F("revision") + 1)
+
+
+def save_part(row: E, values: Mapping[str, Any], *, actor: Actor) -> E:
+    """Add the row, or change it if it has been saved before."""
+    with _editing(row):
+        return _save(row, values, actor)
+
+
+def save_line(line: Line, values: Mapping[str, Any], *, actor: Actor) -> Line:
+    """GTFS wants an agency for every line. Until the city names one, that is the city itself."""
+    with _editing(line) as timetable:
+        agency = values.get("agency") or Agency.objects.filter(timetable=timetable).first()
+        if not agency:
+            city = {"name": timetable.municipality.name, "url": absolute_url("/")}
+            agency = _save(Agency(timetable=timetable), city, actor)
+        return _save(line, {**values, "agency": agency}, actor)
+
+
+def save_group(group: StopGroup, values: Mapping[str, Any], stops: Sequence[Stop], *, actor: Actor) -> StopGroup:
+    with _editing(group) as timetable:
+        _require_parts_of(timetable, stops)
+        _save(group, values, actor)
+        before = sorted(str(member.stop) for member in group.members.select_related("stop"))
+        group.members.all().delete()
+        GroupMember.objects.bulk_create(GroupMember(timetable=timetable, group=group, stop=stop) for stop in stops)
+        _audit_details(group, "stops", before, sorted(map(str, stops)), actor)
+    return group
+
+
+def save_service(service: Service, values: Mapping[str, Any], dates: Mapping[date, int], *, actor: Actor) -> Service:
+    """`dates` replaces the exceptions: each is `ServiceDate.ADDED` or `REMOVED`."""
+
+    def listed(exceptions: Mapping[date, int]) -> list[str]:
+        return [f"{'+' if kind == ServiceDate.ADDED else '−'}{day}" for day, kind in sorted(exceptions.items())]
+
+    with _editing(service) as timetable:
+        _save(service, values, actor)
+        if not service.start_date and ServiceDate.ADDED not in dates.values():
+            raise ValidationError(_("Choose weekdays and a period, or enter single days."))
+        before = dict(service.dates.values_list("date", "exception_type"))
+        service.dates.all().delete()
+        ServiceDate.objects.bulk_create(
+            ServiceDate(timetable=timetable, service=service, date=day, exception_type=kind)
+            for day, kind in dates.items()
+        )
+        _audit_details(service, "dates", listed(before), listed(dates), actor)
+    return service
+
+
+def save_trip(trip: Trip, values: Mapping[str, Any], calls: Calls, times: list[int], *, actor: Actor) -> Trip:
+    with _editing(trip) as timetable:
+        writer = Writer(timetable)
+        if not all(call.stop in writer.keys(Stop) or call.group in writer.keys(StopGroup) for call in calls):
+            raise Conflict(_STALE)
+        pattern = Pattern.objects.get(pk=writer.pattern_keys([calls])[calls])
+        trip.code = trip.code or _new_code(f"{str(values['line']).split()[0]} {short_time(times[0])}")
+        _save(trip, {**values, "pattern": pattern, "times": times}, actor)
+        _delete_unused_patterns(timetable)
+    return trip
+
+
+def remove_part(row: Entity, *, actor: Actor) -> None:
+    with _editing(row) as timetable:
+        REMOVED.record(actor, row, before={"code": row.code})
+        if isinstance(row, Stop):
+            Stop.objects.filter(timetable=timetable, parent_code=row.code).update(parent_code="")
+        try:
+            type(row).objects.filter(pk=row.pk).delete()
+        except ProtectedError:
+            raise Conflict(_("This is still in use. First change or remove the trips or lines that use it.")) from None
+        _delete_unused_patterns(timetable)
+
+
+def _save(row: E, values: Mapping[str, Any], actor: Actor) -> E:
+    _require_parts_of(row.timetable, values.values())
+    if row.pk:
+        return changes.update(row, values, CHANGED, actor, concealed=["pattern", "times"])
+    for name, value in values.items():
+        setattr(row, name, value)
+    row.code = row.code or _new_code(str(row))
+    return changes.create(row, ADDED, actor, [name for name in values if name not in ("pattern", "times")])
+
+
+def _new_code(name: str) -> str:
+    """With a random part, as bookings and integrators remember a code after its row is gone."""
+    return f"{slugify(name)[:40]}-{uuid4().hex[:6]}".lstrip("-")
+
+
+def _require_parts_of(timetable: Timetable, values: Iterable[Any]) -> None:
+    if any(isinstance(value, Entity) and value.timetable_id != timetable.pk for value in values):
+        raise Conflict(_STALE)
+
+
+def _audit_details(row: Entity, name: str, before: list[str], after: list[str], actor: Actor) -> None:
+    if before != after:
+        CHANGED.record(actor, row, {name: before}, {name: after})
+
+
+def _delete_unused_patterns(timetable: Timetable) -> None:
+    """They would keep their stops from being removed."""
+    Pattern.objects.filter(timetable=timetable, trips=None).delete()

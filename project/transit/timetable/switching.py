@@ -1,0 +1,36 @@
+"""Making a draft the city's timetable."""
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from project.transit.bookings.review import review_bookings
+from project.transit.gtfs.exports import current_export
+from project.transit.models import Timetable
+from project.transit.timetable import versions
+from tenants import changes, jobs
+from tenants.audit import Action, Actor
+from tenants.errors import Conflict
+
+REPLACED = Action("timetable.replaced", _("Timetable replaced"))
+
+EXPIRED = _("This import has expired. Upload the file again.")
+
+
+@transaction.atomic
+def switch_to(draft: Timetable, source: str, *, actor: Actor) -> None:
+    """Call `follow_up` once this has committed."""
+    versions.lock_city()
+    now = timezone.now()
+    if not changes.lock(draft).discard_after or draft.discard_after <= now:  # type: ignore[operator]
+        raise Conflict(EXPIRED)
+    Timetable.objects.filter(is_current=True).update(is_current=False, discard_after=now + versions.GRACE)
+    draft.is_current, draft.discard_after, draft.revision = True, None, draft.revision + 1
+    draft.save()
+    REPLACED.record(actor, draft, after={"name": source})
+
+
+def follow_up() -> None:
+    """What takes too long for the switch's transaction. Should the process die first, both catch up by themselves."""
+    review_bookings()
+    jobs.run_soon(current_export)

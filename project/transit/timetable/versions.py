@@ -1,0 +1,58 @@
+"""The life of a version: drafted, current, discarded. All but the current one carry their own expiry."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from project.transit import models
+from project.transit.models import Timetable
+from tenants.batches import delete_in_batches
+from tenants.context import all_cities, city_context, current_city_id
+from tenants.models import Municipality
+
+DRAFT_LIFETIME = timedelta(days=7)
+GRACE = timedelta(minutes=10)
+"""How long a replaced version stays, for requests and exports that are still reading it."""
+
+# Each before the parts that it refers to.
+_PARTS = (
+    models.Trip,
+    models.PatternCall,
+    models.Pattern,
+    models.BookingRule,
+    models.ServiceDate,
+    models.Service,
+    models.Line,
+    models.GroupMember,
+    models.StopGroup,
+    models.Stop,
+    models.Agency,
+    models.Publisher,
+)
+
+
+def current_timetable() -> Timetable | None:
+    return Timetable.objects.filter(is_current=True).first()
+
+
+def lock_city() -> Municipality:
+    """Bookings and changes to the timetable take turns within a city, so each sees the other whole."""
+    return Municipality.objects.select_for_update(no_key=True).get(pk=current_city_id())
+
+
+def new_draft() -> Timetable:
+    return Timetable.objects.create(discard_after=timezone.now() + DRAFT_LIFETIME)
+
+
+def discard(draft: Timetable) -> None:
+    Timetable.objects.filter(pk=draft.pk, is_current=False).update(discard_after=timezone.now())
+
+
+def delete_expired_versions() -> None:
+    with all_cities():
+        expired = list(Timetable.objects.filter(discard_after__lte=timezone.now()))
+    for timetable in expired:
+        with city_context(timetable.municipality_id):
+            for part in _PARTS:
+                delete_in_batches(part.objects.filter(timetable=timetable))
+            timetable.delete()
