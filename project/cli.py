@@ -31,6 +31,8 @@ Integrate
 
 `stadttor help COMMAND` explains one. `stadttor help --commands` also lists Django's."""
 
+from project.demo.environment import set_apart
+
 
 def main() -> None:
     """What needs no installation is answered before the settings load, since they create the data folder."""
@@ -49,6 +51,8 @@ def main() -> None:
 
 def _run_in_django() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "project.settings")
+    if sys.argv[1:2] == ["demo"]:
+        set_apart()
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line
 

@@ -31,6 +31,8 @@ THREADS = 4
 _MAX_CONNECTIONS = 1024
 _RESTART_PAUSE = 1
 
+Part = Callable[[], object]
+
 
 class Address(NamedTuple):
     host: str
@@ -92,13 +94,16 @@ def run_web(address: Address, workers: int = DEFAULT_WORKERS) -> None:
     ).serve(target_loader=load)
 
 
-def serve(address: Address, others: Mapping[str, Callable[[], object]] | None = None) -> None:
+def serve(address: Address, others: Mapping[str, Part], *, ready: Part) -> None:
     """Run web and worker, and any `others`, until told to stop. Whichever ends is started again."""
-    parts = {"web": lambda: run_web(address), "worker": lambda: run_cluster(DEFAULT_WORKERS), **(others or {})}
+    parts = {"web": lambda: run_web(address), "worker": lambda: run_cluster(DEFAULT_WORKERS), **others}
     stopping = threading.Event()
     on_stop_signal(stopping.set)
     connections.close_all()
     running = {name: _start(part) for name, part in parts.items()}
+    while running["web"].is_alive() and not _is_listening(address) and not stopping.wait(0.02):
+        pass
+    ready()
     while not stopping.is_set():
         wait([process.sentinel for process in running.values()], timeout=0.5)
         for name, process in running.items():
@@ -111,7 +116,15 @@ def serve(address: Address, others: Mapping[str, Callable[[], object]] | None = 
         process.join()
 
 
-def _start(part: Callable[[], object]) -> BaseProcess:
+def _is_listening(address: Address) -> bool:
+    try:
+        socket.create_connection(address, timeout=1).close()
+    except OSError:
+        return False
+    return True
+
+
+def _start(part: Part) -> BaseProcess:
     parent = os.getpid()
 
     def run() -> None:

@@ -6,9 +6,9 @@ from django.utils.translation import gettext_lazy as _
 
 from tenants import changes
 from tenants.audit import Action, Actor, snapshot
-from tenants.context import all_cities, city_context
+from tenants.context import all_cities
 from tenants.errors import Conflict
-from tenants.models import Invitation, Membership, Municipality, User, current_city
+from tenants.models import Invitation, Membership, User, current_city
 
 JOINED = Action("member.joined", _("Joined the team"))
 CHANGED = Action("member.changed", _("Role changed"))
@@ -37,15 +37,6 @@ def add_member(user: User, role: str, *, actor: Actor) -> Membership:
     if is_new:
         JOINED.record(actor, membership, after={"role": role})
     return membership
-
-
-@transaction.atomic
-def create_administrator(city: Municipality, email: str, password: str, *, actor: Actor) -> User:
-    """A new account with a known password, for sample data. Real people are invited and choose their own."""
-    user = create_user(email, password)
-    with city_context(city):
-        add_member(user, Membership.Role.ADMINISTRATOR, actor=actor)
-    return user
 
 
 @transaction.atomic

@@ -14,5 +14,4 @@ class Command(StadttorCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         claim(options["bind"])
-        self.stdout.write(f"Serving on {options['bind'].url}")
-        serve(options["bind"])
+        serve(options["bind"], {}, ready=lambda: self.stdout.write(f"Serving on {options['bind'].url}"))

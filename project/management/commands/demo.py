@@ -1,0 +1,58 @@
+import io
+import sys
+from typing import Any
+
+from django.conf import settings
+from django.core.management import CommandParser
+
+from project.demo import samples
+from project.demo.receiver import Receiver
+from project.serving import add_bind_argument, claim, serve
+from tenants.management.base import StadttorCommand
+
+_WELCOME = """
+{brand} demo. Its data is in {folder}. Stop it with Ctrl+C.
+
+City admin: {url}/admin/
+{logins}
+Operator admin: {url}/operator/
+  login: {operator.name}  password: {operator.password}
+
+API reference: {url}/api/docs
+API key of {city.name}: {city.key}
+
+Call the API, then see "last used" in the admin's list of keys:
+
+  curl -H "Authorization: Bearer {city.key}" {url}/api/v1/me
+
+Publish an event, and watch its webhook arrive here:
+
+  curl -H "Authorization: Bearer {city.key}" -H "Content-Type: application/json" {url}/api/v1/events \
+-d '{{"type": "session.started", "data": {{"id": "ses_1", "object": "session"}}}}'
+"""
+
+
+class Command(StadttorCommand):
+    help = "Try everything: `serve` on a data folder of its own, with two sample cities and a local receiver."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        add_bind_argument(parser)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        claim(options["bind"])
+        if isinstance(sys.stdout, io.TextIOWrapper):  # so that webhooks show as they arrive, in a pipe too
+            sys.stdout.reconfigure(line_buffering=True)
+        with Receiver() as receiver:
+            cities = [samples.prepare_city(slug, receiver) for slug in samples.CITIES]
+            logins = (f"  {city.name}  login: {city.login.name}  password: {city.login.password}" for city in cities)
+            welcome = _WELCOME.format(
+                brand=settings.STADTTOR_BRAND,
+                folder=settings.STADTTOR_DATA_DIR,
+                url=options["bind"].url,
+                logins="\n".join(logins),
+                operator=samples.prepare_operator(),
+                city=cities[0],
+            )
+            serve(
+                options["bind"], {"receiver": receiver.serve_forever}, ready=lambda: self.stdout.write(welcome + "\n")
+            )
