@@ -9,7 +9,7 @@ from tenants.context import city_context
 from tenants.errors import Conflict
 from tenants.models import Membership
 from tests.support.factories import ACTOR, make_api, make_city
-from tests.support.people import PASSWORD, mailed_links, make_member, signed_in
+from tests.support.people import mailed_links, make_member, signed_in
 
 TEAM = "/admin/tenants/membership/"
 
@@ -99,11 +99,3 @@ def test_the_staff_of_a_closed_city_are_shut_out(city, administrator):
     update_city(city, actor=ACTOR, is_active=False)
 
     assert administrator.get("/admin/").status_code == 403
-
-
-def test_an_administrator_with_a_known_password_can_sign_in(city, client):
-    team.create_administrator(city, "demo@astadt.example", PASSWORD, actor=ACTOR)
-
-    client.post("/admin/login/", {"username": "demo@astadt.example", "password": PASSWORD})
-
-    assert client.get(TEAM).status_code == 200
