@@ -4,9 +4,9 @@ import mmap
 import os
 import socket
 import time
+import uuid
 from datetime import timedelta
-from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 from django.utils import timezone
 from django_q.brokers.orm import ORM
@@ -14,38 +14,47 @@ from django_q.signing import SignedPackage
 
 from tenants.context import all_cities
 from webhooks.dispatch import claims
+from webhooks.dispatch.drain import drain
 from webhooks.dispatch.lifecycle import stop, surviving_outages
 from webhooks.dispatch.wakeups import Listener
 from webhooks.models import Heartbeat
 
 HEARTBEAT = timedelta(seconds=5)
-_DRAIN = "drain"
 _NO_TIMEOUT = 10**8
 _IDLE_SECONDS = 1
 _BUSY_SECONDS = 0.1
 
 
 class Slots:
-    """Counts the tasks of one kind that are out. The pusher takes a slot, and the monitor gives it back."""
+    """Room for the tasks of one kind. The pusher takes a slot and the monitor frees it, so they are shared memory."""
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self._taken = 0
-        self._returned = memoryview(mmap.mmap(-1, 8)).cast("Q")
+        self._taken = mmap.mmap(-1, size)
 
     @property
     def in_use(self) -> int:
-        return self._taken - self._returned[0]
+        return sum(self._taken[:])
 
     @property
     def has_room(self) -> bool:
         return self.in_use < self.size
 
-    def take(self, slots: int = 1) -> None:
-        self._taken += slots
+    def take(self) -> int:
+        slot = self._taken[:].index(0)
+        self._taken[slot] = 1
+        return slot
 
-    def give_back(self) -> None:
-        self._returned[0] += 1
+    def free(self, slot: int) -> None:
+        self._taken[slot] = 0
+
+
+class Receipt(NamedTuple):
+    """What django-q2 hands back when a task has ended."""
+
+    slot: int
+    row_id: int | None = None
+    """A drain has none."""
 
 
 class DrainBroker(ORM):
@@ -58,7 +67,7 @@ class DrainBroker(ORM):
         self._listener = Listener()
         self._tasks_at = self._heartbeat_at = 0.0
 
-    def dequeue(self) -> list[tuple[Any, str]] | None:
+    def dequeue(self) -> list[tuple[Receipt, str]] | None:
         with surviving_outages():
             self._beat()
             if task := self._next_task():
@@ -67,19 +76,15 @@ class DrainBroker(ORM):
             return self._next_drain()
         return None
 
-    def acknowledge(self, task_id: Any) -> None:
-        if task_id == _DRAIN:
-            self.drains.give_back()
+    def acknowledge(self, receipt: Receipt) -> None:
+        if receipt.row_id is None:
+            self.drains.free(receipt.slot)
             return
-        self.tasks.give_back()
+        self.tasks.free(receipt.slot)
         with surviving_outages():
-            super().acknowledge(task_id)
+            self.delete(receipt.row_id)
 
-    def fail(self, task_id: Any) -> None:
-        """Called by the pusher for a task that it cannot read."""
-        self.tasks.take(-1)
-        with surviving_outages():
-            super().fail(task_id)
+    fail = acknowledge  # for a task that cannot be read
 
     def sign_off(self) -> None:
         with surviving_outages():
@@ -90,15 +95,13 @@ class DrainBroker(ORM):
             Heartbeat(self._name, timezone.now()).save()
             self._heartbeat_at = time.monotonic() + HEARTBEAT.total_seconds()
 
-    def _next_task(self) -> list[tuple[Any, str]] | None:
+    def _next_task(self) -> list[tuple[Receipt, str]] | None:
         if not self.tasks.has_room or time.monotonic() < self._tasks_at:
             return None
-        task: list[tuple[Any, str]] | None = super().dequeue()
-        if task:
-            self.tasks.take()
-        else:
-            self._tasks_at = time.monotonic() + _IDLE_SECONDS / 2
-        return task
+        for row_id, package in super().dequeue() or []:
+            return [(Receipt(self.tasks.take(), row_id), package)]
+        self._tasks_at = time.monotonic() + _IDLE_SECONDS / 2
+        return None
 
     def _wait(self) -> None:
         if self.drains.in_use:  # a running drain listens for itself
@@ -107,19 +110,22 @@ class DrainBroker(ORM):
         else:
             self._listener.wait(_BUSY_SECONDS if self.tasks.in_use else _IDLE_SECONDS)
 
-    def _next_drain(self) -> list[tuple[Any, str]] | None:
+    def _next_drain(self) -> list[tuple[Receipt, str]] | None:
         if not self.drains.has_room or stop.is_set():
             return None
         with all_cities():
             # A further drain is worth starting only for what the running ones have left waiting.
             if not claims.due_lanes(overdue=timedelta(seconds=_BUSY_SECONDS if self.drains.in_use else 0)):
                 return None
-        self.drains.take()
-        return [(_DRAIN, self._drain_package)]
-
-    @cached_property
-    def _drain_package(self) -> str:
-        task = {"id": "0" * 32, "name": _DRAIN, "func": "webhooks.dispatch.drain.drain", "args": (), "kwargs": {}}
-        return str(
-            SignedPackage.dumps({**task, "started": timezone.now(), "timeout": _NO_TIMEOUT, "ack_failure": True})
-        )
+        slot = self.drains.take()
+        task = {
+            "id": uuid.uuid4().hex,
+            "name": "drain",
+            "func": drain,
+            "args": (),
+            "kwargs": {"core": os.getpid() + slot},  # neighbouring cores for one cluster's drains
+            "started": timezone.now(),
+            "timeout": _NO_TIMEOUT,
+            "ack_failure": True,
+        }
+        return [(Receipt(slot), SignedPackage.dumps(task))]

@@ -19,7 +19,6 @@ from django_q.cluster import Sentinel
 from django_q.scheduler import scheduler
 
 from tenants.processes import end_with_parent, on_stop_signal
-from webhooks.dispatch import drain  # noqa: F401  # loaded before the fork, so that the workers share it
 from webhooks.dispatch.broker import DrainBroker
 from webhooks.dispatch.lifecycle import Flag, stop
 from webhooks.profiles import PROFILES

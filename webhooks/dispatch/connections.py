@@ -67,6 +67,13 @@ class _Connection(HTTPConnection):
         self._unsent.append(data)
 
 
+class _SecureSocket(ssl.SSLSocket):
+    def settimeout(self, value: float | None) -> None:
+        """urllib3 sets it twice per request, and each system call hands the interpreter to another thread."""
+        if value != self.gettimeout():
+            super().settimeout(value)
+
+
 class _SecureConnection(_Connection, HTTPSConnection):
     scheme = "https"
 
@@ -84,6 +91,7 @@ class Pools:
 
     def __init__(self, context: ssl.SSLContext) -> None:
         self._context = context
+        context.sslsocket_class = _SecureSocket
         self._lock = threading.Lock()
         self._pools: dict[tuple[str, str, int], HTTPConnectionPool] = {}
 

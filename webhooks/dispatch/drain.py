@@ -14,6 +14,7 @@ from uuid import UUID
 from django.db import DatabaseError
 
 from tenants.context import all_cities
+from tenants.processes import on_one_core
 from webhooks.dispatch import claims, results
 from webhooks.dispatch.fairness import MAX_SENDERS, Senders, Turns
 from webhooks.dispatch.lanes import OpenLane
@@ -27,9 +28,9 @@ _ROUND_SECONDS = 0.1
 _RENEW_SECONDS = claims.LEASE.total_seconds() / 5
 
 
-def drain(linger: float = _LINGER_SECONDS) -> None:
+def drain(*, linger: float = _LINGER_SECONDS, core: int | None = None) -> None:
     """Send until nothing has been due for `linger` seconds, or the worker stops."""
-    with all_cities(), ThreadPoolExecutor(MAX_SENDERS) as threads:
+    with all_cities(), on_one_core(core), ThreadPoolExecutor(MAX_SENDERS) as threads:
         _Drain(threads).run(linger)
 
 
