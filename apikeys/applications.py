@@ -1,10 +1,12 @@
-"""Creating and changing applications."""
+"""Creating and changing applications, and ending their access."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django.db import transaction
 from django.utils.translation import gettext_lazy as _
 
+from apikeys.keys import revoke_key
 from apikeys.models import Application
 from tenants import changes
 from tenants.audit import Action, Actor
@@ -12,6 +14,10 @@ from tenants.models import current_city
 
 CREATED = Action("application.created", _("Application created"))
 CHANGED = Action("application.changed", _("Application changed"))
+ACCESS_ENDED = Action("application.access_ended", _("All access ended"))
+
+on_access_ended: list[Callable[[Application, Actor], None]] = []
+"""How higher apps end their part of an application's access, in the same transaction."""
 
 
 @transaction.atomic
@@ -25,3 +31,15 @@ def create_application(name: str, *, actor: Actor, **values: Any) -> Application
 def update_application(application: Application, *, actor: Actor, **values: Any) -> Application:
     changes.lock(current_city())
     return changes.update(application, values, CHANGED, actor, concealed=["contact_email"])
+
+
+@transaction.atomic
+def end_access(application: Application, *, actor: Actor, reason: str = "") -> Application:
+    """Revoke every key, in both modes. The application and its history stay."""
+    # Asking anew each time also finds a successor that was issued while this waited for a key's lock.
+    while key := application.keys.filter(revoked_at=None).first():
+        revoke_key(key, actor=actor, reason=reason)
+    for end in on_access_ended:
+        end(application, actor)
+    ACCESS_ENDED.record(actor, application)
+    return application

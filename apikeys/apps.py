@@ -7,7 +7,9 @@ class ApiKeysConfig(AppConfig):
     verbose_name = _("Access")
 
     def ready(self) -> None:
+        from apikeys import reminders
         from apikeys.api import idempotency
         from tenants import jobs
 
         jobs.repeat(idempotency.forget_old_requests, minutes=60)
+        jobs.repeat(reminders.send_reminders, minutes=60)

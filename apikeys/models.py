@@ -22,6 +22,7 @@ class Application(TenantModel):
     contact_email = models.EmailField(_("contact e-mail"), blank=True)
     agreement_reference = models.CharField(_("data processing agreement"), max_length=200, blank=True)
     agreement_ends_at = models.DateTimeField(_("agreement ends"), null=True, blank=True)
+    announced_end = models.DateTimeField(null=True, blank=True, help_text="The end that a mail has told of")
     is_operator = models.BooleanField(_("run by the operator"), default=False)
     created_at = models.DateTimeField(_("created"), default=timezone.now, editable=False)
 
@@ -74,6 +75,7 @@ class ApiKey(TenantModel):
     digest = models.CharField(max_length=64, editable=False)
     scopes = models.JSONField(_("scopes"), default=list, blank=True)
     expires_at = models.DateTimeField(_("valid until"), null=True, blank=True)
+    announced_end = models.DateTimeField(null=True, blank=True, help_text="The end that a mail has told of")
     predecessor = models.OneToOneField(
         "self", models.PROTECT, null=True, blank=True, editable=False, related_name="successor"
     )

@@ -25,6 +25,7 @@ M = TypeVar("M", bound=models.Model)
 class CityModelAdmin(admin.ModelAdmin[M]):
     pages: ClassVar[Sequence[type[Page]]] = ()
     panels: ClassVar[Sequence[Panel]] = ()
+    notices: ClassVar[Sequence[Panel]] = ()
     personal_fields: ClassVar[Sequence[str]] = ()
     """Columns, fields, filters and search fields that viewers do not get."""
     link_filters: ClassVar[Sequence[str]] = ()
@@ -153,6 +154,7 @@ class CityModelAdmin(admin.ModelAdmin[M]):
             title=self.object_title(obj),
             admin=self,
             buttons=self._buttons(request, obj),
+            notices=render_panels(self.notices, request, obj),
             panels=render_panels(self.panels, request, obj),
             history_url=self.has_history and self.url("history", obj),
         )

@@ -1,0 +1,108 @@
+"""What the dashboard says about keys and agreements."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import Count, Q
+from django.db.models.functions import Coalesce
+from django.urls import reverse
+from django.utils import formats, timezone
+from django.utils.translation import gettext as _
+
+from apikeys import reminders, scopes
+from apikeys.models import ApiKey, Application
+from tenants.admin.access import AdminRequest, is_administrator
+from tenants.admin.dashboard import Attention, Step
+from tenants.admin.display import admin_url
+from tenants.admin.sites import city_site
+
+UNUSED_AFTER = timedelta(days=90)
+_URGENT_WITHIN = timedelta(days=3)
+
+needed_keys: list[Callable[[Sequence[ApiKey]], Iterable[str]]] = []
+"""Higher apps name those of the given keys that something depends on, although they make no calls."""
+
+
+def attention(request: AdminRequest, text: str, obj: Any, page: str, fix: str, urgent: bool = False) -> Attention:
+    """Leads an administrator to the fix, and a viewer to the object."""
+    if is_administrator(request):
+        return Attention(text, admin_url(obj, page), fix, urgent)
+    return Attention(text, admin_url(obj), _("View"), urgent)
+
+
+def day_of(moment: datetime | None) -> str:
+    return formats.date_format(timezone.localdate(moment))
+
+
+def _is_close(end: datetime | None) -> bool:
+    return end is not None and end < timezone.now() + _URGENT_WITHIN
+
+
+def _expiring_keys(request: AdminRequest) -> Iterator[Attention]:
+    keys = reminders.expiring_keys().filter(application__is_operator=False).select_related("application", "successor")
+    for key in keys.order_by("expires_at"):
+        text = _("The key %(key)s of “%(application)s” expires on %(day)s.")
+        text %= {"key": key, "application": key.application, "day": day_of(key.expires_at)}
+        page, fix = ("change", _("Finish the rotation")) if hasattr(key, "successor") else ("rotate", _("Rotate key"))
+        yield attention(request, text, key, page, fix, _is_close(key.expires_at))
+
+
+def _unused_keys(request: AdminRequest) -> Iterator[Attention]:
+    valid = ApiKey.objects.filter(ApiKey.valid(), application__is_operator=False).select_related("application")
+    dated = valid.alias(idle_since=Coalesce("usage__last_used_at", "created_at"))
+    idle = list(dated.filter(idle_since__lt=timezone.now() - UNUSED_AFTER).order_by("idle_since"))
+    needed = {key_id for find in needed_keys for key_id in find(idle)}
+    for key in idle:
+        if key.id not in needed:
+            text = _("The key %(key)s of “%(application)s” has not been used for more than 90 days.")
+            yield attention(request, text % {"key": key, "application": key.application}, key, "revoke", _("Revoke"))
+
+
+def _ending_agreements(request: AdminRequest) -> Iterator[Attention]:
+    for application in reminders.ending_agreements().filter(is_operator=False):
+        text = _("The data processing agreement of “%(application)s” ends on %(day)s.")
+        text %= {"application": application, "day": day_of(application.agreement_ends_at)}
+        yield attention(
+            request, text, application, "edit", _("Enter a new date"), _is_close(application.agreement_ends_at)
+        )
+
+
+def _ended_agreements(request: AdminRequest) -> Iterator[Attention]:
+    """Only while a key still has a scope that needs one."""
+    ended = Q(application__agreement_ends_at__lte=timezone.now(), application__is_operator=False)
+    keys = ApiKey.objects.filter(ApiKey.valid(), ended).select_related("application").order_by("application")
+    for application in dict.fromkeys(key.application for key in keys if scopes.any_personal(key.scopes)):
+        text = _("“%(application)s” gets no personal data any more, because its agreement has ended.")
+        yield attention(request, text % {"application": application}, application, "edit", _("Enter a new date"))
+
+
+def _first_steps(request: AdminRequest) -> Iterator[Step]:
+    counts = Application.objects.filter(is_operator=False).aggregate(
+        added=Count("id"), issued=Count("keys"), used=Count("keys__usage__last_used_at")
+    )
+    yield Step(
+        _("Add an application"),
+        _("One for each vendor's software that you want to connect."),
+        reverse("admin:apikeys_application_add"),
+        done=bool(counts["added"]),
+        order=10,
+    )
+    yield Step(
+        _("Issue a key"),
+        _("Choose what the application may do, and hand the key to the vendor."),
+        reverse("admin:apikeys_apikey_add"),
+        done=bool(counts["issued"]),
+        order=11,
+    )
+    yield Step(
+        _("See the key in use"),
+        _("As soon as the vendor calls the API, the list shows it under “Last used”."),
+        reverse("admin:apikeys_apikey_changelist"),
+        done=bool(counts["used"]),
+        order=12,
+    )
+
+
+city_site.dashboard.attention += [_expiring_keys, _ending_agreements, _ended_agreements, _unused_keys]
+city_site.dashboard.first_steps.append(_first_steps)

@@ -1,0 +1,54 @@
+"""How keys and scopes are put into words."""
+
+from collections.abc import Iterable
+
+from django.utils.html import format_html, format_html_join
+from django.utils.translation import gettext as _
+from django_stubs_ext import StrOrPromise
+
+from apikeys import scopes
+from apikeys.models import ApiKey
+from tenants.admin.display import Tone, badge, exact_time, relative_time
+from tenants.models import Municipality
+
+_TONES: dict[str, Tone] = {ApiKey.Status.ACTIVE: "good", ApiKey.Status.EXPIRED: "warning"}
+
+
+def key_status(key: ApiKey) -> str:
+    return badge(key.status.label, _TONES.get(key.status, "neutral"))
+
+
+def last_use(key: ApiKey) -> StrOrPromise:
+    return relative_time(key.usage.last_used_at, _("never"))
+
+
+def scope_label(name: str) -> str:
+    """A scope outlives its catalogue's file, and then has only its name."""
+    return str(scopes.registry[name].label) if name in scopes.registry else name
+
+
+def scope_labels(names: Iterable[str]) -> str:
+    return ", ".join(map(scope_label, sorted(names)))
+
+
+def scope_list(names: Iterable[str], in_effect: Iterable[str]) -> str:
+    idle = set(names) - set(in_effect)
+    items = [(scope_label(n), n, badge(_("Without effect"), "warning") if n in idle else "") for n in names]
+    if not items:
+        return _("none")
+    return format_html("<ul>{}</ul>", format_html_join("", '<li>{} <code class="quiet">{}</code> {}</li>', items))
+
+
+def why_refused(key: ApiKey, city: Municipality) -> str:
+    """The cause that the API's uniform 401 keeps from the caller, or that of a 403 for every route."""
+    if key.revoked_at:
+        message = _("The API refuses this key (error 401) because it was revoked on %(time)s.")
+        return message % {"time": exact_time(key.revoked_at)}
+    if key.expires_at and key.status == ApiKey.Status.EXPIRED:
+        message = _("The API refuses this key (error 401) because it expired on %(time)s.")
+        return message % {"time": exact_time(key.expires_at)}
+    if not city.is_active:
+        return _("The API refuses this key (error 401) because the city is deactivated.")
+    if not (city.has_api or key.application.is_operator):
+        return _("The key is valid, but the city's plan does not include the API (error 403). Ask the operator.")
+    return ""

@@ -1,0 +1,169 @@
+"""The list of keys and a key's page. Higher apps add to `KeyAdmin.pages`, `notices` and `panels`."""
+
+import re
+from datetime import timedelta
+from typing import Any, ClassVar
+
+from django.contrib import admin
+from django.db.models import F, Q, QuerySet
+from django.http import HttpRequest
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+
+from apikeys import scopes
+from apikeys.admin import display
+from apikeys.admin.export import Export
+from apikeys.admin.key_pages import Diagnose, Edit, Issue, Revoke, Rotate
+from apikeys.admin.ownership import locked_notice, may_change
+from apikeys.models import ApiKey
+from tenants.admin.access import AdminRequest
+from tenants.admin.base import CityModelAdmin
+from tenants.admin.dashboard import Panel
+from tenants.admin.display import exact_time, link, relative_time
+from tenants.admin.pages import Page
+from tenants.admin.sites import city_site
+
+
+class StatusFilter(admin.SimpleListFilter):
+    title = _("status")
+    parameter_name = "status"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
+        return ApiKey.Status.choices
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[ApiKey]) -> QuerySet[ApiKey]:
+        conditions: dict[str | None, Q] = {
+            ApiKey.Status.ACTIVE: ApiKey.valid(),
+            ApiKey.Status.EXPIRED: Q(revoked_at=None) & ~ApiKey.valid(),
+            ApiKey.Status.REVOKED: ~Q(revoked_at=None),
+        }
+        return queryset.filter(conditions.get(self.value(), Q()))
+
+
+class UseFilter(admin.SimpleListFilter):
+    title = _("last used")
+    parameter_name = "used"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
+        return [
+            ("day", _("In the last 24 hours")),
+            ("month", _("In the last 30 days")),
+            ("long_ago", _("More than 90 days ago")),
+            ("never", _("Never")),
+        ]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[ApiKey]) -> QuerySet[ApiKey]:
+        now = timezone.now()
+        conditions: dict[str | None, Q] = {
+            "day": Q(usage__last_used_at__gte=now - timedelta(days=1)),
+            "month": Q(usage__last_used_at__gte=now - timedelta(days=30)),
+            "long_ago": Q(usage__last_used_at__lt=now - timedelta(days=90)),
+            "never": Q(usage__last_used_at=None),
+        }
+        return queryset.filter(conditions.get(self.value(), Q()))
+
+
+def _standing(request: AdminRequest, key: ApiKey) -> dict[str, Any]:
+    return {
+        "key": key,
+        "refusal": display.why_refused(key, request.city),
+        "lacks_agreement": scopes.any_personal(key.scopes) and not key.application.has_agreement,
+        "may_change": may_change(request, key),
+    }
+
+
+def _rotation(request: AdminRequest, key: ApiKey) -> dict[str, Any]:
+    """Shown on both keys' pages for as long as both are valid."""
+    for old, new in ((key, getattr(key, "successor", None)), (key.predecessor, key)):
+        if old and new and old.status == new.status == ApiKey.Status.ACTIVE:
+            uses = {"old_use": display.last_use(old), "new_use": display.last_use(new)}
+            return {"old": old, "new": new, "may_change": may_change(request, key), **uses}
+    return {}
+
+
+@admin.register(ApiKey, site=city_site)
+class KeyAdmin(CityModelAdmin[ApiKey]):
+    intro = _("A key lets an application use the API. Keys are revoked, never deleted, so the history stays complete.")
+    empty_text = _("No key has been issued yet.")
+    menu_order = 11
+    list_display = ["key", "application", "state", "rights", "last_used", "valid_until"]
+    list_filter = [StatusFilter, UseFilter, "livemode", "application"]
+    search_fields = ["id", "application__name"]
+    search_help_text = _("Key id or application")
+    ordering = [F("revoked_at").desc(nulls_first=True), "-created_at"]
+    fields = ["application", "state", "livemode", "granted", "last_used", "end", "issued"]
+    pages: ClassVar[list[type[Page]]] = [Issue, Diagnose, Export, Edit, Rotate, Revoke]
+    notices: ClassVar[list[Panel]] = [
+        locked_notice,
+        Panel("apikeys/key_standing.html", _standing, 10),
+        Panel("apikeys/rotation.html", _rotation, 20),
+    ]
+    panels: ClassVar[list[Panel]] = []
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[ApiKey]:
+        return super().get_queryset(request).select_related("application", "usage")
+
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet[ApiKey], search_term: str) -> Any:
+        """People paste the id with its prefix."""
+        found = re.search(r"_([0-9a-f]{16})", search_term)
+        return super().get_search_results(request, queryset, found[1] if found else search_term)
+
+    def get_fieldsets(self, request: HttpRequest, obj: ApiKey | None = None) -> Any:
+        [(title, part)] = super().get_fieldsets(request, obj)
+        occasional = {
+            "replaces": obj and obj.predecessor_id,
+            "replaced_by": hasattr(obj, "successor"),
+            "revoked": obj and obj.revoked_at,
+            "revocation_reason": obj and obj.revoked_at,
+        }
+        return [(title, {"fields": [*part["fields"], *(name for name, shown in occasional.items() if shown)]})]
+
+    @admin.display(description=_("key"))
+    def key(self, key: ApiKey) -> str:
+        return format_html("<code>{}</code>", key)
+
+    @admin.display(description=_("status"))
+    def state(self, key: ApiKey) -> str:
+        return display.key_status(key)
+
+    @admin.display(description=_("scopes"))
+    def rights(self, key: ApiKey) -> str:
+        return display.scope_labels(key.scopes) or str(_("none"))
+
+    @admin.display(description=_("scopes"))
+    def granted(self, key: ApiKey) -> str:
+        return display.scope_list(key.scopes, key.effective_scopes)
+
+    @admin.display(description=_("last used"), ordering=F("usage__last_used_at").asc(nulls_first=True))
+    def last_used(self, key: ApiKey) -> StrOrPromise:
+        return display.last_use(key)
+
+    @admin.display(description=_("expires"), ordering=F("expires_at").asc(nulls_last=True))
+    def valid_until(self, key: ApiKey) -> StrOrPromise:
+        return relative_time(None if key.revoked_at else key.expires_at)
+
+    @admin.display(description=_("valid until"))
+    def end(self, key: ApiKey) -> StrOrPromise:
+        return exact_time(key.expires_at) if key.expires_at else _("no end date")
+
+    @admin.display(description=_("issued"))
+    def issued(self, key: ApiKey) -> str:
+        return _when_and_who(key.created_at, key.created_by)
+
+    @admin.display(description=_("revoked"))
+    def revoked(self, key: ApiKey) -> str:
+        return _when_and_who(key.revoked_at, key.revoked_by)
+
+    @admin.display(description=_("successor of"))
+    def replaces(self, key: Any) -> str:
+        return link(key.predecessor)
+
+    @admin.display(description=_("successor"))
+    def replaced_by(self, key: ApiKey) -> str:
+        return link(key.successor)
+
+
+def _when_and_who(moment: Any, who: str) -> str:
+    return format_html('{} <span class="quiet">{}</span>', exact_time(moment), who)

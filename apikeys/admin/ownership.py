@@ -1,0 +1,50 @@
+"""The operator's own application, with all that belongs to it, is read-only to city staff."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+
+from apikeys.models import Application
+from tenants.admin.access import AdminRequest, is_administrator
+from tenants.admin.dashboard import Panel
+from tenants.admin.pages import ChangePage
+
+READ_ONLY = _("This belongs to the operator's own application. Only the operator can change it.")
+
+
+def _owner(obj: Any) -> Application | None:
+    return obj if isinstance(obj, Application) else getattr(obj, "application", None)
+
+
+def is_locked(request: AdminRequest, obj: Any) -> bool:
+    """`obj` is an application, or has one."""
+    owner = _owner(obj)
+    return bool(owner and owner.is_operator and not request.user.is_superuser)
+
+
+def may_change(request: AdminRequest, obj: Any) -> bool:
+    return is_administrator(request) and not is_locked(request, obj)
+
+
+def changeable_applications(request: AdminRequest) -> QuerySet[Application]:
+    return Application.objects.all() if request.user.is_superuser else Application.objects.filter(is_operator=False)
+
+
+class OwnedChange(ChangePage):
+    """A change to an application or to something of it."""
+
+    @classmethod
+    def applies_to(cls, obj: Any) -> bool:
+        return True
+
+    @classmethod
+    def is_available(cls, request: AdminRequest, obj: Any) -> bool:
+        return not is_locked(request, obj) and cls.applies_to(obj)
+
+    def refusal(self) -> StrOrPromise:
+        return READ_ONLY if is_locked(self.request, self.object) else super().refusal()
+
+
+locked_notice = Panel("apikeys/locked.html", lambda request, obj: {"text": is_locked(request, obj) and READ_ONLY}, 0)
