@@ -8,9 +8,9 @@ class WebhooksConfig(AppConfig):
     verbose_name = _("Webhooks")
 
     def ready(self) -> None:
-        from apikeys import scopes
+        from apikeys import access_history, applications, scopes
         from tenants import jobs
-        from webhooks import catalog_files, feed, health, recovery, retention
+        from webhooks import catalog_files, dependence, endpoint_history, feed, health, recovery, retention
 
         scopes.register(
             scopes.Scope(
@@ -27,6 +27,9 @@ class WebhooksConfig(AppConfig):
         )
         for folder in settings.STADTTOR_CATALOG_DIRS:
             catalog_files.load_folder(folder)
+
+        applications.on_access_ended.append(dependence.disable_endpoints_of)
+        access_history.sources.append(endpoint_history.periods)
 
         jobs.repeat(feed.place_all_events, minutes=1)
         jobs.repeat(health.review_failing_endpoints, minutes=1)

@@ -44,8 +44,39 @@ def resend_event(event: Event, endpoints: Sequence[Endpoint], *, actor: Actor) -
         if endpoint.id in receivers
     ]
     for delivery in deliveries:
-        RESENT.record(actor, delivery, after={"event": str(event), "endpoint": str(delivery.endpoint)})
+        _record_resend(delivery, actor)
     return deliveries
+
+
+@transaction.atomic
+def send_again(delivery: Delivery, *, actor: Actor) -> Delivery:
+    """Send now, in the way that fits its status. Returns the delivery that will make the attempt."""
+    if changes.lock(delivery).probe:
+        raise Conflict(_("This belongs to a receiver check. Run the check again instead."))
+    if (access := access_of([delivery.endpoint_id]).get(delivery.endpoint_id)) is None:
+        raise Conflict(_("This endpoint has been deleted."))
+    if access.reason:
+        raise Conflict(_("%(reason)s. Nothing can be sent until that changes.") % {"reason": access.reason.label})
+    if access.verdict(delivery.event.type) == Delivery.Status.PENDING:
+        if delivery.status == Delivery.Status.PENDING:
+            return retry_delivery(delivery, actor=actor)
+        if delivery.status == Delivery.Status.HELD:
+            return _release(delivery, actor)
+        if copies := resend_event(delivery.event, [delivery.endpoint], actor=actor):
+            return copies[0]
+    raise Conflict(_("The endpoint no longer receives events of this type."))
+
+
+def _release(delivery: Delivery, actor: Actor) -> Delivery:
+    delivery.status, delivery.next_attempt_at, delivery.failures = Delivery.Status.PENDING, timezone.now(), 0
+    delivery.save(update_fields=["status", "next_attempt_at", "failures"])
+    _record_resend(delivery, actor)
+    notify()
+    return delivery
+
+
+def _record_resend(delivery: Delivery, actor: Actor) -> None:
+    RESENT.record(actor, delivery, after={"event": str(delivery.event), "endpoint": str(delivery.endpoint)})
 
 
 @transaction.atomic

@@ -1,0 +1,79 @@
+"""How endpoints, deliveries and attempts appear on several pages."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Prefetch, QuerySet
+from django.template.loader import render_to_string
+from django.utils.translation import gettext as _
+
+from tenants.admin.access import AdminRequest
+from tenants.admin.display import Tone, badge
+from webhooks.access import Access, Status, access_of
+from webhooks.admin.explanations import explain, outcome
+from webhooks.models import Attempt, Delivery, Endpoint, Event
+
+_TONES: dict[str, Tone] = {
+    Delivery.Status.SUCCEEDED: "good",
+    Delivery.Status.PENDING: "info",
+    Delivery.Status.FAILED: "bad",
+    Delivery.Status.HELD: "warning",
+}
+
+
+def with_access(endpoints: Iterable[Any]) -> list[Any]:
+    """Gives each its `access`, in one statement, and drops those that were deleted meanwhile."""
+    found = list(endpoints)
+    accesses = access_of(endpoint.id for endpoint in found)
+    for endpoint in found:
+        endpoint.access = accesses.get(endpoint.id)
+    return [endpoint for endpoint in found if endpoint.access]
+
+
+def endpoint_status(endpoint: Any) -> str:
+    access: Access = endpoint.access
+    if access.status != Status.ENABLED:
+        return badge(access.status.label, "neutral" if access.reason == Endpoint.DisabledBy.REQUEST else "warning")
+    return badge(_("Failing"), "bad") if endpoint.lane.failing_since else badge(access.status.label, "good")
+
+
+def for_listing(deliveries: QuerySet[Delivery]) -> QuerySet[Delivery]:
+    """Without a join, which could tempt the planner away from the index that gives the order."""
+    return deliveries.prefetch_related(
+        Prefetch("event", Event.objects.only("type", "livemode")),
+        Prefetch("endpoint", Endpoint.objects.only("url", "description")),
+    )
+
+
+def delivery_status(delivery: Delivery) -> str:
+    if delivery.probe:  # for two of the three, failing is the right result
+        return badge(_("Receiver check"))
+    if delivery.status == Delivery.Status.PENDING and delivery.attempts:
+        return badge(_("Will be retried"), "warning")
+    return badge(delivery.get_status_display(), _TONES.get(delivery.status, "neutral"))
+
+
+def last_outcome(delivery: Delivery) -> str:
+    return outcome(delivery.attempts[-1]) if delivery.attempts else "–"
+
+
+def summaries(deliveries: QuerySet[Delivery], count: int) -> list[tuple[Delivery, str, str]]:
+    """The newest, as rows for webhooks/delivery_table.html."""
+    return [(d, delivery_status(d), last_outcome(d)) for d in for_listing(deliveries).order_by("-id")[:count]]
+
+
+def started_at(attempt: Attempt) -> datetime:
+    return datetime.fromisoformat(attempt["started_at"])
+
+
+def failure_of(request: AdminRequest, delivery: Delivery | None) -> dict[str, Any] | None:
+    """What webhooks/failure.html needs, if the delivery's last attempt failed."""
+    if not (delivery and delivery.attempts) or delivery.probe:
+        return None
+    attempt = delivery.attempts[-1]
+    if not (explanation := explain(attempt)):
+        return None
+    facts = {"delivery": delivery, "explanation": explanation, "outcome": outcome(attempt), "at": started_at(attempt)}
+    # The note leaves the house, so it has no URL path, no description and nothing that the receiver answered.
+    return {**facts, "note": render_to_string("webhooks/note.txt", {**facts, "city": request.city}).strip()}

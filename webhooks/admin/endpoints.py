@@ -1,0 +1,107 @@
+"""The list of endpoints and an endpoint's page."""
+
+from typing import Any, cast
+
+from django.contrib import admin
+from django.db.models import F, QuerySet
+from django.http import Http404, HttpRequest
+from django.utils.html import format_html, format_html_join
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+
+from apikeys.admin.display import scope_list
+from apikeys.admin.ownership import locked_notice, may_change
+from tenants.admin.access import AdminRequest
+from tenants.admin.base import CityModelAdmin
+from tenants.admin.dashboard import Panel
+from tenants.admin.display import link, relative_time
+from tenants.admin.lists import UncountedList
+from tenants.admin.sites import city_site
+from webhooks.admin import display, endpoint_panels
+from webhooks.admin import endpoint_pages as changes
+from webhooks.admin.calculator import Calculator
+from webhooks.admin.forms import EVERYTHING, describe
+from webhooks.models import Endpoint
+
+
+class EndpointList(UncountedList):
+    def get_results(self, request: HttpRequest) -> None:
+        super().get_results(request)
+        self.result_list = display.with_access(self.result_list)
+
+
+@admin.register(Endpoint, site=city_site)
+class EndpointAdmin(CityModelAdmin[Endpoint]):
+    list_title = _("Endpoints")
+    intro = _("A webhook tells a vendor's software at once that something has happened. It is sent to an endpoint.")
+    empty_text = _("No endpoint has been added yet.")
+    menu_order = 20
+    list_display = ["title", "owner", "livemode", "state", "last_success"]
+    list_filter = ["application", "livemode"]
+    search_fields = ["description", "application__name"]
+    search_help_text = _("Description or application")
+    ordering = ["-id"]
+    fields = ["address", "state", "last_success", "owner", "livemode", "subscribed", "ceiling", "profile", "identifier"]
+    pages = [
+        *(changes.Add, Calculator, changes.Enable, changes.Edit, changes.Recover, changes.Disable, changes.Delete),
+        *(changes.Test, changes.Check, changes.RotateSecret, changes.EndOverlap, changes.Headers),
+    ]
+    notices = [locked_notice, Panel("webhooks/endpoint_standing.html", endpoint_panels.standing)]
+    panels = [
+        Panel("webhooks/trials.html", endpoint_panels.trials),
+        Panel("webhooks/endpoint_deliveries.html", endpoint_panels.latest_deliveries),
+        Panel("webhooks/credentials.html", endpoint_panels.credentials),
+    ]
+
+    class Media:
+        js = ["webhooks/refresh.js"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Endpoint]:
+        return Endpoint.existing().select_related("application", "lane")
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[EndpointList]:
+        return EndpointList
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Endpoint:
+        for endpoint in display.with_access([super().get_object(request, object_id)]):
+            return cast(Endpoint, endpoint)
+        raise Http404
+
+    def get_fieldsets(self, request: HttpRequest, obj: Endpoint | None = None) -> Any:
+        """Only those who may change the URL see all of it, since it may hold a token."""
+        hidden = set() if obj and obj.application_id else {"ceiling"}
+        names = [name for name in self.fields if name not in hidden]
+        return [(None, {"fields": ["url", *names[1:]] if may_change(cast(AdminRequest, request), obj) else names})]
+
+    @admin.display(description=_("endpoint"), ordering="description")
+    def title(self, endpoint: Endpoint) -> str:
+        return f"{endpoint.description} ({endpoint.origin})" if endpoint.description else endpoint.origin
+
+    @admin.display(description=_("URL"))
+    def address(self, endpoint: Endpoint) -> str:
+        return f"{endpoint.origin}/…"
+
+    @admin.display(description=_("application"), ordering="application__name")
+    def owner(self, endpoint: Endpoint) -> StrOrPromise:
+        return link(endpoint.application) if endpoint.application else _("the city's own")
+
+    @admin.display(description=_("status"))
+    def state(self, endpoint: Endpoint) -> str:
+        return display.endpoint_status(endpoint)
+
+    @admin.display(description=_("last delivered"), ordering=F("lane__last_success_at").asc(nulls_first=True))
+    def last_success(self, endpoint: Endpoint) -> StrOrPromise:
+        return relative_time(endpoint.lane.last_success_at, _("never"))
+
+    @admin.display(description=_("events"))
+    def subscribed(self, endpoint: Endpoint) -> str:
+        items = ((describe(pattern), pattern.lstrip(EVERYTHING)) for pattern in endpoint.events)
+        return format_html("<ul>{}</ul>", format_html_join("", '<li>{} <code class="quiet">{}</code></li>', items))
+
+    @admin.display(description=_("may receive at most"))
+    def ceiling(self, endpoint: Any) -> str:
+        return scope_list(endpoint.scopes, endpoint.access.granted)
+
+    @admin.display(description=_("endpoint id"))
+    def identifier(self, endpoint: Endpoint) -> str:
+        return format_html("<code>{}</code>", endpoint.public_id)

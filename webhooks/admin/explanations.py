@@ -1,0 +1,114 @@
+"""A failed attempt in plain words: what happened, who must act, and what they should do."""
+
+from typing import NamedTuple
+
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+
+from webhooks.dispatch.failures import Failure
+from webhooks.models import Attempt
+
+RECEIVER = _("Whoever runs the receiver, usually the vendor")
+OPERATOR = _("The operator of this service")
+
+
+class Explanation(NamedTuple):
+    what: StrOrPromise
+    advice: StrOrPromise
+    who: StrOrPromise = RECEIVER
+
+
+_CHECK_SERVER = _("Check that the receiver is running, that the URL is right, and that no firewall is in the way.")
+_CHECK_LOG = _("Look for the cause in the receiver's log, at the time of the attempt.")
+
+_FAILURES: dict[str | None, Explanation] = {
+    Failure.ADDRESS_NOT_ALLOWED: Explanation(
+        _("The URL leads into a private network. For safety, nothing is sent there."),
+        _("Use a publicly reachable URL, or ask the operator of this service to allow that network."),
+    ),
+    Failure.UNKNOWN_HOST: Explanation(
+        _("No server of that name could be found."),
+        _("Check the URL for a typing error, and the DNS entry of its host name."),
+    ),
+    Failure.CONNECTION_REFUSED: Explanation(_("The server is there, but accepts no connection."), _CHECK_SERVER),
+    Failure.UNREACHABLE: Explanation(_("No connection to the server came about."), _CHECK_SERVER),
+    Failure.CERTIFICATE_EXPIRED: Explanation(
+        _("The server's security certificate has run out, so no data was sent."), _("Renew the TLS certificate.")
+    ),
+    Failure.CERTIFICATE_WRONG_HOST: Explanation(
+        _("The server's security certificate was made for another name, so no data was sent."),
+        _("Correct the URL, or install a certificate for its host name."),
+    ),
+    Failure.CERTIFICATE_UNTRUSTED: Explanation(
+        _("The server's security certificate comes from no known authority, so no data was sent."),
+        _("Install a public certificate with its whole chain. A city's own authority can be added by the operator."),
+    ),
+    Failure.TLS_FAILED: Explanation(
+        _("The two servers could not agree on an encrypted connection."),
+        _("Check that the port in the URL speaks HTTPS, with TLS 1.2 or newer."),
+    ),
+    Failure.CONNECTION_CLOSED: Explanation(_("The receiver hung up before it answered."), _CHECK_LOG),
+    Failure.INVALID_RESPONSE: Explanation(
+        _("Something answered, but it was not a web server."), _("Check the host name and the port in the URL.")
+    ),
+    Failure.TIMEOUT: Explanation(
+        _("The receiver did not answer in time."),
+        _("Check that it can be reached. It should answer first, and process the event afterwards."),
+    ),
+    Failure.INTERNAL_ERROR: Explanation(
+        _("The fault lies in this service, not with the receiver."),
+        _("Look for the delivery's id in the worker's log."),
+        OPERATOR,
+    ),
+}
+
+_NOT_LET_IN = Explanation(
+    _("The receiver was reached, but did not let the request in."),
+    _("Check that the receiver has the current secret, and any header or login that it asks for."),
+)
+_NOT_FOUND = Explanation(
+    _("The server was reached, but takes no webhooks at this URL."),
+    _("Check the path in the URL, and that the receiver accepts POST requests there."),
+)
+_DOWN = Explanation(
+    _("The receiver is down or overloaded, perhaps for maintenance."),
+    _("This often passes by itself. If it lasts, check the receiver and any proxy in front of it."),
+)
+_STATUSES = {
+    **dict.fromkeys([401, 403], _NOT_LET_IN),
+    **dict.fromkeys([404, 405, 410], _NOT_FOUND),
+    **dict.fromkeys([408, 502, 503, 504], _DOWN),
+    413: Explanation(
+        _("The event is larger than the receiver allows."), _("Let the receiver accept requests of up to 300 kB.")
+    ),
+    429: Explanation(
+        _("The receiver asks for fewer requests. Sending has slowed down."),
+        _("This often passes by itself. If it lasts, raise the receiver's request limit."),
+    ),
+}
+_CLASSES = {
+    3: Explanation(
+        _("The receiver points to another address. For safety, that is not followed."),
+        _("Enter the final address as the endpoint's URL. Often only a slash at its end differs."),
+    ),
+    4: Explanation(
+        _("The receiver was reached, but rejected the request."),
+        _("Check that the receiver has the current secret and expects this profile. Its log should name the cause."),
+    ),
+}
+_BROKE = Explanation(_("The receiver was reached, but its software ran into an error."), _CHECK_LOG)
+
+
+def explain(attempt: Attempt) -> Explanation | None:
+    """None for a success."""
+    if (status := attempt["response_status"]) is None:
+        return _FAILURES[attempt["error"]]
+    return None if 200 <= status < 300 else _STATUSES.get(status) or _CLASSES.get(status // 100, _BROKE)
+
+
+def outcome(attempt: Attempt) -> str:
+    """In a few words, for a list."""
+    if error := attempt["error"]:
+        return str(Failure(error).label)
+    message = _("Error %(status)s") if explain(attempt) else _("Accepted (%(status)s)")
+    return message % {"status": attempt["response_status"]}

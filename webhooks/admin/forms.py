@@ -1,0 +1,168 @@
+"""The forms for endpoints."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+
+from apikeys.admin.display import scope_labels
+from apikeys.admin.forms import ScopesField, mode_field
+from apikeys.models import Application
+from tenants.admin.widgets import DateTimeInput
+from webhooks import addresses, catalog, custom_headers
+from webhooks.endpoints import DEFAULT_OVERLAP, MAX_OVERLAP
+from webhooks.models import Endpoint
+from webhooks.profiles import DEFAULT_PROFILE, profile_choices
+
+EVERYTHING = "*"
+
+
+def describe(pattern: str) -> str:
+    if pattern in catalog.event_types:
+        return str(catalog.event_types[pattern].description)
+    if pattern == catalog.TEST_TYPE:
+        return str(catalog.TEST_DESCRIPTION)
+    if pattern == EVERYTHING:
+        return str(_("All events that it may receive, future types included"))
+    return str(_("All events of this group") if pattern.endswith("*") else _("A type that no longer exists"))
+
+
+def _event_choices(chosen: Iterable[str] = ()) -> list[Any]:
+    """Patterns that were set through the API stay on offer, so that saving does not drop them."""
+
+    def choice(pattern: str) -> tuple[str, str]:
+        return pattern, format_html('{} <code class="quiet">{}</code>', describe(pattern), pattern.lstrip(EVERYTHING))
+
+    groups: dict[str, list[Any]] = {}
+    for event_type in catalog.webhook_types():
+        groups.setdefault(str(event_type.catalog.title), []).append(choice(event_type.name))
+    patterns = dict.fromkeys([EVERYTHING, *(name for name in chosen if name not in catalog.event_types)])
+    return [*map(choice, patterns), *groups.items()]
+
+
+def named_scopes(patterns: Iterable[str]) -> set[str]:
+    """The scopes of the types that were picked, as opposed to those that `*` happens to match."""
+    return catalog.scopes_for(set(patterns) - {EVERYTHING})
+
+
+class EndpointForm(forms.Form):
+    description = forms.CharField(
+        label=_("Description"), max_length=500, required=False, help_text=_("Names the endpoint on these pages.")
+    )
+    url = forms.CharField(
+        label=_("URL"),
+        max_length=addresses.MAX_URL_LENGTH,
+        widget=forms.URLInput,
+        help_text=_("The vendor gives you this address. It starts with https://."),
+    )
+    events = forms.MultipleChoiceField(
+        label=_("Which events are sent there?"),
+        choices=_event_choices,
+        widget=forms.CheckboxSelectMultiple,
+        error_messages={"required": _("Tick at least one.")},
+    )
+    profile = forms.ChoiceField(
+        label=_("Profile"),
+        choices=profile_choices,
+        initial=DEFAULT_PROFILE,
+        widget=forms.RadioSelect,
+        help_text=_("The form in which events are sent. If in doubt, ask the vendor."),
+    )
+
+
+class NewEndpointForm(EndpointForm):
+    application = forms.ModelChoiceField(
+        Application.objects.none(),
+        label=_("Application"),
+        required=False,
+        empty_label=_("None: the city's own endpoint"),
+        help_text=_("An application's endpoint receives only what its keys may read, and stops when they do."),
+    )
+    livemode = mode_field()
+    field_order = ["description", "url", "application", "livemode"]
+
+
+class ChangeEndpointForm(EndpointForm):
+    def __init__(self, endpoint: Endpoint, **options: Any) -> None:
+        names = ["description", "url", "events", "profile", "scopes"]
+        super().__init__(**options | {"initial": {name: getattr(endpoint, name) for name in names}})
+        fields: Any = self.fields
+        fields["events"].choices = _event_choices(endpoint.events)
+        if endpoint.headers:
+            fields["url"].help_text = _("Changing the host removes the custom headers.")
+        if endpoint.application_id:
+            fields["scopes"] = ScopesField(
+                catalog.reading_scopes(),
+                label=_("What may it receive at most?"),
+                help_text=_("Beyond that, a valid key of the application must have the same scope."),
+            )
+            self.order_fields(["description", "url", "events", "scopes"])
+
+    def clean(self) -> None:
+        values = self.cleaned_data
+        added = set(values.get("events", ())) - set(self.initial["events"])
+        if "scopes" in values and (missing := named_scopes(added) - set(values["scopes"])):
+            self.add_error("scopes", _("The chosen events also need: %(scopes)s.") % {"scopes": scope_labels(missing)})
+
+
+class HeadersForm(forms.Form):
+    name = forms.CharField(
+        label=_("Name of the header"),
+        max_length=custom_headers.MAX_NAME_LENGTH,
+        required=False,
+        help_text=_("Such as Authorization. A header of the same name is replaced."),
+    )
+    value = forms.CharField(
+        label=_("Value"),
+        required=False,
+        widget=forms.TextInput({"autocomplete": "off"}),
+        help_text=_("It is stored encrypted and never shown again."),
+    )
+
+    def __init__(self, endpoint: Endpoint, **options: Any) -> None:
+        super().__init__(**options)
+        self.present = endpoint.headers
+        if self.present:
+            self.fields["remove"] = forms.MultipleChoiceField(
+                label=_("Remove these headers"),
+                choices=[(name, name) for name in self.present],
+                required=False,
+                widget=forms.CheckboxSelectMultiple,
+            )
+
+    def clean(self) -> None:
+        if not self.errors and bool(self.cleaned_data["name"]) != bool(self.cleaned_data["value"]):
+            raise forms.ValidationError(_("A header needs both a name and a value."))
+
+    def headers(self) -> dict[str, str]:
+        name, value = self.cleaned_data["name"], self.cleaned_data["value"]
+        dropped = {one.lower() for one in [name, *self.cleaned_data.get("remove", ())]}
+        kept = {one: text for one, text in self.present.items() if one.lower() not in dropped}
+        return kept | ({name: value} if name else {})
+
+
+class RotationForm(forms.Form):
+    overlap = forms.TypedChoiceField(
+        label=_("How long does the old secret stay valid?"),
+        choices=[
+            (DEFAULT_OVERLAP.days, _("One day")),
+            (7, _("One week")),
+            (MAX_OVERLAP.days, _("30 days")),
+            (0, _("Not at all, because it has leaked. Deliveries fail until the receiver has the new one.")),
+        ],
+        coerce=lambda days: timedelta(days=int(days)),
+        initial=DEFAULT_OVERLAP.days,
+        widget=forms.RadioSelect,
+    )
+
+
+class RecoveryForm(forms.Form):
+    since = forms.DateTimeField(
+        label=_("Only events since"),
+        required=False,
+        widget=DateTimeInput(),
+        help_text=_("Without a time, all that is still kept is sent."),
+    )

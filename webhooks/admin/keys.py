@@ -1,0 +1,88 @@
+"""What webhooks add to the pages of keys and applications."""
+
+from typing import Any
+
+from django import forms
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+
+from apikeys.admin.applications import ApplicationAdmin, EndAccess
+from apikeys.admin.dashboard import needed_keys
+from apikeys.admin.display import scope_labels
+from apikeys.admin.key_pages import Offer, Revoke
+from apikeys.admin.keys import KeyAdmin
+from apikeys.admin.ownership import OwnedChange, may_change
+from apikeys.models import ApiKey, Application
+from tenants.admin.access import AdminRequest
+from tenants.admin.dashboard import Panel
+from webhooks import dependence
+from webhooks.admin.display import endpoint_status, with_access
+from webhooks.models import Endpoint
+
+
+def _endpoints_field(details: dict[Endpoint, str], **options: Any) -> forms.Field:
+    field: Any = forms.ModelMultipleChoiceField(
+        Endpoint.existing().filter(id__in=[endpoint.id for endpoint in details]).order_by("id"),
+        widget=forms.CheckboxSelectMultiple,
+        **options,
+    )
+    field.label_from_instance = lambda one: format_html('{}<span class="help">{}</span>', one, details.get(one, ""))
+    return field  # type: ignore[no-any-return]
+
+
+def _shortfalls(key: ApiKey) -> dict[Endpoint, str]:
+    endpoints = dependence.endpoints_beside(key) if key.status == ApiKey.Status.ACTIVE else []
+    return {one: scope_labels(missing) for one in endpoints if (missing := dependence.shortfall(key, one))}
+
+
+class RaiseCeilings(OwnedChange):
+    name = "endpoints"
+    title = _("Let endpoints receive more")
+    intro = _("An endpoint keeps the scopes that it was made with. A key's new scope reaches it only if you say so.")
+    submit = _("Save")
+    has_button = False
+
+    @classmethod
+    def applies_to(cls, key: ApiKey) -> bool:
+        return bool(_shortfalls(key))
+
+    def get_form(self, form_class: Any = None) -> Any:
+        form = super().get_form(form_class)
+        form.fields["endpoints"] = _endpoints_field(_shortfalls(self.object), label=_("These also receive"))
+        return form
+
+    def perform(self, form: Any) -> None:
+        dependence.raise_ceilings(self.object, form.cleaned_data["endpoints"], actor=self.request.actor)
+
+
+def _offer_to_raise(request: AdminRequest, key: ApiKey) -> dict[str, Any]:
+    return {"key": key, "shortfalls": _shortfalls(key).items() if may_change(request, key) else ()}
+
+
+def _losses(request: AdminRequest, key: ApiKey) -> dict[str, Any]:
+    return {"losses": [(loss, scope_labels(loss.scopes)) for loss in dependence.losses([key])]}
+
+
+def _offer_to_disable(key: ApiKey) -> forms.Field | None:
+    touched = {e: e.origin for e in dependence.endpoints_beside(key) if key.id in e.key_ids and not e.disabled_by}
+    label = _("Also disable endpoints that this key made or changed")
+    hint = _("Tick them if the key may have been stolen: a thief could have pointed them at a server of their own.")
+    return _endpoints_field(touched, label=label, help_text=hint, required=False) if touched else None
+
+
+def _endpoints_of(request: AdminRequest, application: Application) -> dict[str, Any]:
+    endpoints = with_access(Endpoint.existing().filter(application=application).select_related("lane").order_by("id"))
+    return {
+        "application": application,
+        "rows": [(endpoint, endpoint_status(endpoint)) for endpoint in endpoints],
+        "may_change": may_change(request, application),
+    }
+
+
+KeyAdmin.pages.append(RaiseCeilings)
+KeyAdmin.notices.append(Panel("webhooks/offer_to_raise.html", _offer_to_raise, 30))
+Revoke.warnings.append(Panel("webhooks/losses.html", _losses))
+Revoke.offers.append(Offer("endpoints", _offer_to_disable, dependence.disable_endpoints))
+ApplicationAdmin.panels.append(Panel("webhooks/application_endpoints.html", _endpoints_of, 20))
+EndAccess.consequences.append(Panel("webhooks/endpoints_to_disable.html", _endpoints_of))
+needed_keys.append(lambda keys: [loss.key.id for loss in dependence.losses(keys)])

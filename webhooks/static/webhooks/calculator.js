@@ -1,0 +1,42 @@
+"use strict";
+
+// The signatures of webhooks/profiles.py. A browser test holds the two together.
+
+const utf8 = (text) => new TextEncoder().encode(text);
+const hex = (bytes) => [...bytes].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+const base64 = (bytes) => btoa(String.fromCharCode(...bytes));
+const element = (id) => document.getElementById(id);
+
+async function hmac(keyBytes, text) {
+  const key = await crypto.subtle.importKey("raw", keyBytes, { name: "HMAC", hash: "SHA-256" }, false, ["sign"]);
+  return new Uint8Array(await crypto.subtle.sign("HMAC", key, utf8(text)));
+}
+
+async function signatures({ body, secret, timestamp, id }) {
+  const decoded = Uint8Array.from(atob(secret.replace("whsec_", "")), (character) => character.charCodeAt(0));
+  return {
+    timestamped: `t=${timestamp},v1=${hex(await hmac(utf8(secret), `${timestamp}.${body}`))}`,
+    simple: `sha256=${hex(await hmac(utf8(secret), body))}`,
+    standard: `v1,${base64(await hmac(decoded, `${id}.${timestamp}.${body}`))}`,
+  };
+}
+
+function entries() {
+  const [secret, timestamp, id] = ["signing-secret", "timestamp", "event-id"].map((name) => element(name).value.trim());
+  return { body: element("body").value, secret, timestamp, id };
+}
+
+async function calculate() {
+  const entered = entries();
+  const isSecret = /^whsec_[A-Za-z0-9+/]{43}=$/.test(entered.secret);
+  const results = isSecret && crypto.subtle ? await signatures(entered) : {};
+  if (JSON.stringify(entered) !== JSON.stringify(entries())) return; // a later keystroke has its own run
+  element("no-secret").hidden = isSecret || !entered.secret;
+  for (const name of ["timestamped", "simple", "standard"]) element(name).textContent = results[name] ?? "–";
+}
+
+element("no-crypto").hidden = Boolean(crypto.subtle);
+element("timestamp").value ||= Math.floor(Date.now() / 1000);
+element("calculator").addEventListener("input", calculate);
+addEventListener("pagehide", () => (element("signing-secret").value = ""));
+addEventListener("pageshow", calculate);

@@ -1,0 +1,34 @@
+"use strict";
+
+// While an element has `data-refresh` (an address, or empty for this page), the element whose id is in its
+// `data-target` is kept up to date.
+
+const EVERY_MS = 1000;
+const FOCUSABLE = "a, button, summary, [tabindex]";
+
+function replaceKeepingFocus(shown, fresh) {
+  const focused = [...shown.querySelectorAll(FOCUSABLE)].indexOf(document.activeElement);
+  shown.replaceChildren(...fresh.childNodes);
+  shown.querySelectorAll(FOCUSABLE)[focused]?.focus({ preventScroll: true });
+}
+
+async function refresh({ refresh: address, target }) {
+  const response = await fetch(address);
+  if (response.redirected) return location.reload(); // signed out
+  const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById(target);
+  const shown = document.getElementById(target);
+  if (!response.ok || !fresh) return;
+  if (fresh.dataset.city !== shown.dataset.city) return location.reload(); // switched in another tab
+  if (fresh.textContent !== shown.textContent) replaceKeepingFocus(shown, fresh);
+}
+
+async function tick() {
+  const source = document.querySelector("[data-refresh]");
+  if (!source) return;
+  if (!document.hidden && !document.querySelector("#pause:checked")) {
+    await refresh(source.dataset).catch(() => {}); // the network may be back by the next turn
+  }
+  setTimeout(tick, EVERY_MS);
+}
+
+setTimeout(tick, EVERY_MS / 2);
