@@ -32,4 +32,5 @@ class Export(Page):
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         modes: dict[bool | None, Any] = dict(MODES)
         rows = [(*p[:3], modes.get(p.livemode), ", ".join(p.scopes), *p[5:]) for p in periods()]
-        return csv_response(f"{_('access')}-{self.request.city.slug}-{timezone.localdate()}.csv", _HEADER, rows)
+        name = _("access-%(city)s-%(day)s.csv") % {"city": self.request.city.slug, "day": timezone.localdate()}
+        return csv_response(name, _HEADER, rows)

@@ -4,20 +4,19 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('apikeys', '0001_initial'),
+        ("apikeys", "0001_initial"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='apikey',
-            name='announced_end',
-            field=models.DateTimeField(blank=True, help_text='The end that a mail has told of', null=True),
+            model_name="apikey",
+            name="announced_end",
+            field=models.DateTimeField(blank=True, help_text="The end that a mail has told of", null=True),
         ),
         migrations.AddField(
-            model_name='application',
-            name='announced_end',
-            field=models.DateTimeField(blank=True, help_text='The end that a mail has told of', null=True),
+            model_name="application",
+            name="announced_end",
+            field=models.DateTimeField(blank=True, help_text="The end that a mail has told of", null=True),
         ),
     ]

@@ -9,7 +9,8 @@ from datetime import timedelta
 from django.utils import timezone
 
 from apikeys.applications import create_application
-from apikeys.keys import issue_key
+from apikeys.keys import issue_key, revoke_key, rotate_key
+from apikeys.models import Application
 from project.transit import fleet
 from project.transit.bookings.booking import book
 from project.transit.gtfs.exports import current_export
@@ -21,9 +22,12 @@ from project.transit.timetable.comparison import compare
 from tenants.accounts.invitations import invite
 from tenants.cities import update_city
 from tenants.context import city_context
-from tests.support.factories import ACTOR, make_api
+from tests.support.factories import ACTOR
 from tests.support.people import enrol, make_member
-from tests.support.webhooks import SESSION, VENDOR_SCOPES, publish_in, subscribe
+from tests.support.webhooks import fail
+from webhooks import publish
+from webhooks.endpoints import create_endpoint, disable_endpoint, rotate_secret
+from webhooks.receiver_check import start_check
 
 FILLERS = []
 
@@ -52,14 +56,30 @@ def access(city, marker):
     application = create_application(
         f"Application {marker}", actor=ACTOR, contact_email=f"it@{marker}.example", agreement_reference=f"AVV {marker}"
     )
-    issue_key(application, [], actor=ACTOR)
+    key = issue_key(application, ["read:charging", "read:participation"], actor=ACTOR).key
+    rotate_key(key, actor=ACTOR, expires_at=timezone.now() + timedelta(days=5))
+    revoke_key(issue_key(application, [], actor=ACTOR).key, actor=ACTOR, reason=f"Reason {marker}")
 
 
 @FILLERS.append
 def webhooks(city, marker):
-    api = make_api(city, *VENDOR_SCOPES, application=f"Application {marker}")
-    subscribe(api, f"http://127.0.0.1:9/{marker}", description=f"Endpoint {marker}")
-    publish_in(city, data={**SESSION, "note": marker})
+    """Nothing is sent: the failure is written as the dispatcher would."""
+    application = Application.objects.get(name=f"Application {marker}")
+    url = f"https://127.0.0.1/{personal(marker)}"  # a path may hold a token
+    endpoint = create_endpoint(
+        url=url,
+        description=f"Endpoint {marker}",
+        application=application,
+        scopes=["read:charging"],
+        headers={f"X-{marker}": personal(marker)},
+        key_id=application.keys.earliest("created_at").id,
+        actor=ACTOR,
+    )
+    disable_endpoint(create_endpoint(url=url, description=f"Paused {marker}", actor=ACTOR), actor=ACTOR)
+    for event_type in ("session.started", "session.updated"):
+        publish(event_type, {"id": f"ses_{marker}", "object": "session", "state": marker})
+    fail(endpoint, excerpt=f"Answer {marker}")
+    start_check(rotate_secret(endpoint, actor=ACTOR), actor=ACTOR)
 
 
 @FILLERS.append

@@ -1,11 +1,14 @@
 """Making endpoints and events, and running the real dispatcher in this process."""
 
+from django.utils import timezone
+
 from tenants.context import city_context
+from tenants.times import rfc3339
 from tests.support.factories import ACTOR
 from webhooks import publish
 from webhooks.dispatch.drain import drain
 from webhooks.endpoints import create_endpoint
-from webhooks.models import Delivery
+from webhooks.models import Attempt, Delivery, Lane, Tally
 
 VENDOR_SCOPES = ("write:webhooks", "read:charging", "write:charging")
 SESSION = {"id": "ses_1", "object": "session"}
@@ -41,3 +44,16 @@ def deliveries_of(city):
 
 def log_of(api, endpoint, **query):
     return api.get(f"{endpoint['path']}/deliveries", **query).json()["data"]
+
+
+def fail(endpoint, status=503, excerpt="", error=None):
+    """Record, without sending, that all of the endpoint's deliveries have failed for good."""
+    now = timezone.now()
+    attempt = Attempt(
+        started_at=rfc3339(now), duration_ms=12, response_status=status, response_excerpt=excerpt, error=error
+    )
+    with city_context(endpoint.municipality_id):
+        count = endpoint.deliveries.update(status="failed", next_attempt_at=None, attempts=[attempt])
+        Lane.objects.filter(endpoint=endpoint).update(failing_since=now, last_failure_at=now, gave_up=True)
+        hour = now.replace(minute=0, second=0, microsecond=0)
+        Tally.objects.update_or_create(endpoint=endpoint, hour=hour, defaults={"failed": count})

@@ -1,7 +1,7 @@
 """Attempts by outcome, over 24 hours and 30 days, from the hourly tallies."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -34,14 +34,14 @@ class Chart(NamedTuple):
     title: StrOrPromise
     bars: list[Bar]
     peak: int
-    totals: list[tuple[str, StrOrPromise, int]]
+    totals: Sequence[tuple[str, StrOrPromise, int]]
 
 
 def charts(request: HttpRequest) -> dict[str, Any]:
     this_hour, today = timezone.now().replace(minute=0, second=0, microsecond=0), timezone.localdate()
     tallies = Tally.objects.filter(hour__gte=this_hour - timedelta(days=31))
     counts: defaultdict[object, Counter[str]] = defaultdict(Counter)
-    for hour, *sums in tallies.values_list("hour").annotate(*map(Sum, OUTCOMES)).order_by():
+    for hour, *sums in tallies.values_list("hour").annotate(*[Sum(name) for name in OUTCOMES]).order_by():
         for period in (hour, timezone.localdate(hour)):
             counts[period].update(dict(zip(OUTCOMES, sums, strict=True)))
     if not counts:

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from typing import Any
+from uuid import UUID
 
 from django.contrib import admin
 from django.db.models import OuterRef, QuerySet, Subquery
@@ -30,7 +31,7 @@ class EndpointFilter(admin.SimpleListFilter):
     def queryset(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> QuerySet[Delivery]:
         if not (chosen := self.value()):
             return queryset
-        return queryset.filter(endpoint=chosen) if chosen in dict(self.lookup_choices) else queryset.none()
+        return queryset.filter(endpoint=UUID(chosen)) if chosen in dict(self.lookup_choices) else queryset.none()
 
 
 class AgeFilter(admin.SimpleListFilter):

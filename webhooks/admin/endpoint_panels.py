@@ -58,7 +58,8 @@ def _latest_failure(endpoint: Endpoint) -> Delivery | None:
 
 def trials(request: AdminRequest, endpoint: Endpoint) -> dict[str, Any]:
     """The test that was just sent, and the latest receiver check."""
-    test = endpoint.deliveries.filter(pk=parse_public_id(DELIVERY_PREFIX, request.GET.get("test", ""))).first()
+    test_id = parse_public_id(DELIVERY_PREFIX, request.GET.get("test", ""))
+    test = endpoint.deliveries.filter(pk=test_id).first() if test_id else None
     report = latest_report(endpoint)
     is_testing = test and test.status == Delivery.Status.PENDING and not test.attempts
     return {

@@ -88,7 +88,8 @@ class NewEndpointForm(EndpointForm):
 class ChangeEndpointForm(EndpointForm):
     def __init__(self, endpoint: Endpoint, **options: Any) -> None:
         names = ["description", "url", "events", "profile", "scopes"]
-        super().__init__(**options | {"initial": {name: getattr(endpoint, name) for name in names}})
+        super().__init__(**options)
+        self.initial = {name: getattr(endpoint, name) for name in names}
         fields: Any = self.fields
         fields["events"].choices = _event_choices(endpoint.events)
         if endpoint.headers:
