@@ -3,13 +3,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint messages bench faults
+.PHONY: run test package lint messages bench faults
 
 run: $(VENV)/.run
 	$(BIN)/stadttor demo $(ARGS)
 
 test: $(VENV)/.test
 	$(BIN)/pytest --numprocesses auto $(ARGS)
+
+package: $(VENV)/.test
+	$(BIN)/pytest -m package $(ARGS)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -5,6 +5,7 @@ import sys
 from importlib import import_module
 
 from project import __version__
+from project.demo.environment import set_apart
 
 _OVERVIEW = """\
 Usage: stadttor COMMAND [OPTIONS]
@@ -30,8 +31,6 @@ Integrate
   eventdocs        Print the event reference as Markdown
 
 `stadttor help COMMAND` explains one. `stadttor help --commands` also lists Django's."""
-
-from project.demo.environment import set_apart
 
 
 def main() -> None:

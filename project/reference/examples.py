@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from project.transit.api.examples import BUS_EXAMPLES
+
 TIME = "2027-03-04T09:15:00.000Z"
 CITY_ID = "01a6f3c2-7b10-7e44-9c1d-5a2e8f0b6d37"
 
@@ -31,6 +33,7 @@ _TYPE = "session.started"
 _NEW_EVENT = {"type": _TYPE, "data": {"id": "ses_7Hq2kW", "object": "session", "state": "charging"}}
 
 EXAMPLES: dict[str, dict[str, Any]] = {
+    **BUS_EXAMPLES,
     "Me": {
         "id": _KEY["id"],
         "object": "me",
