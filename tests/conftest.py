@@ -9,6 +9,7 @@ from hypothesis import settings as hypothesis_settings
 from tenants import guards
 from tenants.context import city_context
 from tests.support.factories import make_api, make_city
+from tests.support.installations import new_installation
 from tests.support.people import make_member, make_operator, signed_in
 from tests.support.processes import Processes
 from tests.support.receiver import Receiver
@@ -83,6 +84,13 @@ def operator(db):
 def processes(transactional_db, tmp_path):
     """Starts real `stadttor` processes on the test database, and ends them afterwards."""
     with Processes.on_test_database(tmp_path) as started:
+        yield started
+
+
+@pytest.fixture
+def installation(tmp_path):
+    """Like `processes`, but on a new and empty data folder and database."""
+    with new_installation(tmp_path) as started:
         yield started
 
 

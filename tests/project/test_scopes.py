@@ -14,6 +14,7 @@ PUBLISH_EVENTS = "write:charging write:participation"
 
 # Method, path, and the scopes of which any one will do.
 ROUTES = [
+    ("GET", "openapi.json", NO_KEY),
     ("GET", "me", ANY_KEY),
     ("GET", "api_keys", ANY_KEY),
     ("GET", "api_keys/ID", ANY_KEY),

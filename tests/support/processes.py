@@ -11,6 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import psutil
+
 ROOT = Path(__file__).resolve().parents[2]
 
 
@@ -32,6 +34,16 @@ def free_port():
 def is_listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def members_of(process):
+    """What is still running of a started command, oldest first: its process group, orphans included."""
+    members = []
+    for candidate in psutil.process_iter():
+        with suppress(ProcessLookupError, psutil.NoSuchProcess):
+            if os.getpgid(candidate.pid) == process.pid and candidate.status() != psutil.STATUS_ZOMBIE:
+                members.append(candidate)
+    return sorted(members, key=lambda member: (member.create_time(), member.pid))
 
 
 class Processes:

@@ -1,11 +1,13 @@
 """Making endpoints and events, and running the real dispatcher in this process."""
 
+import time_machine
 from django.utils import timezone
 
 from tenants.context import city_context
 from tenants.times import rfc3339
 from tests.support.factories import ACTOR
 from webhooks import publish
+from webhooks.api.event_serializers import MAX_BATCH
 from webhooks.dispatch.drain import drain
 from webhooks.endpoints import create_endpoint
 from webhooks.models import Attempt, Delivery, Lane, Tally
@@ -57,3 +59,18 @@ def fail(endpoint, status=503, excerpt="", error=None):
         Lane.objects.filter(endpoint=endpoint).update(failing_since=now, last_failure_at=now, gave_up=True)
         hour = now.replace(minute=0, second=0, microsecond=0)
         Tally.objects.update_or_create(endpoint=endpoint, hour=hour, defaults={"failed": count})
+
+
+def statuses_of(city):
+    return [delivery.status for delivery in deliveries_of(city)]
+
+
+def send_at(moment):
+    with time_machine.travel(moment):
+        send_due()
+
+
+def publish_many(api, count):
+    for start in range(0, count, MAX_BATCH):
+        events = [{"type": "session.started", "data": SESSION}] * min(MAX_BATCH, count - start)
+        assert api.post("events/batch", {"events": events}).status_code == 201
