@@ -36,6 +36,7 @@ def run_cluster(drains: int) -> bool:
     with suppress(ValueError, OSError):  # a connection per receiver
         _soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 65536), hard))
+    stop.renew()  # `serve` forks each cluster from one process, so the last one's flag is still set
     cluster = _Cluster(DrainBroker(drains=drains, tasks=_TASK_WORKERS))
     on_stop_signal(stop.set)  # the children inherit this, so a signal to the whole group kills no task
     parent = os.getpid()

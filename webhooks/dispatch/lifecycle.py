@@ -15,6 +15,10 @@ class Flag:
     """Shared with forked children. Unlike `multiprocessing.Event` it has no lock that a killed one could keep."""
 
     def __init__(self) -> None:
+        self.renew()
+
+    def renew(self) -> None:
+        """Become a flag that is not set, and that no process but later children shares."""
         self._memory = mmap.mmap(-1, 1)
 
     def set(self) -> None:
