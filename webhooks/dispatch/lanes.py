@@ -81,7 +81,9 @@ class OpenLane:
                 self.unrecorded.append(outcome)
                 if not outcome.job.probe:
                     self.narrowed = outcome.status != Delivery.Status.SUCCEEDED
-            if self.queue and self.senders <= self.width and time.monotonic() <= self._fresh_until:
+            # A sender's first job always goes: on a slow database, every batch is stale by the time it is loaded.
+            is_fresh = outcome is None or time.monotonic() <= self._fresh_until
+            if self.queue and self.senders <= self.width and is_fresh:
                 return self.queue.popleft()
             self.senders -= 1
             return None
