@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -65,7 +66,10 @@ def _decode(cursor: str, model: Any, ordering: Sequence[str]) -> list[Any]:
     try:
         texts = msgspec.convert(payloads.decode(base64.urlsafe_b64decode(cursor + "==")), list[str])
         fields = [model._meta.get_field(name.lstrip("-")) for name in ordering]
-        return [field.to_python(text) for field, text in zip(fields, texts, strict=True)]
+        values = [field.to_python(text) for field, text in zip(fields, texts, strict=True)]
+        if any(isinstance(value, datetime) and value.utcoffset() != timedelta() for value in values):
+            raise ValueError("A cursor's times are in UTC")
+        return values
     except (ValueError, ValidationError):
         raise ValidationError({"cursor": "Pass the next_cursor of an earlier page of this list."}) from None
 
