@@ -88,7 +88,14 @@ class ApiViewSet(GenericViewSet[M]):
         names = [accepted] if isinstance(accepted, str) else accepted
         if names and self.caller.scopes.isdisjoint(names):
             raise MissingScope(*names)
-        self.check_scopes_of_content()
+        try:
+            self.check_scopes_of_content()
+        except ValidationError:  # the body is unfit, but plan and limit come first
+            self._check_plan(quota)
+            raise
+        self._check_plan(quota)
+
+    def _check_plan(self, quota: Quota) -> None:
         if self.needs_plan and not self.caller.entitled:
             raise ApiError("NOT_ENTITLED", "The city's plan does not include the API.")
         if not quota.granted:
