@@ -20,7 +20,7 @@ _MIGRATION_LOCK = 0x5374616474746F72  # "Stadttor"
 
 def prepare() -> None:
     """What every command does first, so that each works on a new, empty data folder."""
-    with _alone():
+    with alone():
         if migrations_pending():
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
         else:
@@ -54,10 +54,12 @@ def _mismatch(variable: str, file: str) -> ImproperlyConfigured:
 
 
 @contextmanager
-def _alone() -> Iterator[None]:
-    """Processes that start together take turns."""
+def alone() -> Iterator[None]:
+    """Processes that get here together take turns."""
     if connection.vendor == "sqlite":
-        with Path(f"{connection.settings_dict['NAME']}.lock").open("w") as file:
+        lock = Path(f"{connection.settings_dict['NAME']}.lock")
+        lock.touch(mode=0o600)
+        with lock.open("w") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield
         return
