@@ -1,0 +1,210 @@
+"""Receivers that answer oddly, or not at all."""
+
+import gzip
+import socket
+import tracemalloc
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import pytest
+import trustme
+
+from tests.support.processes import free_port
+from tests.support.receiver import answer, hang
+from tests.support.webhooks import deliveries_of, make_endpoint, publish_in, send_due
+from webhooks.profiles import PROFILES
+
+
+def raw(start, again=b"", pause=0):
+    """Writes `start`, then `again` until the sender hangs up."""
+
+    def behave(handler):
+        handler.wfile.write(start)
+        while again and not handler.server.closing.wait(pause):
+            handler.wfile.write(again)
+
+    return behave
+
+
+def then_close(behaviour):
+    def behave(handler):
+        behaviour(handler)
+        handler.close_connection = True
+
+    return behave
+
+
+def send_one(city):
+    """The status of a new event's delivery, and its only attempt."""
+    publish_in(city)
+    send_due()
+    delivery = deliveries_of(city)[-1]
+    [attempt] = delivery.attempts
+    assert (delivery.next_attempt_at is not None) == (delivery.status == "pending")
+    return delivery.status, attempt
+
+
+def failure_at(city, url):
+    make_endpoint(city, url)
+    status, attempt = send_one(city)
+    assert (status, attempt["response_status"]) == ("pending", None)
+    return attempt["error"]
+
+
+@pytest.fixture
+def authority(settings, tmp_path):
+    """A certificate authority in STADTTOR_CA_BUNDLE."""
+    settings.STADTTOR_CA_BUNDLE = str(tmp_path / "roots.pem")
+    made = trustme.CA()
+    made.cert_pem.write_to_path(settings.STADTTOR_CA_BUNDLE)
+    return made
+
+
+def test_w3_unknown_host(city, monkeypatch):
+    def unknown(*arguments, **options):
+        raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+
+    monkeypatch.setattr(socket, "getaddrinfo", unknown)
+    monkeypatch.setattr(socket, "create_connection", lambda *arguments: pytest.fail("connected"))
+
+    assert failure_at(city, "https://unknown.example/hook") == "unknown_host"
+
+
+def test_w3_closed_port(city):
+    assert failure_at(city, f"http://127.0.0.1:{free_port()}/") == "connection_refused"
+
+
+@pytest.mark.parametrize("error", ["certificate_expired", "certificate_wrong_host", "certificate_untrusted"])
+def test_w3_bad_certificate(city, receivers, authority, error):
+    certificates = {
+        "certificate_expired": authority.issue_cert("127.0.0.1", not_after=datetime(2020, 1, 1, tzinfo=UTC)),
+        "certificate_wrong_host": authority.issue_cert("other.example"),
+        "certificate_untrusted": trustme.CA().issue_cert("127.0.0.1"),
+    }
+    receiver = receivers(certificate=certificates[error])
+
+    assert failure_at(city, receiver.url) == error
+    assert receiver.requests == []
+
+
+@pytest.mark.parametrize(("sent", "error"), [(b"", "connection_closed"), (b"220 mail\r\n", "invalid_response")])
+def test_an_answer_that_is_not_http(city, receivers, sent, error):
+    receiver = receivers(then_close(raw(sent)))
+
+    assert failure_at(city, receiver.url) == error
+    assert len(receiver.requests) == 1
+
+
+def test_the_ca_bundle_is_trusted_and_the_tls_connection_is_kept(city, receivers, authority):
+    receiver = receivers(certificate=authority.issue_cert("127.0.0.1"))
+    make_endpoint(city, receiver.url)
+
+    assert [send_one(city)[0] for _ in range(3)] == ["succeeded"] * 3
+    assert len({request.client_port for request in receiver.requests}) == 1
+
+
+@pytest.mark.parametrize("code", [301, 302, 307])
+def test_w7_a_redirect_is_a_failure_and_is_not_followed(city, receivers, code):
+    second = receivers()
+    make_endpoint(city, receivers(answer(code, Location=second.url)).url)
+
+    status, attempt = send_one(city)
+
+    assert (status, attempt["response_status"], second.requests) == ("pending", code, [])
+
+
+def test_w8_any_2xx_succeeds_and_each_answer_goes_to_its_own_delivery(city, receiver):
+    make_endpoint(city, receiver.url)
+    hints = b"HTTP/1.1 103 Early Hints\r\nLink: </style.css>\r\n\r\n"
+    receiver.script = [
+        raw(b"HTTP/1.1 204 No Content\r\n\r\n"),
+        answer(202),
+        answer(200, b"<html>", Content_Type="text/html"),
+        raw(hints + b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nhints"),
+        raw(b"HTTP/1.1 201 OK\r\nContent-Length: 0\r\n\r\nHTTP/1.1 500 Surplus\r\nContent-Length: 0\r\n\r\n"),
+        answer(200, b"last"),
+    ]
+
+    results = [send_one(city) for _ in range(6)]
+
+    assert {status for status, _attempt in results} == {"succeeded"}
+    answers = [(attempt["response_status"], attempt["response_excerpt"]) for _status, attempt in results]
+    assert answers == [(204, ""), (202, ""), (200, "<html>"), (200, "hints"), (201, ""), (200, "last")]
+    assert len(receiver.requests) == 6
+
+
+@pytest.mark.parametrize(
+    ("behaviour", "excerpt"),
+    [
+        (answer(200, b"\x00\xff\xfe"), "\ufffd\ufffd"),
+        (raw(b"HTTP/1.1 200 OK\r\n\r\n", b"x" * 65536), "x" * 500),
+        (raw(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nffffffff\r\n", b"x" * 65536), "x" * 500),
+        (answer(200, gzip.compress(bytes(20_000_000), 1), Content_Encoding="gzip"), ""),
+    ],
+    ids=["binary", "endless", "endless chunk", "gzip"],
+)
+def test_w9_any_body_gives_a_short_clean_excerpt_in_flat_memory(city, receivers, behaviour, excerpt):
+    make_endpoint(city, receivers(behaviour).url)
+
+    tracemalloc.start()
+    try:
+        status, attempt = send_one(city)
+        _now, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+
+    assert (status, attempt["response_excerpt"]) == ("succeeded", excerpt)
+    assert peak < 10_000_000
+
+
+def test_a_body_that_never_comes_does_not_undo_the_status(city, receivers):
+    make_endpoint(city, receivers(raw(b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n")).url)
+
+    assert send_one(city)[0] == "succeeded"
+
+
+@pytest.fixture
+def short_deadline(monkeypatch):
+    assert [profile.deadline for profile in PROFILES.values()] == [10, 30]
+    monkeypatch.setitem(PROFILES, "timestamped", replace(PROFILES["timestamped"], deadline=0.4))
+
+
+@pytest.mark.parametrize(
+    "behaviour",
+    [hang, raw(b"HTTP/1.1 200 OK\r\nSlow: ", b"x", 0.05), raw(b"", b"HTTP/1.1 100 Continue\r\n\r\n", 0.05)],
+    ids=["silence", "dripping", "endless continue"],
+)
+def test_w10_an_attempt_ends_at_its_deadline(city, receivers, authority, short_deadline, behaviour):
+    for certificate in (None, authority.issue_cert("127.0.0.1")):
+        make_endpoint(city, receivers(behaviour, certificate).url)
+    publish_in(city)
+
+    send_due()
+
+    attempts = [attempt for delivery in deliveries_of(city) for attempt in delivery.attempts]
+    assert [(attempt["error"], 390 <= attempt["duration_ms"] < 10_000) for attempt in attempts] == [
+        ("timeout", True)
+    ] * 2
+
+
+def test_w10_a_silent_tls_handshake_ends_at_the_deadline(city, short_deadline):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        assert failure_at(city, f"https://127.0.0.1:{silent.getsockname()[1]}/") == "timeout"
+
+
+def test_w11_no_cookie_is_sent_and_a_closed_connection_wastes_no_attempt(city, receiver):
+    make_endpoint(city, receiver.url)
+    closes_as_it_is_taken_up = then_close(raw(b""))
+    receiver.script = [then_close(answer(Set_Cookie="session=1")), answer(), closes_as_it_is_taken_up]
+
+    assert [send_one(city)[0] for _ in range(3)] == ["succeeded"] * 3
+    assert not [request for request in receiver.requests if "Cookie" in request.headers]
+
+
+def test_proxy_variables_are_ignored(city, receivers, monkeypatch):
+    proxy = receivers()
+    monkeypatch.setenv("http_proxy", proxy.url)
+    monkeypatch.setenv("no_proxy", "")
+    make_endpoint(city, receivers().url)
+
+    assert (send_one(city)[0], proxy.requests) == ("succeeded", [])
