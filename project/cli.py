@@ -25,6 +25,8 @@ Manage
   listkeys         List a city's keys
   revokekey        Revoke a key
   importgtfs       Import a city's timetable
+  rotateencryptionkey
+                   Re-encrypt all data with a new key
 
 Integrate
   listen           Follow the event feed, and print or forward its events

@@ -42,8 +42,9 @@ SECRET_KEY = (
     env.read("STADTTOR_SECRET_KEY", str, "")
     or env.private_file(STADTTOR_DATA_DIR / "secret_key", lambda: secrets.token_urlsafe(50)).read_text().strip()
 )
-STADTTOR_ENCRYPTION_KEYS = env.read("STADTTOR_ENCRYPTION_KEYS", env.encryption_keys, None) or (
-    env.private_file(STADTTOR_DATA_DIR / "encryption_keys", lambda: Fernet.generate_key().decode()).read_text().split()
+# The keys, or the file that holds them.
+STADTTOR_ENCRYPTION_KEYS = env.read("STADTTOR_ENCRYPTION_KEYS", env.encryption_keys, None) or env.private_file(
+    STADTTOR_DATA_DIR / "encryption_keys", lambda: Fernet.generate_key().decode()
 )
 
 _database = env.read("DATABASE_URL", env.database, None)

@@ -1,20 +1,46 @@
-"""Encryption at rest. The first of `STADTTOR_ENCRYPTION_KEYS` encrypts; any of them decrypts."""
+"""Encryption at rest. The first key encrypts; any of them decrypts."""
 
+from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
 
-from cryptography.fernet import Fernet, MultiFernet
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
 from django.db import models
+from django.db.models.functions import Cast
 
 
 def encrypt(text: str) -> str:
     """The empty text stays empty, so that "is there one" and erasing need no key."""
-    return text and _cipher(*settings.STADTTOR_ENCRYPTION_KEYS).encrypt(text.encode()).decode()
+    return text and _cipher(*keys()).encrypt(text.encode()).decode()
 
 
 def decrypt(token: str) -> str:
-    return token and _cipher(*settings.STADTTOR_ENCRYPTION_KEYS).decrypt(token).decode()
+    return token and _cipher(*keys()).decrypt(token).decode()
+
+
+def is_current(token: str) -> bool:
+    """Whether the first key made it."""
+    try:
+        _cipher(keys()[0]).decrypt(token)
+    except InvalidToken:
+        return False
+    return True
+
+
+def keys() -> Sequence[str]:
+    """From the variable, or else from the generated file as it is now, so that running processes follow a rotation."""
+    source: Sequence[str] | Path = settings.STADTTOR_ENCRYPTION_KEYS
+    if not isinstance(source, Path):
+        return source
+    state = source.stat()
+    return _keys_in(source, (state.st_ino, state.st_mtime_ns, state.st_size))
+
+
+@cache
+def _keys_in(file: Path, _version: object) -> Sequence[str]:
+    return file.read_text().split()
 
 
 @cache
@@ -31,3 +57,8 @@ class EncryptedTextField(models.TextField[str, str]):
     def get_prep_value(self, value: Any) -> str | None:
         text: str | None = super().get_prep_value(value)
         return text and encrypt(text)
+
+
+def token_in(field: str) -> Cast:
+    """Selects an encrypted field as it is stored."""
+    return Cast(field, models.TextField())

@@ -13,6 +13,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.utils.crypto import salted_hmac
 
 from tenants import guards, jobs
+from tenants.encryption import is_current, token_in
 from tenants.models import Installation
 
 _MIGRATION_LOCK = 0x5374616474746F72  # "Stadttor"
@@ -35,22 +36,30 @@ def migrations_pending() -> bool:
 
 
 def check_secrets() -> None:
+    """Refuse unless this process has every key that data may be under. Its first key becomes one of those."""
     expected = salted_hmac("stadttor.installation", "", algorithm="sha256").hexdigest()
     try:
-        stored, _created = Installation.objects.get_or_create(
-            pk=1, defaults={"secret_key_check": expected, "encryption_check": "stadttor"}
+        checks = list(Installation.objects.annotate(token=token_in("encryption_check")))
+    except (InvalidToken, ValueError):  # the latter for a damaged key file
+        raise ImproperlyConfigured(
+            "STADTTOR_ENCRYPTION_KEYS lacks a key that this database's data is encrypted with. "
+            "Set it, or restore the file encryption_keys in the data folder."
+        ) from None
+    if any(check.secret_key_check != expected for check in checks):
+        raise ImproperlyConfigured(
+            "STADTTOR_SECRET_KEY is not the one this database was set up with. "
+            "Set it, or restore the file secret_key in the data folder."
         )
-    except InvalidToken:
-        raise _mismatch("STADTTOR_ENCRYPTION_KEYS", "encryption_keys") from None
-    if stored.secret_key_check != expected:
-        raise _mismatch("STADTTOR_SECRET_KEY", "secret_key")
+    if not any(is_current(check.token) for check in checks):
+        Installation.objects.create(secret_key_check=expected, encryption_check="stadttor")
 
 
-def _mismatch(variable: str, file: str) -> ImproperlyConfigured:
-    return ImproperlyConfigured(
-        f"{variable} is not the one this database was set up with. "
-        f"Set it, or copy the file {file} from the first data folder into this one."
-    )
+def release_older_keys() -> None:
+    """Once all data is under the first key, a process may start without the others."""
+    with alone():
+        check_secrets()
+        checks = Installation.objects.values_list("pk", token_in("encryption_check"))
+        Installation.objects.filter(pk__in=[pk for pk, token in checks if not is_current(token)]).delete()
 
 
 @contextmanager

@@ -213,7 +213,7 @@ class QueuedMail(TenantModel):
 
 
 class Installation(models.Model):
-    """One row of check values, by which a process learns whether it holds this database's secrets."""
+    """Check values, by which a process learns whether it holds this database's secrets. A row per key in use."""
 
     secret_key_check = models.CharField(max_length=64)
     encryption_check = EncryptedTextField()

@@ -1,0 +1,29 @@
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.management import CommandError
+
+from tenants.management.base import ReportingCommand
+from tenants.reencryption import add_key, reencrypt_all
+
+
+class Command(ReportingCommand):
+    help = (
+        "Re-encrypt all data with a new key, while the product runs. The generated key file gets a new first key. "
+        "With STADTTOR_ENCRYPTION_KEYS, its first key is used. Safe to interrupt and to repeat."
+    )
+
+    def report(self, **options: Any) -> dict[str, Any]:
+        source: Any = settings.STADTTOR_ENCRYPTION_KEYS
+        if isinstance(source, Path):
+            try:
+                add_key(source)
+            except OSError as error:
+                raise CommandError(f"Cannot add a key to {source}: {error.strerror}.") from error
+        elif len(source) == 1:
+            raise CommandError(
+                "STADTTOR_ENCRYPTION_KEYS has only one key. Restart every process with OLD,NEW, then with NEW,OLD, "
+                "then run this again. `openssl rand -base64 32` makes a key."
+            )
+        return {"reencrypted": reencrypt_all()}

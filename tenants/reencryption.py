@@ -1,0 +1,82 @@
+"""Moving all encrypted data to the first encryption key, while the product runs."""
+
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from cryptography.fernet import Fernet
+from django.apps import apps
+from django.db import models, transaction
+
+from tenants import installation
+from tenants.batches import BATCH, let_others_write
+from tenants.context import all_cities
+from tenants.encryption import EncryptedTextField, is_current, keys, token_in
+from tenants.errors import Conflict
+from tenants.models import Installation
+
+_ROUNDS = 10
+_PAUSE_SECONDS = 1
+
+
+def add_key(file: Path) -> None:
+    """Put a new key first. It is on the disk before any process can use it."""
+    with installation.alone(), tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as draft:
+        draft.write("\n".join([Fernet.generate_key().decode(), *keys(), ""]))
+        draft.flush()
+        owner = file.stat()
+        os.fchown(draft.fileno(), owner.st_uid, owner.st_gid)  # root may be rotating for the service's user
+        os.fsync(draft.fileno())
+        Path(draft.name).replace(file)
+        folder = os.open(file.parent, os.O_RDONLY)
+        os.fsync(folder)
+        os.close(folder)
+        installation.check_secrets()
+
+
+def reencrypt_all() -> int:
+    """Go on until a whole round finds nothing under an older key. Gives the number of values rewritten."""
+    total = 0
+    with all_cities():
+        for _round in range(_ROUNDS):
+            rewritten = [_rewrite(*column, ids) for column in encrypted_columns() for ids in _outdated(*column)]
+            if not rewritten:
+                installation.release_older_keys()
+                return total
+            total += sum(rewritten)
+            time.sleep(_PAUSE_SECONDS)  # for what was locked, or about to be committed
+    raise Conflict(
+        "Some values are still under an older key: a process keeps writing with it, or keeps rows locked. "
+        "Give every process the same keys in the same order, and run this again."
+    )
+
+
+def encrypted_columns() -> list[tuple[type[models.Model], str]]:
+    return [
+        (model, field.name)
+        for model in apps.get_models()
+        for field in model._meta.local_fields
+        if isinstance(field, EncryptedTextField) and model is not Installation
+    ]
+
+
+def _outdated(model: type[models.Model], field: str) -> Iterator[list[Any]]:
+    """Batches of the ids of the rows whose value an older key made."""
+    rest = filled = model._base_manager.filter((f"{field}__gt", "")).order_by("pk")
+    while tokens := list(rest.values_list("pk", token_in(field))[:BATCH]):
+        if ids := [pk for pk, token in tokens if not is_current(token)]:
+            yield ids
+        rest = filled.filter(pk__gt=tokens[-1][0])
+
+
+def _rewrite(model: type[models.Model], field: str, ids: list[Any]) -> int:
+    """Read again under a lock, so that no change is lost. Locked rows are left for the next round: no deadlock."""
+    started, table = time.monotonic(), model._base_manager
+    with transaction.atomic():
+        rows = table.select_for_update(skip_locked=True, no_key=True).filter(pk__in=ids).order_by().only(field)
+        rewritten = table.bulk_update(rows, [field], batch_size=100)
+    let_others_write(time.monotonic() - started)
+    return rewritten
