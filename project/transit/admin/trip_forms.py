@@ -46,9 +46,9 @@ class CallForm(forms.Form):
     is_window = forms.BooleanField(label=_("Time window"), required=False)
     access = forms.ChoiceField(label=_("Passengers"), choices=ACCESS, required=False)
 
-    def __init__(self, *args: Any, places: Mapping[str, Entity], **kwargs: Any) -> None:
+    def __init__(self, *args: Any, places: Mapping[str, Entity], pickup_type: int, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.places = places
+        self.places, self.pickup_type = places, pickup_type
         self.row: Row | None = None
         for field in self.fields.values():
             field.widget.attrs["aria-label"] = field.label
@@ -67,10 +67,10 @@ class CallForm(forms.Form):
         if times[-1] < times[0]:
             raise ValidationError({"end": _("This is before the first time. Write half past midnight as 24:30.")})
         # An imported call keeps what this form does not show, such as its booking rule.
-        call: Call = self.initial.get("call", Call(0, pickup_type=PHONE_AHEAD))
+        call: Call = self.initial.get("call", Call(0, pickup_type=self.pickup_type))
         call = call._replace(stop=None if is_group else place.code, group=place.code if is_group else None)
         if data["access"] != access_of(call):
-            pickup = NEVER if data["access"] == ALIGHTING else PHONE_AHEAD
+            pickup = NEVER if data["access"] == ALIGHTING else self.pickup_type
             call = call._replace(pickup_type=pickup, drop_off_type=NEVER if data["access"] == BOARDING else REGULAR)
         self.row = Row(call.as_window() if is_window else call._replace(is_window=False), times[0], times[-1])
 
@@ -79,13 +79,14 @@ class CallFormSet(forms.BaseFormSet[CallForm]):
     rows: list[Row]
 
     def clean(self) -> None:
-        """The trip's rows keep their order. A new one goes where its time belongs."""
+        """Rows keep their order, but one that is added to an existing trip goes where its time belongs."""
         self.rows = []
         if any(self.errors):
             return
         for form in self.forms:
             if row := form.row:
-                later = (n for n, other in enumerate(self.rows) if not form.initial and other.start > row.start)
+                is_added = self.initial and not form.initial
+                later = (n for n, other in enumerate(self.rows) if is_added and other.start > row.start)
                 self.rows.insert(next(later, len(self.rows)), row)
         if len(self.rows) < 2 and not any(row.call.group for row in self.rows):
             raise ValidationError(_("A trip needs two stops or a service area."))
@@ -104,9 +105,12 @@ class TripForm(PartForm):
         places: list[Entity] = [*current(StopGroup).order_by("name"), *boarding_points()]
         self.places = distinct_names(places)
         rows = self._rows()
+        # Typed trips are booked ahead. A stop added to a scheduled trip must not turn its line into such a one.
+        is_scheduled = any(row["call"].pickup_type == REGULAR for row in rows)
+        common = {"places": self.places, "pickup_type": REGULAR if is_scheduled else PHONE_AHEAD}
         formset = forms.formset_factory(CallForm, CallFormSet, extra=2 if rows else 6, max_num=190, validate_max=True)
         self.calls: Any = formset(
-            self.data if self.is_bound else None, initial=rows, prefix="calls", form_kwargs={"places": self.places}
+            self.data if self.is_bound else None, initial=rows, prefix="calls", form_kwargs=common
         )
 
     def _rows(self) -> list[dict[str, Any]]:
