@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tests.benchmarks.harness import Bench
 
-MODULES = ["dispatch", "latency", "publishing", "keys"]
+MODULES = ["dispatch", "latency", "publishing", "keys", "transit"]
 
 
 def main():

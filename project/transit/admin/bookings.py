@@ -87,12 +87,12 @@ class BookingAdmin(CityModelAdmin[Booking]):
     change_form_template = "transit/booking.html"
     list_display = ["departure", "line_name", "from_name", "to_name", "passengers", "name", "state"]
     list_filter = [Selection, "status"]
-    personal_fields = ["name", "phone"]
+    personal_fields = ["name", "telephone"]
     ordering = ["-departure_at"]
     sortable_by = ["departure"]
     fieldsets = [
         (_("Ride"), {"fields": ["state", "line_name", "from_name", "departure_at", "to_name", "arrival_at", "trip"]}),
-        (_("Passengers"), {"fields": ["name", "phone", "passengers", "wheelchairs", "sms_status"]}),
+        (_("Passengers"), {"fields": ["name", "telephone", "passengers", "wheelchairs", "sms_status"]}),
         (_("Booking"), {"fields": ["number", "source", "created_at", "cancelled_at"]}),
     ]
     pages = [
@@ -125,9 +125,13 @@ class BookingAdmin(CityModelAdmin[Booking]):
             return badge(f"{booking.get_status_display()} ({_('Test')})", "info")
         return badge(booking.get_status_display(), "good" if booking.status == Booking.Status.CONFIRMED else "neutral")
 
+    @admin.display(description=_("phone"))
+    def telephone(self, booking: Booking) -> str:
+        return booking.dialable_phone
+
     @admin.display(description=_("id"))
     def number(self, booking: Booking) -> str:
-        return format_html("<code>{}</code>", booking)
+        return format_html("<code>{}</code>", booking.public_id)
 
     @admin.display(description=_("booked through"))
     def source(self, booking: Booking) -> StrOrPromise:

@@ -51,7 +51,9 @@ def timetable_running_out(request: AdminRequest) -> Iterator[Attention]:
 def imports_to_decide(request: AdminRequest) -> Iterator[Attention]:
     waiting = FeedUpload.objects.filter(status=FeedUpload.Status.READY, timetable__discard_after__gt=timezone.now())
     if upload := waiting.order_by("pk").last():
-        yield Attention(_("The timetable %s is waiting for your decision.") % upload, admin_url(upload), _("Review"))
+        yield Attention(
+            _("The timetable %s is waiting for your decision.") % upload, admin_url(upload), _("Show the changes")
+        )
 
 
 city_site.dashboard.attention += [passengers_to_tell, timetable_running_out, imports_to_decide]

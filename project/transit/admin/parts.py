@@ -8,6 +8,7 @@ from django import forms
 from django.contrib import messages
 from django.db import models
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.utils.text import slugify
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
@@ -25,12 +26,13 @@ def current(model: type[E]) -> models.QuerySet[E]:
 
 def boarding_points() -> models.QuerySet[Stop]:
     """Without stations and entrances, at which no vehicle stops."""
-    return current(Stop).filter(location_type=0).order_by("name", "code")
+    return current(Stop).filter(location_type=0)
 
 
 def distinct_names(rows: Iterable[E]) -> dict[str, E]:
     """The rows by name. Where two share one, as stops on both sides of a road do, it includes the id."""
-    named = [(str(row), row) for row in rows]
+    # Slugs put "Ä" beside "A", which SQLite's order does not.
+    named = sorted(((str(row), row) for row in rows), key=lambda pair: (slugify(pair[0]), pair[1].code))
     uses = Counter(name for name, _row in named)
     return {name if uses[name] == 1 else f"{name} [{row.code}]": row for name, row in named}
 

@@ -88,7 +88,7 @@ class Export(PassengerPage, ChangePage):
         rows = []
         for booking, disclosures in privacy.passenger_record(self.object):
             facts = [
-                booking,
+                booking.public_id,
                 *(getattr(booking, name) for name in _EXPORTED),
                 booking.get_status_display(),
                 booking.application,

@@ -102,7 +102,7 @@ class TripForm(PartForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        places: list[Entity] = [*current(StopGroup).order_by("name"), *boarding_points()]
+        places: list[Entity] = [*current(StopGroup), *boarding_points()]
         self.places = distinct_names(places)
         rows = self._rows()
         # Typed trips are booked ahead. A stop added to a scheduled trip must not turn its line into such a one.

@@ -33,6 +33,11 @@ def normalize(text: str) -> str:
     raise ValidationError({"phone": message})
 
 
+def as_dialled(number: str) -> str:
+    """In groups, as staff would dial it from here."""
+    return phonenumbers.format_out_of_country_calling_number(phonenumbers.parse(number), HOME_REGION)
+
+
 def digest(number: str) -> str:
     """Finds a number's bookings without decrypting any. It differs between cities."""
     return salted_hmac("stadttor.transit.phone", f"{current_city_id()} {number}", algorithm="sha256").hexdigest()

@@ -50,10 +50,12 @@ def passenger_record(booking: Booking) -> list[tuple[Booking, list[Disclosure]]]
     bookings = list(same_passenger(booking).select_related("application").order_by("departure_at"))
     disclosures = defaultdict(list)
     for row in (
-        Disclosure.objects.filter(subject__in=map(str, bookings)).select_related("application").order_by("first_at")
+        Disclosure.objects.filter(subject__in=[found.public_id for found in bookings])
+        .select_related("application")
+        .order_by("first_at")
     ):
         disclosures[row.subject].append(row)
-    return [(found, disclosures[str(found)]) for found in bookings]
+    return [(found, disclosures[found.public_id]) for found in bookings]
 
 
 @transaction.atomic
@@ -78,7 +80,7 @@ def erase_expired() -> None:
 
 @transaction.atomic
 def _erase(bookings: QuerySet[Any]) -> int:
-    subjects = [str(booking) for booking in bookings.only("pk")]
+    subjects = [booking.public_id for booking in bookings.only("pk")]
     # The bookings first: their locks wait out any change that is about to publish the number once more.
     count = bookings.update(name="", phone="", phone_digest="", version=F("version") + 1, updated_at=timezone.now())
     webhooks.erase_personal(subjects)

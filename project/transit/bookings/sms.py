@@ -58,7 +58,7 @@ def _attempt(message: QueuedSms) -> None:
     elif _send(booking.phone, text_of(message)):
         _finish(message, Booking.Sms.SENT)
     else:
-        logger.warning("The gateway did not take the SMS for %s", booking)
+        logger.warning("The gateway did not take the SMS for %s", booking.public_id)
 
 
 @transaction.atomic

@@ -5,6 +5,7 @@ import io
 import re
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -20,6 +21,7 @@ from tenants.errors import TooLarge
 MAX_ZIPPED = 200_000_000
 MAX_UNPACKED = 2_000_000_000
 MAX_ROW = 100_000
+MAX_COLUMNS = 200
 
 _FIELD = r'(?: *+"(?:[^"]++|"")*+"\s*+|[^",]*+)'
 _WELL_QUOTED = re.compile(f"{_FIELD}(?:,{_FIELD})*+")
@@ -101,13 +103,17 @@ class Rows:
         self.header: list[str] = []
         self.unread: list[str] = []
         self._progress = progress
-        text = io.TextIOWrapper(content, "utf-8-sig", "surrogateescape")
-        self._reader = csv.reader(self._records(text), skipinitialspace=True)
+        self._rows = self._read(io.TextIOWrapper(content, "utf-8-sig", "surrogateescape"))
+
+    def __iter__(self) -> Iterator[list[str]]:
+        return self._rows
 
     def read_header(self, earlier: "Rows | None") -> None:
-        self.header = [name.strip() for name in next((row for row in self._reader if any(map(str.strip, row))), [])]
+        self.header = [name.strip() for name in next(self._rows, [])[:-1]]
+        if len(self.header) > MAX_COLUMNS:  # each short row would be padded to that width
+            raise ValueError(_("There are more than 200 columns."))
         self.unread = earlier.unread if earlier else [name for name in self.header if name]
-        if twice := [name for name in self.header if name and self.header.count(name) > 1]:
+        if twice := [name for name, uses in Counter(self.header).items() if name and uses > 1]:
             raise ValueError(_("The column %(column)s appears twice.") % {"column": twice[0]})
 
     def require(self, *names: str) -> None:
@@ -120,32 +126,46 @@ class Rows:
         self.unread = [name for name in self.unread if name not in names]
         return itemgetter(*(self.header.index(name) if name in self.header else -1 for name in names))
 
-    def __iter__(self) -> Iterator[list[str]]:
-        width = len(self.header)
-        for row in self._reader:
-            if len(row) != width:
-                if any(map(str.strip, row[width:])):
-                    raise ValueError(_("There are more values than columns. A value with a comma needs quotes."))
-                row = (row + [""] * width)[:width]
-            if row[0].strip() or any(map(str.strip, row)):
-                row.append("")
-                yield row
-
-    def _records(self, text: IO[str]) -> Iterator[str]:
-        """The lines, joined where a quoted value spans several. The csv module would let stray quotes pass."""
+    def _read(self, text: IO[str]) -> Iterator[list[str]]:
+        """This loop is half of an import's time. Most lines have no quote, and splitting those is quickest."""
         lines = enumerate(iter(partial(text.readline, MAX_ROW), ""), start=1)
+        width = 0
         for self.line, record in lines:
-            if '"' in record:
-                while record.count('"') % 2 and len(record) < MAX_ROW and (following := next(lines, None)):
-                    record += following[1]
-                if not _WELL_QUOTED.fullmatch(record):
-                    raise ValueError(
-                        _('A quote is not escaped. Enclose the value in quotes and double those inside: "a ""b"" c".')
-                    )
-            if len(record) >= MAX_ROW:
-                raise ValueError(_("The line is longer than 100,000 characters."))
-            if "\0" in record or (not record.isascii() and _NOT_TEXT.search(record)):
-                raise ValueError(_("The text is not UTF-8. Save the file with that encoding."))
+            if len(record) >= MAX_ROW or "\0" in record or not record.isascii():
+                _check_text(record)
+            row = _unquoted(record, lines) if '"' in record else record.split(",")
+            if not row[0].strip() and not any(map(str.strip, row)):
+                continue
+            if len(row) != width:
+                width = width or len(row)
+                row = _fitted(row, width)
             if not self.line % _ROWS_PER_PROGRESS:
                 self._progress()
-            yield record
+            row.append("")
+            yield row
+
+
+def _check_text(line: str) -> str:
+    if len(line) >= MAX_ROW:
+        raise ValueError(_("The line is longer than 100,000 characters."))
+    if _NOT_TEXT.search(line):
+        raise ValueError(_("The text is not UTF-8. Save the file with that encoding."))
+    return line
+
+
+def _unquoted(record: str, lines: Iterator[tuple[int, str]]) -> list[str]:
+    """Takes more lines while a quote is open. The csv module alone would let stray quotes pass."""
+    is_open = record.count('"') % 2
+    while is_open and len(record) < MAX_ROW and (following := next(lines, None)):
+        record += _check_text(following[1])
+        is_open ^= following[1].count('"') % 2
+    if not _WELL_QUOTED.fullmatch(record):
+        message = _('A quote is not escaped. Enclose the value in quotes and double those inside: "a ""b"" c".')
+        raise ValueError(message)
+    return next(csv.reader([record], skipinitialspace=True))
+
+
+def _fitted(row: list[str], width: int) -> list[str]:
+    if any(map(str.strip, row[width:])):
+        raise ValueError(_("There are more values than columns. A value with a comma needs quotes."))
+    return (row + [""] * width)[:width]

@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext_lazy
 
 from apikeys.models import MODES, Application
+from project.transit.bookings import phones
 from project.transit.models.timetable import CODE_LENGTH
 from tenants.encryption import EncryptedTextField
 from tenants.ids import new_id, public_id
@@ -86,7 +87,15 @@ class Booking(TenantModel):
         verbose_name_plural = _("bookings")
 
     def __str__(self) -> str:
+        return f"{self.line_name}, {self.departure_at.astimezone(self.zone):%d.%m.%Y %H:%M}"
+
+    @property
+    def public_id(self) -> str:
         return public_id(self.ID_PREFIX, self.id)
+
+    @property
+    def dialable_phone(self) -> str:
+        return self.phone and phones.as_dialled(self.phone)
 
     @property
     def zone(self) -> ZoneInfo:

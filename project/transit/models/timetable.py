@@ -240,14 +240,20 @@ class PatternCall(Part):
     pattern = models.ForeignKey(Pattern, models.CASCADE, related_name="calls")
     sequence = models.PositiveIntegerField()
     stop = models.ForeignKey(Stop, models.PROTECT, null=True, related_name="+")
-    group = models.ForeignKey(StopGroup, models.PROTECT, null=True, related_name="+")
+    group = models.ForeignKey(StopGroup, models.PROTECT, null=True, related_name="+", db_index=False)
     is_window = models.BooleanField()
     is_exact = models.BooleanField()
     pickup_type = models.PositiveSmallIntegerField()
     drop_off_type = models.PositiveSmallIntegerField()
-    pickup_rule = models.ForeignKey(BookingRule, models.PROTECT, null=True, related_name="+")
-    drop_off_rule = models.ForeignKey(BookingRule, models.PROTECT, null=True, related_name="+")
+    pickup_rule = models.ForeignKey(BookingRule, models.PROTECT, null=True, related_name="+", db_index=False)
+    drop_off_rule = models.ForeignKey(BookingRule, models.PROTECT, null=True, related_name="+", db_index=False)
     headsign = models.CharField()
+
+    class Meta(Part.Meta):
+        indexes = [
+            models.Index(fields=[rare], condition=models.Q((f"{rare}__isnull", False)), name=f"calls_by_{rare}")
+            for rare in ("group", "pickup_rule", "drop_off_rule")
+        ]
 
 
 class Trip(Entity):

@@ -54,6 +54,7 @@ class Writer:
     def __init__(self, timetable: Timetable) -> None:
         self.timetable = timetable
         self._keys: dict[type[Entity], dict[str | None, int]] = {}
+        self._next_turn = 0.0
 
     def insert(self, model: type[Part], fields: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         targets: list[Any] = [model._meta.get_field(name) for name in fields]
@@ -64,9 +65,12 @@ class Writer:
             f"SELECT %(city)s, %(timetable)s, * FROM ROWS(rows: {types}) AS batch"
         )
         for batch in batched(rows):
-            values, started = sql.rows(batch), time.monotonic()
+            values = sql.rows(batch)
+            # Others get the database for as long as we last had it. Preparing this batch counts towards that.
+            let_others_write(max(0, self._next_turn - time.monotonic()))
+            started = time.monotonic()
             statement.run(city=self.timetable.municipality_id, timetable=self.timetable.pk, rows=values)
-            let_others_write(time.monotonic() - started)
+            self._next_turn = 2 * time.monotonic() - started
         self._keys.pop(model, None)  # type: ignore[arg-type]
 
     def keys(self, model: type[Entity]) -> dict[str | None, int]:

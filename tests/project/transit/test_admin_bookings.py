@@ -58,7 +58,7 @@ def test_the_day_list_has_the_live_bookings_and_shows_viewers_no_passenger(city,
     full, reduced = (client.get(f"{BOOKINGS}day/?date=2027-03-02").text for client in (administrator, viewer))
 
     assert re.findall(f"{NAME}|Second|Later|Trial|Gone", full) == [NAME, "Second"]
-    assert ("3 passengers" in reduced, NAME in reduced, PHONE in reduced) == (True, False, False)
+    assert ("3 passengers" in reduced, NAME in reduced, PHONE[6:] in reduced) == (True, False, False)
 
 
 def test_a_flagged_booking_leaves_the_overview_once_it_is_dealt_with(city, administrator, api, timetable):
