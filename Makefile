@@ -40,6 +40,10 @@ $(VENV)/.lint: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[test,lint]'
 	@touch $@
 
+# Needs PostgreSQL's server programs.
+faults: $(VENV)/.test
+	$(BIN)/python -m tests.faults $(ARGS)
+
 PEERS := .venv-peers
 
 # Needs nginx with its echo module, redis-server, wrk and PostgreSQL's server programs.

@@ -5,15 +5,17 @@ import signal
 import threading
 import time
 from contextlib import suppress
+from datetime import timedelta
 
 import psutil
 import pytest
 import requests
+from django.utils import timezone
 
 from tests.support.installations import refusal_of
 from tests.support.processes import members_of, wait_for
-from tests.support.receiver import answer
-from tests.support.webhooks import deliveries_of, make_endpoint, publish_in, statuses_of
+from tests.support.receiver import answer, hang
+from tests.support.webhooks import deliveries_of, make_endpoint, publish_in, send_at, statuses_of
 
 
 def ends(process):
@@ -89,3 +91,17 @@ def test_serve_starts_again_what_was_killed_and_ends_whole(processes, city, rece
 
 def test_a_port_in_use_is_refused(processes, receiver):
     assert "--bind" in refusal_of(processes.run("serve", "--bind", f"127.0.0.1:{receiver.port}"))
+
+
+def test_what_was_in_flight_at_a_kill_is_sent_again_once_the_lease_has_run_out(processes, city, receiver):
+    make_endpoint(city, receiver.url, profile="simple")
+    receiver.script = [hang]
+    event = publish_in(city)
+    worker = processes.start("worker", "--workers", "1")
+    receiver.wait_for(1)
+
+    processes.kill(worker)
+    send_at(timezone.now() + timedelta(seconds=30))
+
+    assert [request.event_id for request in receiver.requests] == [event.public_id] * 2
+    assert statuses_of(city) == ["succeeded"]
