@@ -21,7 +21,7 @@ from project.transit.bookings.seats import free_places
 from project.transit.models import Booking, Line, PatternCall, Timetable, Trip
 from project.transit.models.fleet import MAX_PLACES
 from project.transit.timetable.calendars import services_on
-from project.transit.timetable.calls import calls_at, stops_at
+from project.transit.timetable.calls import patterns_at, stops_at
 from project.transit.timetable.clock import DAY_RANGE
 from project.transit.timetable.versions import current_timetable
 from tenants.admin.pages import ChangePage, Page
@@ -111,7 +111,7 @@ class FindRide(Page):
     def _offers(self, timetable: Timetable, date: date, from_stop: str, to_stop: str) -> Iterator[dict[str, Any]]:
         trips = bookable_trips().filter(service__in=services_on(timetable, date)).select_related("line")
         for stop in (from_stop, to_stop):
-            trips = trips.filter(pattern__in=calls_at(stops_at(timetable, stop)).values("pattern"))
+            trips = trips.filter(pattern__in=patterns_at(stops_at(timetable, stop)))
         for trip in trips:
             journey: dict[str, Any] = {"trip": trip.code, "date": date, "from_stop": from_stop, "to_stop": to_stop}
             try:

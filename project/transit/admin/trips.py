@@ -14,7 +14,7 @@ from project.transit.admin.parts import Add, Edit, PartAdmin, Remove, current
 from project.transit.admin.trip_forms import ACCESS, CopyForm, TripForm, access_of
 from project.transit.models import Line, PatternCall, Service, Stop, Trip
 from project.transit.timetable import editing
-from project.transit.timetable.calls import calls_at, load_calls, with_times
+from project.transit.timetable.calls import load_calls, patterns_at, with_times
 from project.transit.timetable.clock import short_time
 from tenants.admin.access import AdminRequest
 from tenants.admin.dashboard import Panel
@@ -95,7 +95,7 @@ class StopFilter(PartFilter):
         return current(Stop).filter(pk=key) if key.isdecimal() and len(key) < 19 else Stop.objects.none()
 
     def condition(self, key: str) -> models.Q:
-        return models.Q(pattern__in=calls_at(Stop.objects.filter(pk=key)).values("pattern"))
+        return models.Q(pattern__in=patterns_at(list(self.offered())))
 
 
 def stop_times(request: HttpRequest, trip: Trip) -> dict[str, Any]:

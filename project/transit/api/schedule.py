@@ -23,7 +23,7 @@ from project.transit.gtfs.exports import current_export, download
 from project.transit.models import Entity, FeedExport, Line, Stop, Timetable, Trip
 from project.transit.scopes import READ_SCHEDULE
 from project.transit.timetable.calendars import services_on
-from project.transit.timetable.calls import calls_at, stops_at
+from project.transit.timetable.calls import patterns_at, stops_at
 from project.transit.timetable.clock import local_text
 from project.transit.timetable.versions import current_timetable
 
@@ -95,7 +95,7 @@ class TripViewSet(TimetableViewSet[Trip]):
         if "line" in query:
             queryset = queryset.filter(line__timetable=self.timetable, line__code=query["line"])
         if "stop" in query:
-            queryset = queryset.filter(pattern__in=calls_at(stops_at(self.timetable, query["stop"])).values("pattern"))
+            queryset = queryset.filter(pattern__in=patterns_at(stops_at(self.timetable, query["stop"])))
         return queryset
 
     def show(self, rows: Sequence[Trip]) -> Any:

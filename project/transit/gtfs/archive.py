@@ -52,6 +52,7 @@ class Archive:
         if sum(entry.file_size for entry in self._zip.infolist()) > MAX_UNPACKED:
             raise TooLarge(_("Unpacked, the feed is larger than the limit of 2 GB."))
         self._entries = _feed_entries(self._zip)
+        self._positions: Counter[str] = Counter()
         self._progress = progress
         self._opened: dict[str, Rows] = {}
 
@@ -64,7 +65,7 @@ class Archive:
         entry = self._entries.get(name)
         try:
             with self._zip.open(entry) if entry else io.BytesIO() as content:
-                rows = Rows(content, lambda: self._progress(content.tell() / max(entry.file_size if entry else 0, 1)))
+                rows = Rows(content, lambda: self._advance(name, content.tell()))
                 try:
                     rows.read_header(self._opened.get(name))
                     self._opened[name] = rows
@@ -73,6 +74,10 @@ class Archive:
                     raise FeedError(name, rows.line, error) from None
         except _DAMAGE:
             raise ValidationError(_("%(file)s is damaged inside the zip file.") % {"file": name}) from None
+
+    def _advance(self, name: str, position: int) -> None:
+        self._positions[name] = max(position, self._positions[name])
+        self._progress(self._positions.total() / sum(entry.file_size for entry in self._entries.values()))
 
     def unread_files(self) -> list[str]:
         return sorted(self._entries.keys() - self._opened.keys())
@@ -109,7 +114,7 @@ class Rows:
         return self._rows
 
     def read_header(self, earlier: "Rows | None") -> None:
-        self.header = [name.strip() for name in next(self._rows, [])[:-1]]
+        self.header = [name.strip().lower() for name in next(self._rows, [])[:-1]]
         if len(self.header) > MAX_COLUMNS:  # each short row would be padded to that width
             raise ValueError(_("There are more than 200 columns."))
         self.unread = earlier.unread if earlier else [name for name in self.header if name]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from project.transit.models import GroupMember, PatternCall, Stop, Timetable
 
@@ -58,11 +58,13 @@ def with_times(calls: Sequence[Call], times: Sequence[int]) -> Iterator[tuple[Ca
     return zip(calls, times[::2], times[1::2], strict=True)
 
 
-def stops_at(timetable: Timetable, code: str) -> QuerySet[Stop]:
+def stops_at(timetable: Timetable, code: str) -> list[Stop]:
     """The stop of that code and, if it is a station, its platforms."""
-    return Stop.objects.filter(Q(timetable=timetable, code=code) | Q(timetable=timetable, parent_code=code))
+    return list(Stop.objects.filter(Q(timetable=timetable, code=code) | Q(timetable=timetable, parent_code=code)))
 
 
-def calls_at(stops: QuerySet[Stop]) -> QuerySet[PatternCall]:
-    groups = GroupMember.objects.filter(stop__in=stops).values("group")
-    return PatternCall.objects.filter(Q(stop__in=stops) | Q(group__in=groups))
+def patterns_at(stops: Sequence[Stop]) -> list[int]:
+    """Looked up step by step: just after an import, PostgreSQL has no statistics to plan one large query with."""
+    groups = list(GroupMember.objects.filter(stop__in=stops).values_list("group", flat=True))
+    calls = PatternCall.objects.filter(Q(stop__in=stops) | Q(group__in=groups))
+    return list(calls.values_list("pattern", flat=True).distinct())

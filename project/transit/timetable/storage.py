@@ -66,11 +66,12 @@ class Writer:
         )
         for batch in batched(rows):
             values = sql.rows(batch)
-            # Others get the database for as long as we last had it. Preparing this batch counts towards that.
+            # Others get the database for at least a quarter of the time. Preparing a batch counts towards that.
             let_others_write(max(0, self._next_turn - time.monotonic()))
             started = time.monotonic()
             statement.run(city=self.timetable.municipality_id, timetable=self.timetable.pk, rows=values)
-            self._next_turn = 2 * time.monotonic() - started
+            ended = time.monotonic()
+            self._next_turn = ended + (ended - started) / 3
         self._keys.pop(model, None)  # type: ignore[arg-type]
 
     def keys(self, model: type[Entity]) -> dict[str | None, int]:

@@ -37,6 +37,7 @@ SAVED_AS = {
     "blank last lines": lambda files: {name: f"{text}\n \n,,,\n" for name, text in files.items()},
     "no last newline": lambda files: {name: text.rstrip() for name, text in files.items()},
     "unknown columns": each_line(lambda line: f"remark,{line},"),
+    "header in capitals": each_line(lambda line: line.upper() if "_id" in line else line),
     "any order": lambda files: {name: shuffled(text) for name, text in files.items()},
     "a row twice": lambda files: files | {"stops.txt": files["stops.txt"] + "A,Bahnhof,50.10,9.10\n"},
     "in a folder": lambda files: (

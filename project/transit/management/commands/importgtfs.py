@@ -1,3 +1,4 @@
+import gc
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ class Command(ReportingCommand):
             source = path.open("rb")
         except OSError as error:
             raise CommandError(f"Cannot read {path}: {error.strerror}.") from error
+        gc.freeze()  # or the collector, woken by the many rows, walks all of Django again and again
         console = Console(stderr=True)
         with (
             source,
