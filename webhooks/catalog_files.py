@@ -1,6 +1,6 @@
 """Reads event catalogues from JSON files. docs/extending.md describes the format."""
 
-from codecs import BOM_UTF8
+import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -45,7 +45,7 @@ class CatalogFile(msgspec.Struct, forbid_unknown_fields=True):
 def load_folder(folder: Path) -> None:
     for path in sorted(folder.glob("[!.]*.[jJ][sS][oO][nN]")):
         try:
-            _register(msgspec.json.decode(path.read_bytes().removeprefix(BOM_UTF8), type=CatalogFile))
+            _register(msgspec.convert(json.loads(path.read_bytes()), CatalogFile))
         except (OSError, ValueError) as error:
             raise ImproperlyConfigured(f"The event catalogue {path} is not usable: {error}") from error
 
@@ -75,7 +75,9 @@ def _event_type(catalog: Catalog, entry: TypeEntry, schema: dict[str, Any]) -> E
         # Masked, so that no error message repeats a personal value.
         validator = jsonschema_rs.validator_for(schema, validate_formats=True, mask="The value", retriever=_offline)
     except (ValueError, jsonschema_rs.ReferencingError) as error:
-        raise ValueError(f"the schema of {entry.name} is invalid: {str(error).splitlines()[0]}") from error
+        place = "".join(f"/{part}" for part in getattr(error, "instance_path", ()))
+        cause = str(error).splitlines()[0]
+        raise ValueError(f"the schema of {entry.name} is invalid{place and ' at '}{place}: {cause}") from error
     found = EventType(entry.name, catalog, _text(entry.description), schema, entry.example, entry.live_only, validator)
     try:
         found.check(entry.example)
@@ -112,5 +114,7 @@ def _scopes(catalog: Catalog) -> list[scopes.Scope]:
 def _text(text: Text) -> StrOrPromise:
     if isinstance(text, str):
         return text
-    translated: StrOrPromise = lazy(lambda: text.get(get_language() or "en") or next(iter(text.values())), str)()
+    translated: StrOrPromise = lazy(
+        lambda: text.get(get_language() or "en") or text.get("en") or text[min(text)], str
+    )()
     return translated

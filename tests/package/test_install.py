@@ -68,7 +68,8 @@ def test_a_generated_client_makes_real_calls(tmp_path):
     programs = install(tmp_path / "venv", "openapi-python-client")
     with Processes(tmp_path) as processes:
         demo, key = demo_in(processes)
-        source = ["--url", f"{demo.url}/api/v1/openapi.json", "--meta", "none", "--output-path", "client"]
+        (tmp_path / "zip.yml").write_text("content_type_overrides: {application/zip: application/octet-stream}")
+        source = [f"--url={demo.url}/api/v1/openapi.json", "--meta=none", "--output-path=client", "--config=zip.yml"]
         environment = {"PATH": str(programs)}
         run("openapi-python-client", "generate", "--fail-on-warning", *source, cwd=tmp_path, env=environment)
 
