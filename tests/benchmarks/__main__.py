@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tests.benchmarks.harness import Bench
 
-MODULES = ["dispatch", "latency", "publishing", "keys", "transit"]
+MODULES = ["dispatch", "latency", "publishing", "keys", "sizes", "transit"]
 
 
 def main():

@@ -1,0 +1,115 @@
+"""Steps inside the product that make a city with a long history."""
+
+import random
+from datetime import timedelta
+from uuid import UUID
+
+from django.db import connection
+from django.utils import timezone
+
+from apikeys import scopes
+from apikeys.models import Application
+from project.transit.models import Booking
+from tenants import installation
+from tenants.admin.sites import city_site, operator_site
+from tenants.cities import find_city
+from tenants.context import city_context
+from tenants.ids import first_id_at
+from tenants.models import AuditEntry
+from tenants.sql import Statement, rows
+from tests.support.factories import make_city, make_key
+from tests.support.people import make_member, make_operator, signed_in
+from tests.support.rows import fill
+from tests.support.walks import admin_pages, api_routes
+from webhooks.models import Delivery, Event, Feed
+
+_TYPES = {"UUIDField": "uuid", "ForeignKey": "uuid", "BigIntegerField": "bigint", "DateField": "date"}
+
+
+def copy_row(row, **columns):
+    """Insert copies of the row, with these lists as the values of these columns."""
+    fields = {field.column: field for field in row._meta.concrete_fields}
+    kinds = {"DateTimeField": "timestamptz", **_TYPES}
+    declared = ", ".join(f"{name} {kinds.get(fields[name].get_internal_type(), 'text')}" for name in columns)
+    values = ", ".join(f'{"new" if name in columns else "old"}."{name}"' for name in fields)
+    Statement(
+        f"INSERT INTO {row._meta.db_table} ({', '.join(map(connection.ops.quote_name, fields))}) SELECT {values} "
+        f"FROM {row._meta.db_table} old, ROWS(rows: {declared}) new WHERE old.id = %(id)s"
+    ).run(id=row.id, rows=rows(zip(*columns.values(), strict=True)))
+
+
+def add_city():
+    installation.prepare()
+    fill(make_city("city", rate_limit_override=10**7), "marker")
+
+
+def add_history(count):
+    """That many events, deliveries, audit entries and bookings, over the last four weeks."""
+    start, step = timezone.now() - timedelta(days=28), timedelta(days=28) / count
+    with city_context(find_city("city")):
+        delivery = Delivery.objects.filter(status="failed", probe="").earliest("id")
+        entry, booking = AuditEntry.objects.latest("id"), Booking.objects.earliest("id")
+        Event.objects.filter(position__gt=0).update(position=None)
+        for first in range(0, count, 20_000):
+            numbers = range(first, min(count, first + 20_000))
+            times = [start + n * step for n in numbers]
+            ids = [UUID(int=first_id_at(time).int | random.getrandbits(64)) for time in times]
+            statuses = random.choices(["succeeded", "failed", "held"], [97, 2, 1], k=len(ids))
+            rides = [time + timedelta(days=2) for time in times]
+            copy_row(delivery.event, id=ids, created_at=times, position=[n + 1 for n in numbers])
+            copy_row(delivery, id=ids, event_id=ids, status=statuses)
+            copy_row(entry, id=ids, created_at=times, object_id=list(map(str, ids)))
+            copy_row(
+                Booking(id=booking.id),
+                id=ids,
+                updated_at=times,
+                departure_at=rides,
+                date=[ride.date() for ride in rides],
+                trip=[f"trip-{random.randrange(500)}" for _ in ids],
+                phone_digest=[random.randbytes(32).hex() for _ in ids],
+            )
+        Booking.objects.exclude(pk=booking.pk).update(flag="", needs_attention=False)
+        Feed.objects.update_or_create(defaults={"last_position": count})
+    if connection.vendor == "postgresql":  # as autovacuum would have done over those weeks
+        with connection.cursor() as cursor:
+            cursor.execute("VACUUM ANALYZE")
+
+
+def addresses():
+    """Every admin page and API list, by a name that holds across installations, each with its credentials."""
+    city, found = find_city("city"), {}
+    for site, user in ((city_site, make_member(city)), (operator_site, make_operator())):
+        cookie = {"Cookie": signed_in(user).cookies.output(attrs=[], header="").strip()}
+        for page in admin_pages(site, city):
+            name = f"{site.name} {page.admin.opts.model_name if page.admin else ''} {page.name}"
+            found.setdefault(name, (page.url, cookie))
+        for model, query in _ADMIN_QUERIES if site is city_site else ():
+            url, _ = found[f"admin {model} changelist"]
+            found[f"admin {model} changelist ?{query}"] = f"{url}?{query}", cookie
+    with city_context(city):
+        application = Application.objects.get(name="Application marker")
+        log = f"webhook_endpoints/{application.endpoints.get().public_id}/deliveries"
+        middle = Event.objects.filter(position=Feed.objects.get().last_position // 2).get().public_id
+    bearer = {"Authorization": f"Bearer {make_key(city, *scopes.registry, application=application).token}"}
+    lists = [route.path() for route in api_routes() if "GET" in route.methods and not route.parameters]
+    today = timezone.now().date()
+    paths = {path: path for path in (*lists, *_API_QUERIES) if path not in ("openapi.json", "feed/gtfs.zip")}
+    paths |= {f"deliveries{query}": log + query for query in ("", "?status=held", "?status=cancelled")}
+    paths |= {
+        "deliveries?event=id": f"{log}?event={middle}",
+        "deliveries?event=unused type": f"{log}?event=device.error",
+        "events?after": f"events?after={middle}",
+        "bookings?date": f"bookings?date={today}",
+        "trips?date": f"trips?date={today}",
+    }
+    return found | {f"API {name}": (f"/api/v1/{path}", bearer) for name, path in paths.items()}
+
+
+_ADMIN_QUERIES = [
+    ("delivery", "status__exact=failed"),
+    ("delivery", "status__exact=cancelled"),
+    ("delivery", "type=device.error"),
+    ("auditentry", "action=key.revoked"),
+    ("auditentry", "q=nobody"),
+]
+_API_QUERIES = ["events?type=device.error", "bookings?status=cancelled", "bookings?updated_since=2000-01-01T00:00:00Z"]
