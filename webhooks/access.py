@@ -75,7 +75,8 @@ class Access:
         return Delivery.Status.PENDING if is_open else Delivery.Status.HELD
 
     def sees_personal(self, event_type: str) -> bool:
-        return catalog.event_types[event_type].catalog.personal_scope in self.granted
+        known = catalog.event_types.get(event_type)
+        return bool(known and known.catalog.personal_scope in self.granted)
 
     @property
     def reason(self) -> Endpoint.DisabledBy | Withdrawal | None:

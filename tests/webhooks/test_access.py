@@ -263,3 +263,15 @@ def test_a_citys_own_endpoint_gets_its_types_and_nothing_personal(city, permits,
 
     assert [request.json["data"] for request in receiver.requests] == [{"id": "permit_1"}]
     assert statuses_of(city) == ["succeeded", "held"]
+
+
+def test_a_worker_that_lacks_a_catalogue_holds_its_events_and_sends_the_rest(city, trusted, vendor, receiver):
+    subscribe(trusted, receiver.url)
+    subscribe(vendor, receiver.url)
+    publish_in(city, "permit.issued", PERMIT)
+    publish_in(city)
+
+    del catalog.event_types["permit.issued"]
+    send_due()
+
+    assert statuses_of(city) == ["held", "succeeded"]
