@@ -4,6 +4,7 @@ import threading
 import time
 from datetime import timedelta
 
+import pytest
 import time_machine
 from django.utils import timezone
 
@@ -77,7 +78,8 @@ def test_parallel_drains_send_each_delivery_once(transactional_db, city, vendor,
     assert statuses_of(city) == ["succeeded"] * 600
 
 
-def test_a_worker_that_lost_its_lease_overwrites_nothing(transactional_db, city, receiver):
+@pytest.mark.parametrize("regained", [False, True])
+def test_a_worker_that_lost_its_lease_overwrites_nothing(transactional_db, city, receiver, regained):
     make_endpoint(city, receiver.url)
     publish_in(city)
     overtaken = threading.Event()
@@ -87,11 +89,14 @@ def test_a_worker_that_lost_its_lease_overwrites_nothing(transactional_db, city,
         receiver.wait_for(1)
         with time_machine.travel(timezone.now()) as clock:
             wait_for(lambda: clock.shift(timedelta(minutes=1)) or send_due() or len(receiver.requests) == 2)
+            if regained:
+                publish_in(city)
+                receiver.wait_for(3)
             overtaken.set()
 
     in_parallel(lambda number: (send_due, overtake)[number](), 2)
 
-    [delivery] = deliveries_of(city)
+    delivery = deliveries_of(city)[0]
     assert (delivery.status, [attempt["response_status"] for attempt in delivery.attempts]) == ("succeeded", [200])
 
 

@@ -41,12 +41,13 @@ _LANES = Statement(
     prepared=True,
     by_index=True,
 )
+# A worker may lose its lease and get it back with an attempt still open, which another has made good meanwhile.
 _DELIVERIES = Statement(
     """
     UPDATE webhooks_delivery AS delivery
     SET status = new.status, next_attempt_at = new.next_attempt_at, failures = new.failures, attempts = new.attempts
     FROM ROWS(outcomes: id uuid, status text, next_attempt_at timestamptz, failures int, attempts jsonb) new
-    WHERE delivery.id = new.id
+    WHERE delivery.id = new.id AND delivery.status <> 'succeeded'
     """,
     prepared=True,
     by_index=True,
