@@ -6,6 +6,7 @@ from typing import Any
 from django.contrib import admin
 from django.core.exceptions import ValidationError
 from django.db import models
+from django.db.models.fields.json import KT
 from django.db.models.functions import Cast
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
@@ -15,7 +16,7 @@ from project.transit.admin.trip_forms import ACCESS, CopyForm, TripForm, access_
 from project.transit.models import Line, PatternCall, Service, Stop, Trip
 from project.transit.timetable import editing
 from project.transit.timetable.calls import load_calls, patterns_at, with_times
-from project.transit.timetable.clock import short_time
+from project.transit.timetable.clock import short_span, short_time
 from tenants.admin.access import AdminRequest
 from tenants.admin.dashboard import Panel
 from tenants.admin.pages import ChangePage
@@ -106,7 +107,9 @@ def stop_times(request: HttpRequest, trip: Trip) -> dict[str, Any]:
             (row.stop or row.group, call.is_window, short_time(start), short_time(end), ACCESS[access_of(call)])
             for row, (call, start, end) in zip(stored, visits, strict=True)
         ],
-        "periods": [(short_time(start), short_time(end), headway / 60) for start, end, headway, _ in trip.frequencies],
+        "periods": [
+            (short_time(start), short_time(end), headway / 60) for start, end, headway, _exact in trip.frequencies
+        ],
     }
 
 
@@ -123,7 +126,7 @@ class TripAdmin(PartAdmin[Trip]):
     panels = [Panel("transit/stop_times.html", stop_times)]
 
     def get_queryset(self, request: HttpRequest) -> models.QuerySet[Trip]:
-        start = Cast(models.fields.json.KT("times__0"), models.IntegerField())
+        start = Cast(KT("times__0"), models.IntegerField())
         trips = super().get_queryset(request).select_related("line", "service")
         return trips.order_by("line__short_name", "line", start, "pk")
 
@@ -133,5 +136,5 @@ class TripAdmin(PartAdmin[Trip]):
     @admin.display(description=_("times"))
     def time(self, trip: Trip) -> str:
         if trip.frequencies:
-            return f"{short_time(trip.frequencies[0][0])}–{short_time(trip.frequencies[-1][1])}"
-        return f"{short_time(trip.times[0])}–{short_time(trip.times[-1])}" if trip.times else "–"
+            return short_span(trip.frequencies[0][0], trip.frequencies[-1][1])
+        return short_span(trip.times[0], trip.times[-1]) if trip.times else "–"

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from project.transit.models import GroupMember, Stop, Timetable, Trip
 from project.transit.timetable.calendars import services_on
 from project.transit.timetable.calls import NEVER, Call, load_calls, stops_at, with_times
-from project.transit.timetable.clock import day_start, moment, short_time
+from project.transit.timetable.clock import day_start, moment, short_span, short_time
 
 ASSUMED_RIDE = timedelta(minutes=30)
 """How long a ride from one window to another holds its seats. No timetable says when it arrives."""
@@ -169,7 +169,7 @@ def _repetitions(trip: Trip, boarding: Visit) -> list[range]:
 
 def _offers(trip: Trip, boarding: Visit, alighting: Visit) -> Iterator[str]:
     if departure := _departure(trip, boarding, alighting, None):
-        yield "–".join(dict.fromkeys(map(short_time, departure[1:])))
+        yield short_span(*departure[1:])
         return
     for departures in filter(None, _repetitions(trip, boarding)):
         times = {"first": short_time(departures[0]), "last": short_time(departures[-1])}

@@ -47,8 +47,7 @@ def _rows(table: Table, timetable: Timetable) -> Iterable[Row]:
     rows: QuerySet[Any] = table.model.objects.filter(timetable=timetable)
     if table is tables.SERVICES:
         rows = rows.exclude(start_date=None)  # those are defined by their dates alone
-    columns = [f"{name}__code" if table.model._meta.get_field(name).is_relation else name for name in table.fields]
-    return chain.from_iterable(in_pages(rows, *columns))
+    return chain.from_iterable(in_pages(rows, *table.model.by_code(table.fields)))
 
 
 def _rule_rows(rules: Iterable[BookingRule]) -> Iterator[Row]:

@@ -1,5 +1,6 @@
 """A timetable and its parts. `code` is a part's id in the feed and in the API, and the same in every version."""
 
+from collections.abc import Iterable
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -49,6 +50,11 @@ class Part(TenantModel):
 
     class Meta(TenantModel.Meta):
         abstract = True
+
+    @classmethod
+    def by_code(cls, fields: Iterable[str]) -> list[str]:
+        """The look-ups for these fields that give codes in place of keys, which differ between versions."""
+        return [f"{name}__code" if cls._meta.get_field(name).is_relation else name for name in fields]
 
 
 class Entity(Part):
@@ -269,7 +275,7 @@ class Trip(Entity):
     bikes_allowed = models.PositiveSmallIntegerField(choices=Accessibility, default=Accessibility.UNKNOWN)
     pattern = models.ForeignKey(Pattern, models.PROTECT, related_name="trips", editable=False)
     # Two per call, in seconds of the service day: arrival and departure, or the start and end of a window.
-    times = models.JSONField(default=list, editable=False)
+    times = models.JSONField(_("times"), default=list, editable=False)
     # [start, end, headway, exact] for each period in which the trip repeats.
     frequencies = models.JSONField(default=list, editable=False)
 

@@ -45,10 +45,9 @@ def digest(calls: Calls) -> str:
 
 
 def load_calls(pattern_ids: Iterable[int]) -> defaultdict[int, list[Call]]:
-    columns = [f"{name}__code" if PatternCall._meta.get_field(name).is_relation else name for name in Call._fields]
     rows = PatternCall.objects.filter(pattern__in=set(pattern_ids)).order_by("pattern", "sequence")
     calls = defaultdict(list)
-    for pattern, *values in rows.values_list("pattern", *columns):
+    for pattern, *values in rows.values_list("pattern", *PatternCall.by_code(Call._fields)):
         calls[pattern].append(Call(*values))
     return calls
 

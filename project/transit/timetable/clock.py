@@ -29,6 +29,10 @@ def short_time(seconds: int) -> str:
     return format_time(seconds).removesuffix(":00")
 
 
+def short_span(start: int, end: int) -> str:
+    return short_time(start) if start == end else f"{short_time(start)}–{short_time(end)}"
+
+
 def day_start(day: date, zone: ZoneInfo) -> datetime:
     """Midnight, except on the two days on which the clocks change."""
     return datetime.combine(day, time(12), zone).astimezone(UTC) - timedelta(hours=12)

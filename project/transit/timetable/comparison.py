@@ -47,8 +47,8 @@ def _fingerprints(model: type[Entity], timetable: Timetable | None) -> dict[str,
         for page in in_pages(detail.objects.filter(timetable=timetable), *columns):
             for row in page:
                 details[row[0]] ^= hash(row)
-    fields = [field for field in model._meta.concrete_fields if field.name not in ("id", "municipality", "timetable")]
-    columns = [f"{field.name}__code" if field.is_relation else field.name for field in fields]
+    fields = {field.name for field in model._meta.concrete_fields} - {"id", "municipality", "timetable"}
+    columns = model.by_code(sorted(fields))
     return {
         code: (name or code, hash((repr(values), details[code])))
         for page in in_pages(model.objects.filter(timetable=timetable), "code", COMPARED[model], *columns)

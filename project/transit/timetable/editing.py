@@ -26,8 +26,8 @@ from project.transit.models import (
     Timetable,
     Trip,
 )
-from project.transit.timetable.calls import Calls
-from project.transit.timetable.clock import short_time
+from project.transit.timetable.calls import Call, Calls, load_calls, with_times
+from project.transit.timetable.clock import short_span, short_time
 from project.transit.timetable.storage import Writer, mark_on_demand_lines
 from project.transit.timetable.versions import current_timetable, lock_city
 from tenants import changes
@@ -113,13 +113,20 @@ def save_service(service: Service, values: Mapping[str, Any], dates: Mapping[dat
 
 
 def save_trip(trip: Trip, values: Mapping[str, Any], calls: Calls, times: list[int], *, actor: Actor) -> Trip:
+    def listed(calls: Sequence[Call], times: Sequence[int]) -> list[str]:
+        return [f"{call.stop or call.group} {short_span(*span)}" for call, *span in with_times(calls, times)]
+
     with _editing(trip) as timetable:
         writer = Writer(timetable)
         if not all(call.stop in writer.keys(Stop) or call.group in writer.keys(StopGroup) for call in calls):
             raise Conflict(_STALE)
-        pattern = Pattern.objects.get(pk=writer.pattern_keys([calls])[calls])
-        trip.code = trip.code or _new_code(f"{str(values['line']).split()[0]} {short_time(times[0])}")
-        _save(trip, {**values, "pattern": pattern, "times": times}, actor)
+        before = listed(load_calls([changes.lock(trip).pattern_id])[trip.pattern_id], trip.times) if trip.pk else []
+        trip.pattern_id, trip.times = writer.pattern_keys([calls])[calls], times
+        trip.code = trip.code or _new_code(f"{values['line'].short_name} {short_time(times[0])}")
+        if trip.pk:
+            trip.save(update_fields=["pattern", "times"])
+        _save(trip, values, actor)
+        _audit_details(trip, "times", before, listed(calls, times), actor)
         _delete_unused_patterns(timetable)
     return trip
 
@@ -139,11 +146,11 @@ def remove_part(row: Entity, *, actor: Actor) -> None:
 def _save(row: E, values: Mapping[str, Any], actor: Actor) -> E:
     _require_parts_of(row.timetable, values.values())
     if row.pk:
-        return changes.update(row, values, CHANGED, actor, concealed=["pattern", "times"])
+        return changes.update(row, values, CHANGED, actor)
     for name, value in values.items():
         setattr(row, name, value)
     row.code = row.code or _new_code(str(row))
-    return changes.create(row, ADDED, actor, [name for name in values if name not in ("pattern", "times")])
+    return changes.create(row, ADDED, actor, values)
 
 
 def _new_code(name: str) -> str:

@@ -7,6 +7,7 @@ from project.transit.gtfs import files, uploads
 from project.transit.models import FeedUpload, Line, Service, Stop, StopGroup, StoredFile, Trip, Vehicle
 from project.transit.timetable import versions
 from tenants.admin.display import admin_url
+from tenants.models import AuditEntry
 from tests.project.transit.conftest import availability, book, events
 from tests.support.feeds import FEED, FLEX, feed_files, import_feed, renamed_trip, timetable_of, zipped
 
@@ -118,6 +119,8 @@ def test_a_stop_added_to_a_trip_goes_where_its_time_belongs(administrator, api, 
 
     assert [row["stop"] for row in api.get("trips/town").json()["stop_times"]] == ["D", "B", "A"]
     assert api.get("lines/S").json()["bookable"] is False
+    entry = AuditEntry.objects.order_by("pk").last()
+    assert (entry.before["times"], entry.after["times"]) == (["D 09:00", "A 09:20"], ["D 09:00", "B 09:10", "A 09:20"])
 
 
 def test_edits_and_removals_flag_the_bookings_they_affect(administrator, api, timetable):
