@@ -11,6 +11,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from apikeys import scopes
+from apikeys.admin.display import with_help
 from apikeys.models import MODES, Application
 from tenants.admin.widgets import DateInput
 
@@ -57,7 +58,7 @@ def mode_field() -> forms.Field:
     texts = {True: _("Works with the city's real data."), False: _("For trying things out, apart from real operation.")}
     return forms.TypedChoiceField(
         label=_("Mode"),
-        choices=[(live, format_html('{}<span class="help">{}</span>', name, texts[live])) for live, name in MODES],
+        choices=lambda: [(live, with_help(name, texts[live])) for live, name in MODES],
         coerce=lambda value: value == "True",
         initial=True,
         widget=forms.RadioSelect,

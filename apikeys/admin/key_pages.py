@@ -100,6 +100,11 @@ class Rotate(OwnedChange):
     def applies_to(cls, key: ApiKey) -> bool:
         return not key.revoked_at and not hasattr(key, "successor")
 
+    def get_form(self, form_class: Any = None) -> Any:
+        form = super().get_form(form_class)
+        form.fields["expires_at"].label = _("Successor valid until")
+        return form
+
     def perform(self, form: Any) -> Any:
         return _show_key(self, keys.rotate_key(self.object, actor=self.request.actor, **form.cleaned_data))
 

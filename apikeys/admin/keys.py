@@ -88,7 +88,7 @@ class KeyAdmin(CityModelAdmin[ApiKey]):
     intro = _("A key lets an application use the API. Keys are revoked, never deleted, so the history stays complete.")
     empty_text = _("No key has been issued yet.")
     menu_order = 11
-    list_display = ["key", "application", "state", "rights", "last_used", "valid_until"]
+    list_display = ["key", "holder", "state", "last_used", "valid_until"]
     list_filter = [StatusFilter, UseFilter, "livemode", "application"]
     search_fields = ["id", "application__name"]
     search_help_text = _("Key id or application")
@@ -128,9 +128,9 @@ class KeyAdmin(CityModelAdmin[ApiKey]):
     def state(self, key: ApiKey) -> str:
         return display.key_status(key)
 
-    @admin.display(description=_("scopes"))
-    def rights(self, key: ApiKey) -> str:
-        return display.scope_labels(key.scopes) or str(_("none"))
+    @admin.display(description=_("application and scopes"), ordering="application__name")
+    def holder(self, key: ApiKey) -> str:
+        return display.with_help(key.application, display.scope_labels(key.scopes))
 
     @admin.display(description=_("scopes"))
     def granted(self, key: ApiKey) -> str:

@@ -19,13 +19,14 @@ from tenants.admin.access import AdminRequest
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.dashboard import Panel
 from tenants.admin.display import exact_time, link, relative_time
+from tenants.admin.lists import PeriodFilter
 from tenants.admin.pages import ChangePage
 from tenants.admin.sites import city_site
 from tenants.errors import Conflict
 from tenants.ids import parse_public_id
 from webhooks.admin import display
 from webhooks.admin.calculator import DeliveryCalculator, body_of
-from webhooks.admin.delivery_list import BEFORE, AgeFilter, DeliveryList, EndpointFilter, TypeFilter
+from webhooks.admin.delivery_list import BEFORE, DeliveryList, EndpointFilter, TypeFilter
 from webhooks.admin.explanations import outcome
 from webhooks.admin.forms import describe
 from webhooks.admin.live import LiveFragment
@@ -84,7 +85,7 @@ class DeliveryAdmin(CityModelAdmin[Delivery]):
     menu_order = 21
     change_list_template = "webhooks/delivery_list.html"
     list_display = ["time", "event_type", "receiver", "state", "last_answer", "next_attempt"]
-    list_filter = ["status", EndpointFilter, TypeFilter, AgeFilter]
+    list_filter = ["status", EndpointFilter, TypeFilter, PeriodFilter]
     link_filters = [BEFORE]
     search_fields = ["id"]
     search_help_text = _("Event id (evt_…) or delivery id")

@@ -1,17 +1,15 @@
 """The delivery log's filters and paging. Each page costs the same, however many deliveries there are."""
 
-from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
 from django.contrib import admin
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.http import HttpRequest
-from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from tenants.admin.lists import UncountedList
-from tenants.ids import first_id_at, time_of
+from tenants.ids import time_of
 from webhooks import catalog
 from webhooks.admin.display import for_listing
 from webhooks.models import Delivery, Endpoint, Event
@@ -32,19 +30,6 @@ class EndpointFilter(admin.SimpleListFilter):
         if not (chosen := self.value()):
             return queryset
         return queryset.filter(endpoint=UUID(chosen)) if chosen in dict(self.lookup_choices) else queryset.none()
-
-
-class AgeFilter(admin.SimpleListFilter):
-    title = _("period")
-    parameter_name = "hours"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
-        return [("1", _("In the last hour")), ("24", _("In the last 24 hours")), ("168", _("In the last 7 days"))]
-
-    def queryset(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> QuerySet[Delivery]:
-        if (hours := self.value() or "") not in dict(self.lookup_choices):
-            return queryset
-        return queryset.filter(id__gte=first_id_at(timezone.now() - timedelta(hours=int(hours))))
 
 
 class TypeFilter(admin.SimpleListFilter):

@@ -36,7 +36,7 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
     intro = _("A webhook tells a vendor's software at once that something has happened. It is sent to an endpoint.")
     empty_text = _("No endpoint has been added yet.")
     menu_order = 20
-    list_display = ["title", "owner", "livemode", "state", "last_success"]
+    list_display = ["title", "server", "owner", "livemode", "state", "last_success"]
     list_filter = ["application", "livemode"]
     search_fields = ["description", "application__name"]
     search_help_text = _("Description or application")
@@ -75,7 +75,11 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
 
     @admin.display(description=_("endpoint"), ordering="description")
     def title(self, endpoint: Endpoint) -> str:
-        return f"{endpoint.description} ({endpoint.origin})" if endpoint.description else endpoint.origin
+        return str(endpoint)
+
+    @admin.display(description=_("server"))
+    def server(self, endpoint: Endpoint) -> str:
+        return endpoint.origin.partition("//")[2]
 
     @admin.display(description=_("URL"))
     def address(self, endpoint: Endpoint) -> str:

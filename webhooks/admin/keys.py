@@ -3,12 +3,11 @@
 from typing import Any
 
 from django import forms
-from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from apikeys.admin.applications import ApplicationAdmin, EndAccess
 from apikeys.admin.dashboard import needed_keys
-from apikeys.admin.display import scope_labels
+from apikeys.admin.display import scope_labels, with_help
 from apikeys.admin.key_pages import Offer, Revoke
 from apikeys.admin.keys import KeyAdmin
 from apikeys.admin.ownership import OwnedChange, may_change
@@ -26,7 +25,7 @@ def _endpoints_field(details: dict[Endpoint, str], **options: Any) -> forms.Fiel
         widget=forms.CheckboxSelectMultiple,
         **options,
     )
-    field.label_from_instance = lambda one: format_html('{}<span class="help">{}</span>', one, details.get(one, ""))
+    field.label_from_instance = lambda one: with_help(one, details[one])
     return field  # type: ignore[no-any-return]
 
 

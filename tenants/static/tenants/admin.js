@@ -49,7 +49,11 @@ addEventListener("pagehide", () => document.querySelector("#secret")?.closest(".
 
 document.querySelector("[aria-invalid=true]")?.focus();
 
-for (const cell of document.querySelectorAll("#result_list td")) {
-  const label = cell.closest("table").rows[0].cells[cell.cellIndex].textContent.trim();
-  if (label) cell.dataset.label = label; // shown where the screen is too narrow for columns
+function labelCells() {
+  for (const cell of document.querySelectorAll(".rows td")) {
+    const label = cell.closest("table").rows[0].cells[cell.cellIndex].textContent.trim();
+    if (label) cell.dataset.label = label; // shown where the screen is too narrow for columns
+  }
 }
+
+labelCells();

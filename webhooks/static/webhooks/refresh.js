@@ -9,6 +9,7 @@ const FOCUSABLE = "a, button, summary, [tabindex]";
 function replaceKeepingFocus(shown, fresh) {
   const focused = [...shown.querySelectorAll(FOCUSABLE)].indexOf(document.activeElement);
   shown.replaceChildren(...fresh.childNodes);
+  labelCells(); // of tenants/admin.js
   shown.querySelectorAll(FOCUSABLE)[focused]?.focus({ preventScroll: true });
 }
 
