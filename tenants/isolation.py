@@ -36,6 +36,11 @@ class IsVisible(models.Lookup):
         column, _params = self.process_lhs(compiler, connection)
         return f"{column} = %s", [current_city_id().hex]
 
+    def as_sqlite(self, compiler: SQLCompiler, connection: BaseDatabaseWrapper) -> tuple[str, Any]:
+        """Without the hint SQLite takes a city for ten rows, and prefers its index to one that really narrows."""
+        sql, params = self.as_sql(compiler, connection)
+        return f"likely({sql})", params
+
 
 class TenantManager(models.Manager[M]):
     def get_queryset(self) -> models.QuerySet[M]:

@@ -1,15 +1,10 @@
-import re
-
 from tenants.context import city_context
 from tenants.models import AuditEntry, current_city
+from tests.support.admin import hidden_fields
 
 
 def edit_url(city):
     return f"/admin/tenants/municipality/{city.pk}/edit/"
-
-
-def hidden_fields(response):
-    return dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', response.text))
 
 
 def name_of(city):

@@ -6,6 +6,8 @@
 const EVERY_MS = 1000;
 const FOCUSABLE = "a, button, summary, [tabindex]";
 
+const isPaused = () => document.querySelector("#pause:checked");
+
 function replaceKeepingFocus(shown, fresh) {
   const focused = [...shown.querySelectorAll(FOCUSABLE)].indexOf(document.activeElement);
   shown.replaceChildren(...fresh.childNodes);
@@ -18,7 +20,7 @@ async function refresh({ refresh: address, target }) {
   if (response.redirected) return location.reload(); // signed out
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById(target);
   const shown = document.getElementById(target);
-  if (!response.ok || !fresh) return;
+  if (!response.ok || !fresh || isPaused()) return;
   if (fresh.dataset.city !== shown.dataset.city) return location.reload(); // switched in another tab
   if (fresh.textContent !== shown.textContent) replaceKeepingFocus(shown, fresh);
 }
@@ -26,7 +28,7 @@ async function refresh({ refresh: address, target }) {
 async function tick() {
   const source = document.querySelector("[data-refresh]");
   if (!source) return;
-  if (!document.hidden && !document.querySelector("#pause:checked")) {
+  if (!document.hidden && !isPaused()) {
     await refresh(source.dataset).catch(() => {}); // the network may be back by the next turn
   }
   setTimeout(tick, EVERY_MS);

@@ -1,0 +1,80 @@
+"""The parts of the webhook pages that run in the browser."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tenants.admin.display import admin_url
+from tests.support.factories import make_application
+from tests.support.people import make_member
+from tests.support.webhooks import SESSION, deliveries_of, make_endpoint, publish_in, send_due
+from webhooks.profiles import PROFILES, Message, Secret, Signing, new_secret
+
+OUTPUTS = {"Stadttor-Signature": "#timestamped", "X-Signature": "#simple", "webhook-signature": "#standard"}
+
+
+@pytest.fixture
+def page(city, open_page):
+    return open_page(make_member(city))
+
+
+def test_the_calculator_agrees_with_every_profile_and_sends_nothing(city, page):
+    body, secret, sent = '{"ort": "Görlitz, Łódź, 5 €, 🚌"}\n', new_secret(), []
+    page.goto("/admin/webhooks/endpoint/calculator/", wait_until="networkidle")
+    page.on("request", sent.append)
+
+    page.get_by_label("Inhalt der Anfrage").fill(body)
+    page.get_by_label("Zeitpunkt des Versuchs").fill("1800000000")
+    page.get_by_label("Ereignis-ID").fill("evt_1")
+    page.get_by_label("Signaturgeheimnis").fill(secret[:-2])
+    expect(page.get_by_role("alert")).to_contain_text("whsec_")
+    page.get_by_label("Signaturgeheimnis").fill(f" {secret} ")
+    page.keyboard.press("Enter")
+
+    message, signing = Message("evt_1", "", True, "", city.id, ""), Signing("Stadttor", [Secret(secret)], 1800000000)
+    for profile in PROFILES.values():
+        for name, value in profile.headers(message, body.encode(), signing).items():
+            if "signature" in name.lower():
+                expect(page.locator(OUTPUTS[name])).to_have_text(value)
+    assert sent == []
+
+
+def test_from_a_delivery_the_calculator_gives_the_signature_that_was_sent(city, page, receiver):
+    endpoint = make_endpoint(city, receiver.url)
+    publish_in(city, data=SESSION | {"note": "<ü>\r\n&amp;"})
+    send_due()
+    page.goto(admin_url(deliveries_of(city)[0]))
+
+    page.get_by_role("link", name="Signaturrechner").click()
+    page.get_by_label("Signaturgeheimnis").fill(endpoint.secret)
+
+    for name in ("Stadttor-Signature", "webhook-signature"):
+        expect(page.locator(OUTPUTS[name])).to_have_text(receiver.requests[0].headers[name])
+
+
+def test_the_live_panel_follows_updates_unless_it_is_paused(city, page):
+    page.clock.install()
+    page.goto("/admin/")
+    panel = page.locator("#activity")
+    publish_in(city, "session.updated", SESSION | {"energy_wh": 4100})
+    expect(panel).to_contain_text("4100", timeout=30_000)
+
+    page.get_by_label("Anhalten").check()
+    publish_in(city, "session.updated", SESSION | {"energy_wh": 4200})
+    page.clock.run_for(5000)
+    expect(panel).to_contain_text("4100")
+
+    page.get_by_label("Anhalten").uncheck()
+    expect(panel).to_contain_text("4200", timeout=30_000)
+    expect(panel).not_to_contain_text("4100")
+
+
+def test_a6_reloading_and_going_back_show_no_key_again(city, page):
+    page.goto(f"/admin/apikeys/apikey/add/?application={make_application(city).pk}")
+    page.get_by_role("button", name="Schlüssel ausstellen").click()
+    token = page.locator("#secret").inner_text()
+
+    page.reload()
+    expect(page.locator("#result_list tbody tr")).to_have_count(1)
+    assert token not in page.content()
+    page.go_back()
+    assert token not in page.content()

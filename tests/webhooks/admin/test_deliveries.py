@@ -1,0 +1,127 @@
+import html
+from datetime import timedelta
+
+import pytest
+import time_machine
+from django.utils import timezone
+
+from tenants.admin.display import admin_url
+from tests.support.admin import text_of
+from tests.support.receiver import answer
+from tests.support.webhooks import SESSION, deliveries_of, fail, make_endpoint, publish_in, send_due
+from webhooks.admin import delivery_list
+from webhooks.admin.deliveries import DeliveryAdmin
+from webhooks.admin.explanations import explain
+from webhooks.dispatch.failures import Failure
+
+LOG = "/admin/webhooks/delivery/"
+URL = "https://127.0.0.1/hook"
+SCRIPT = "<script>alert(1)</script>"
+
+
+def listed(client, **query):
+    """Follows "Older deliveries" to the end."""
+    page = client.get(LOG, query).context["cl"]
+    found = page.result_list
+    while page.older_url:
+        page = client.get(LOG + page.older_url).context["cl"]
+        found += page.result_list
+    return found
+
+
+def resend(client, deliveries):
+    data = {"action": "resend", "_selected_action": [delivery.pk for delivery in deliveries]}
+    return text_of(client.post(LOG, data, follow=True))
+
+
+def test_the_page_shows_the_request_each_attempt_and_the_next_one(city, administrator, receivers):
+    receiver = receivers(answer(401, b"Bad signature"))
+    make_endpoint(city, receiver.url)
+    publish_in(city, data=SESSION | {"place": "Görlitz"})
+    send_due()
+    [delivery] = deliveries_of(city)
+
+    text = text_of(administrator.get(admin_url(delivery)))
+
+    assert receiver.requests[0].body.decode() in text
+    assert "Stadttor-Event: session.started Stadttor-Signature: …" in text
+    assert f"{delivery.next_attempt_at.astimezone(city.zone):%H:%M:%S}. Up to 8 attempts" in text
+    assert all(part in text for part in ("Error 401", "Bad signature", "did not let the request in", "the vendor"))
+
+
+def test_every_way_to_fail_has_an_explanation():
+    attempts = [{"response_status": None, "error": error} for error in Failure.values]
+    attempts += [{"response_status": status, "error": None} for status in (101, *range(300, 1000))]
+
+    assert all(all(explain(attempt)) for attempt in attempts)
+    assert explain({"response_status": 204, "error": None}) is None
+
+
+def test_the_note_to_forward_holds_only_what_may_leave_the_house(city, administrator):
+    endpoint = make_endpoint(city, f"{URL}?t=private", description="private", headers={"X-Key": "private"})
+    event = publish_in(city, data=SESSION | {"note": "private"})
+    fail(endpoint, excerpt="private")
+
+    for page in (endpoint, deliveries_of(city)[0]):
+        note = administrator.get(admin_url(page)).text.split("<pre>")[1].split("</pre>")[0]
+        assert all(part in note for part in ("Astadt", "https://127.0.0.1.", event.public_id, "Error 503"))
+        assert "private" not in note
+        assert endpoint.secret not in note
+
+
+def test_a7_a_payload_and_a_receivers_answer_stay_text(city, administrator, receivers):
+    make_endpoint(city, receivers(answer(500, SCRIPT.encode())).url, description=SCRIPT)
+    for event_type in ("session.started", "session.updated"):
+        publish_in(city, event_type, {"id": SCRIPT, "object": "session", SCRIPT: f"</textarea>{SCRIPT}"})
+    send_due()
+    [delivery] = deliveries_of(city)
+
+    for url in (admin_url(delivery), admin_url(delivery, "calculator"), LOG, f"{LOG}live/", "/admin/"):
+        page = administrator.get(url).text
+        assert SCRIPT not in page
+        assert html.escape(SCRIPT) in page
+
+
+def test_the_log_filters_and_pages_without_losing_a_row(city, administrator, monkeypatch):
+    monkeypatch.setattr(DeliveryAdmin, "list_per_page", 2)
+    monkeypatch.setattr(delivery_list, "SEARCHED_PER_PAGE", 4)
+    broken, _working = make_endpoint(city, URL), make_endpoint(city, URL)
+    with time_machine.travel(timezone.now() - timedelta(days=2)):
+        rare = publish_in(city, "session.stopped")
+    for _ in range(4):
+        publish_in(city)
+    fail(broken)
+    everything = deliveries_of(city)[::-1]
+    of_broken = [delivery for delivery in everything if delivery.endpoint_id == broken.id]
+
+    assert listed(administrator) == everything
+    assert listed(administrator, endpoint=broken.pk) == listed(administrator, status__exact="failed") == of_broken
+    assert listed(administrator, type="session.started") == listed(administrator, days=1) == everything[:-2]
+    assert listed(administrator, type="session.stopped") == listed(administrator, q=rare.public_id) == everything[-2:]
+    assert listed(administrator, q=everything[3].public_id) == [everything[3]]
+    assert "Searched back to" in text_of(administrator.get(LOG, {"type": "session.stopped"}))
+
+
+@pytest.mark.parametrize("query", [{"id__lt": "x"}, {"endpoint": "x"}, {"q": "evt_x"}])
+def test_a_strange_query_finds_nothing(city, administrator, query):
+    make_endpoint(city, URL)
+    assert administrator.get(LOG, query, follow=True).context["cl"].result_list == []
+
+
+def test_one_or_many_are_sent_again_whatever_their_status(city, administrator, receiver):
+    endpoint = make_endpoint(city, receiver.url)
+    receiver.script += [answer(200), answer(500)]
+    events = [publish_in(city), publish_in(city)]
+    send_due()
+    administrator.post(admin_url(endpoint, "disable"))
+    events.append(publish_in(city))
+    assert sorted(delivery.status for delivery in deliveries_of(city)) == ["held", "pending", "succeeded"]
+    assert "Not sent (3): Disabled on request" in resend(administrator, deliveries_of(city))
+    administrator.post(admin_url(endpoint, "enable"))
+
+    assert "3 events are being sent" in resend(administrator, deliveries_of(city))
+    send_due()
+    assert sorted(request.event_id for request in receiver.requests[2:]) == [event.public_id for event in events]
+    assert [delivery.status for delivery in deliveries_of(city)] == ["succeeded"] * 4
+
+    assert administrator.post(admin_url(deliveries_of(city)[0], "resend")).url == admin_url(deliveries_of(city)[-1])
