@@ -102,6 +102,7 @@ class ApplicationAdmin(CityModelAdmin[Application]):
     search_help_text = _("Name or agreement")
     ordering = ["name"]
     fields = ["contact_email", "agreement", "last_activity", "added"]
+    personal_fields = ["contact_email"]
     pages = [Add, Export, Edit, EndAccess]
     notices = [locked_notice]
     panels: ClassVar[list[Panel]] = [Panel("apikeys/application_keys.html", _keys, 10)]

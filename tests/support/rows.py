@@ -54,7 +54,10 @@ def people(city, marker):
 @FILLERS.append
 def access(city, marker):
     application = create_application(
-        f"Application {marker}", actor=ACTOR, contact_email=f"it@{marker}.example", agreement_reference=f"AVV {marker}"
+        f"Application {marker}",
+        actor=ACTOR,
+        contact_email=f"{personal(marker)}@vendor.example",
+        agreement_reference=f"AVV {marker}",
     )
     key = issue_key(application, ["read:charging", "read:participation"], actor=ACTOR).key
     rotate_key(key, actor=ACTOR, expires_at=timezone.now() + timedelta(days=5))

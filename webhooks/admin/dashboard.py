@@ -1,10 +1,9 @@
 """What the city's dashboard says about webhooks."""
 
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import OuterRef, Subquery
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -20,20 +19,21 @@ from webhooks.access import Status
 from webhooks.admin.chart import charts
 from webhooks.admin.display import with_access
 from webhooks.admin.live import activity
+from webhooks.delivery_log import oldest_held
 from webhooks.health import WARN_AFTER
-from webhooks.models import Delivery, Endpoint
+from webhooks.models import Endpoint
 
 DELETION_NOTICE = timedelta(days=7)
 
 
 def _endpoints(request: AdminRequest) -> Iterator[Attention]:
-    held = Delivery.objects.filter(endpoint=OuterRef("pk"), status=Delivery.Status.HELD).order_by("id")
-    endpoints = Endpoint.existing().exclude(application__is_operator=True).select_related("lane")
-    shown = endpoints.defer("secret", "previous_secret", "headers_json").order_by("id")
-    for endpoint in with_access(shown.annotate(oldest_held=Subquery(held.values("id")[:1]))):
+    own = Endpoint.existing().exclude(application__is_operator=True).select_related("lane")
+    endpoints = with_access(own.defer("secret", "previous_secret", "headers_json").order_by("id"))
+    held = oldest_held(endpoint.id for endpoint in endpoints)
+    for endpoint in endpoints:
         yield from _trouble(endpoint)
-        if endpoint.oldest_held:
-            yield from _held(request, endpoint)
+        if oldest := held[endpoint.id]:
+            yield from _held(request, endpoint, time_of(oldest))
 
 
 def _trouble(endpoint: Any) -> Iterator[Attention]:
@@ -49,8 +49,8 @@ def _trouble(endpoint: Any) -> Iterator[Attention]:
         yield Attention(text, admin_url(endpoint), _("See why"), urgent=endpoint.livemode and lasts)
 
 
-def _held(request: AdminRequest, endpoint: Any) -> Iterator[Attention]:
-    left = max(time_of(endpoint.oldest_held) - retention.cutoff(), timedelta())
+def _held(request: AdminRequest, endpoint: Any, since: datetime) -> Iterator[Attention]:
+    left = max(since - retention.cutoff(), timedelta())
     text = _("Events are held for “%(endpoint)s”. The oldest will be deleted on %(day)s.")
     text %= {"endpoint": endpoint, "day": day_of(timezone.now() + left)}
     if endpoint.access.status == Status.ENABLED:

@@ -1,7 +1,9 @@
 """The delivery log and a delivery's page."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any, cast
+from uuid import UUID
 
 from django.conf import settings
 from django.contrib import admin, messages
@@ -56,14 +58,18 @@ def _standing(request: AdminRequest, delivery: Delivery) -> dict[str, Any]:
     return {"delivery": delivery, "is_due": is_due, "failure": display.failure_of(request, delivery)}
 
 
+def _of_event(event_id: UUID) -> Iterable[tuple[UUID, UUID]]:
+    """Each delivery's id and endpoint. With no further condition, only the event's index can serve."""
+    return Delivery.objects.filter(event=event_id).values_list("id", "endpoint")
+
+
 def _attempts(request: AdminRequest, delivery: Delivery) -> dict[str, Any]:
-    # By event first: an endpoint may have a million deliveries, an event has few.
-    copies = [pk for pk, to in delivery.event.deliveries.values_list("id", "endpoint") if to == delivery.endpoint_id]
+    copies = [one for one, to in _of_event(delivery.event_id) if to == delivery.endpoint_id and one != delivery.id]
     return {
         "delivery": delivery,
         "attempts": [(display.started_at(attempt), outcome(attempt), attempt) for attempt in delivery.attempts],
         "remaining": len(PROFILES[delivery.endpoint.profile].waits) + 1 - delivery.failures,
-        "rows": display.summaries(Delivery.objects.filter(id__in=set(copies) - {delivery.id}), 10),
+        "rows": display.summaries(sorted(copies)[-10:]),
     }
 
 
@@ -107,7 +113,7 @@ class DeliveryAdmin(CityModelAdmin[Delivery]):
         if text := search_term.strip():
             wanted = Q(id=parse_public_id(DELIVERY_PREFIX, text))
             if event_id := parse_public_id(EVENT_PREFIX, text):
-                wanted = Q(id__in=list(Delivery.objects.filter(event=event_id).values_list("id", flat=True)))
+                wanted = Q(id__in=[one for one, _endpoint in _of_event(event_id)])
             queryset = queryset.filter(wanted)
         return queryset, False
 

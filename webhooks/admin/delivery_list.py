@@ -4,19 +4,20 @@ from typing import Any
 from uuid import UUID
 
 from django.contrib import admin
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from tenants.admin.lists import UncountedList
+from tenants.admin.lists import PeriodFilter, UncountedList
 from tenants.ids import time_of
 from webhooks import catalog
 from webhooks.admin.display import for_listing
-from webhooks.models import Delivery, Endpoint, Event
+from webhooks.delivery_log import newest
+from webhooks.models import Delivery, Endpoint
 
 BEFORE = "id__lt"
 SEARCHED_PER_PAGE = 5000
-_TYPE = Subquery(Event.objects.filter(pk=OuterRef("event")).values("type"))
 
 
 class EndpointFilter(admin.SimpleListFilter):
@@ -27,9 +28,10 @@ class EndpointFilter(admin.SimpleListFilter):
         return [(str(one.id), str(one)) for one in Endpoint.existing().only("url", "description").order_by("id")]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> QuerySet[Delivery]:
-        if not (chosen := self.value()):
-            return queryset
-        return queryset.filter(endpoint=UUID(chosen)) if chosen in dict(self.lookup_choices) else queryset.none()
+        if self.value() and self.value() not in dict(self.lookup_choices):
+            raise IncorrectLookupParameters
+        self.chosen = UUID(self.value()) if self.value() else None
+        return queryset.filter(endpoint=self.chosen) if self.chosen else queryset
 
 
 class TypeFilter(admin.SimpleListFilter):
@@ -50,16 +52,28 @@ class DeliveryList(UncountedList):
         return super().get_query_string({BEFORE: None, **(new_params or {})}, remove)
 
     def get_results(self, request: HttpRequest) -> None:
-        deliveries, size, last_searched = self.queryset, self.list_per_page, None
-        if wanted := request.GET.get(TypeFilter.parameter_name):
-            stretch = list(deliveries.values_list("id", _TYPE)[:SEARCHED_PER_PAGE])
-            matching = [one for one, event_type in stretch if event_type == wanted]
-            deliveries = deliveries.filter(id__in=matching[: size + 1])
-            last_searched = stretch[-1][0] if len(stretch) == SEARCHED_PER_PAGE else None
-        rows = list(for_listing(deliveries)[: size + 1])
+        size = self.list_per_page
+        is_search = self.query.strip()  # by id, so it finds few
+        deliveries, last_searched = (self.queryset, None) if is_search else self._browse(request, size + 1)
+        rows = for_listing(deliveries)
         self.result_list = rows[:size]
         self.result_count = len(self.result_list)
         older_than = rows[size - 1].id if len(rows) > size else last_searched
         self.searched_back_to = len(rows) <= size and last_searched and time_of(last_searched)
         self.older_url = older_than and self.get_query_string({BEFORE: older_than})
         self.newest_url = BEFORE in request.GET and self.get_query_string()
+
+    def _browse(self, request: HttpRequest, count: int) -> tuple[QuerySet[Delivery], UUID | None]:
+        """Up to `count` matches, and where looking for a type stopped if it did not reach the end."""
+        filters: dict[type, Any] = {type(spec): spec for spec in self.filter_specs}
+        wanted = filters[TypeFilter].value()
+        stretch = newest(
+            SEARCHED_PER_PAGE if wanted else count,
+            endpoint=filters[EndpointFilter].chosen if EndpointFilter in filters else None,
+            status=request.GET.get("status__exact", ""),
+            before=self.opts.pk.to_python(request.GET.get(BEFORE)),
+        )
+        matching = [entry.id for entry in stretch if entry.event_type == wanted or not wanted]
+        in_period = filters[PeriodFilter].queryset(request, Delivery.objects.all())
+        goes_on = len(stretch) == SEARCHED_PER_PAGE and in_period.filter(id=stretch[-1].id).exists()
+        return in_period.filter(id__in=matching[:count]), stretch[-1].id if goes_on else None

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from django.db.models import Prefetch, QuerySet
 from django.template.loader import render_to_string
@@ -38,12 +39,13 @@ def endpoint_status(endpoint: Any) -> str:
     return badge(_("Failing"), "bad") if endpoint.lane.failing_since else badge(access.status.label, "good")
 
 
-def for_listing(deliveries: QuerySet[Delivery]) -> QuerySet[Delivery]:
-    """Without a join, which could tempt the planner away from the index that gives the order."""
-    return deliveries.prefetch_related(
+def for_listing(deliveries: QuerySet[Delivery]) -> list[Delivery]:
+    """Newest first. A join or an ORDER BY could tempt the planner away from the few ids that these are confined to."""
+    found = deliveries.order_by().prefetch_related(
         Prefetch("event", Event.objects.only("type", "livemode")),
         Prefetch("endpoint", Endpoint.objects.only("url", "description")),
     )
+    return sorted(found, key=lambda delivery: delivery.id, reverse=True)
 
 
 def delivery_status(delivery: Delivery) -> str:
@@ -58,9 +60,9 @@ def last_outcome(delivery: Delivery) -> str:
     return outcome(delivery.attempts[-1]) if delivery.attempts else "–"
 
 
-def summaries(deliveries: QuerySet[Delivery], count: int) -> list[tuple[Delivery, str, str]]:
-    """The newest, as rows for webhooks/delivery_table.html."""
-    return [(d, delivery_status(d), last_outcome(d)) for d in for_listing(deliveries).order_by("-id")[:count]]
+def summaries(ids: Iterable[UUID]) -> list[tuple[Delivery, str, str]]:
+    """Rows for webhooks/delivery_table.html."""
+    return [(d, delivery_status(d), last_outcome(d)) for d in for_listing(Delivery.objects.filter(id__in=ids))]
 
 
 def started_at(attempt: Attempt) -> datetime:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from apikeys.admin.display import scope_labels
@@ -12,6 +13,7 @@ from tenants.ids import parse_public_id
 from webhooks import catalog
 from webhooks.access import Withdrawal
 from webhooks.admin import display
+from webhooks.delivery_log import newest, oldest_held
 from webhooks.models import DELIVERY_PREFIX, Delivery, Endpoint
 from webhooks.receiver_check import Finding, Verdict, latest_report
 
@@ -31,7 +33,7 @@ def _common(request: AdminRequest, endpoint: Endpoint) -> dict[str, Any]:
 
 
 def standing(request: AdminRequest, endpoint: Any) -> dict[str, Any]:
-    access, deliveries = endpoint.access, endpoint.deliveries
+    access = endpoint.access
     wanted = catalog.scopes_for(endpoint.events) & access.ceiling
     return {
         **_common(request, endpoint),
@@ -39,18 +41,17 @@ def standing(request: AdminRequest, endpoint: Any) -> dict[str, Any]:
         "advice": _ADVICE.get(access.reason),
         "receives_nothing": not wanted,
         "unreadable": scope_labels(wanted - access.granted),
-        "has_held": deliveries.filter(status=Delivery.Status.HELD).order_by("id").values("id").first(),
+        "has_held": oldest_held([endpoint.id])[endpoint.id],
         "failure": endpoint.lane.failing_since and display.failure_of(request, _latest_failure(endpoint)),
     }
 
 
 def _latest_failure(endpoint: Endpoint) -> Delivery | None:
     """Behind a backlog the newest have had no attempt, but one that is planned for later has."""
-    deliveries = endpoint.deliveries
+    entries = newest(10, endpoint=endpoint.id) + newest(1, endpoint=endpoint.id, status=Delivery.Status.FAILED.value)
     candidates = [
-        *deliveries.order_by("-id")[:10],
-        *deliveries.filter(next_attempt_at__isnull=False).order_by("-next_attempt_at")[:1],
-        *deliveries.filter(status=Delivery.Status.FAILED).order_by("-id")[:1],
+        *Delivery.objects.filter(id__in=[entry.id for entry in entries]),
+        *endpoint.deliveries.filter(next_attempt_at__gt=timezone.now()).order_by("-next_attempt_at")[:1],
     ]
     failed = [d for d in candidates if d.attempts and not d.probe and d.status != Delivery.Status.SUCCEEDED]
     return max(failed, key=lambda delivery: delivery.attempts[-1]["started_at"], default=None)
@@ -91,7 +92,7 @@ def _reading(finding: Finding) -> str:
 
 
 def latest_deliveries(request: AdminRequest, endpoint: Endpoint) -> dict[str, Any]:
-    return {"endpoint": endpoint, "rows": display.summaries(endpoint.deliveries.all(), 5)}
+    return {"endpoint": endpoint, "rows": display.summaries(entry.id for entry in newest(5, endpoint=endpoint.id))}
 
 
 def credentials(request: AdminRequest, endpoint: Endpoint) -> dict[str, Any]:

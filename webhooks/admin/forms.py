@@ -1,10 +1,11 @@
 """The forms for endpoints."""
 
 from collections.abc import Iterable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django import forms
+from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
@@ -167,3 +168,9 @@ class RecoveryForm(forms.Form):
         widget=DateTimeInput(),
         help_text=_("Without a time, all that is still kept is sent."),
     )
+
+    def clean_since(self) -> datetime | None:
+        since: datetime | None = self.cleaned_data["since"]
+        if since and (since.year < 2000 or since > timezone.now()):
+            raise forms.ValidationError(_("Choose a time in the recent past, or leave this empty."))
+        return since

@@ -10,7 +10,8 @@ from django.utils.translation import gettext_lazy as _
 
 from tenants.admin.pages import Page
 from webhooks.admin.display import summaries
-from webhooks.models import Delivery, LiveUpdate
+from webhooks.delivery_log import newest
+from webhooks.models import LiveUpdate
 from webhooks.retention import LIVE_UPDATE_LIFETIME
 
 _ROWS = 6
@@ -21,7 +22,7 @@ def activity(request: HttpRequest) -> dict[str, Any]:
     updates = LiveUpdate.objects.filter(updated_at__gt=timezone.now() - LIVE_UPDATE_LIFETIME).order_by("-updated_at")
     return {
         "updates": [(update, _readings(update)) for update in updates[:_ROWS]],
-        "rows": summaries(Delivery.objects.all(), _ROWS),
+        "rows": summaries(entry.id for entry in newest(_ROWS)),
     }
 
 

@@ -85,7 +85,7 @@ def test_a7_a_payload_and_a_receivers_answer_stay_text(city, administrator, rece
 def test_the_log_filters_and_pages_without_losing_a_row(city, administrator, monkeypatch):
     monkeypatch.setattr(DeliveryAdmin, "list_per_page", 2)
     monkeypatch.setattr(delivery_list, "SEARCHED_PER_PAGE", 4)
-    broken, _working = make_endpoint(city, URL), make_endpoint(city, URL)
+    broken, working = make_endpoint(city, URL), make_endpoint(city, URL)
     with time_machine.travel(timezone.now() - timedelta(days=2)):
         rare = publish_in(city, "session.stopped")
     for _ in range(4):
@@ -98,6 +98,8 @@ def test_the_log_filters_and_pages_without_losing_a_row(city, administrator, mon
     assert listed(administrator, endpoint=broken.pk) == listed(administrator, status__exact="failed") == of_broken
     assert listed(administrator, type="session.started") == listed(administrator, days=1) == everything[:-2]
     assert listed(administrator, type="session.stopped") == listed(administrator, q=rare.public_id) == everything[-2:]
+    assert listed(administrator, endpoint=working.pk, status__exact="pending") == everything[::2]
+    assert listed(administrator, endpoint=working.pk, status__exact="succeeded") == []
     assert listed(administrator, q=everything[3].public_id) == [everything[3]]
     assert "Searched back to" in text_of(administrator.get(LOG, {"type": "session.stopped"}))
 

@@ -107,6 +107,8 @@ def test_w15_what_a_disabled_endpoint_missed_is_sent_on_request(city, administra
     send_due()
     assert receiver.requests == []
 
+    for since in ("0001-01-01T00:00", "9999-12-31T23:59"):
+        assert errors_of(administrator.post(admin_url(endpoint, "recover"), {"since": since}))
     administrator.post(admin_url(endpoint, "recover"))
     send_due()
 
