@@ -24,6 +24,6 @@ class Command(ReportingCommand):
         elif len(source) == 1:
             raise CommandError(
                 "STADTTOR_ENCRYPTION_KEYS has only one key. Restart every process with OLD,NEW, then with NEW,OLD, "
-                "then run this again. `openssl rand -base64 32` makes a key."
+                "then run this again. `openssl rand -base64 32 | tr +/ -_` makes a key."
             )
         return {"reencrypted": reencrypt_all()}
