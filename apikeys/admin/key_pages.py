@@ -17,7 +17,7 @@ from django.utils.translation import gettext_lazy as _
 from apikeys import keys, tokens
 from apikeys.admin.display import why_refused
 from apikeys.admin.forms import ExpiryForm, IssueForm, ReasonForm, ScopesForm
-from apikeys.admin.ownership import OwnedChange, changeable_applications
+from apikeys.admin.ownership import OwnedAddition, OwnedChange, changeable_applications
 from apikeys.applications import update_application
 from apikeys.models import ApiKey
 from tenants.admin.dashboard import Panel, render_panels
@@ -33,12 +33,9 @@ def _show_key(page: ChangePage, issued: keys.IssuedKey) -> Any:
     return page.show_secret(issued.token, issued.key, "apikeys/key_secret.html", **more)
 
 
-class Issue(ChangePage):
-    name = "add"
+class Issue(OwnedAddition):
     title = _("Issue key")
     intro = _("With a key, a vendor's software can do what you tick here, in this city only.")
-    tone = "primary"
-    per_object = False
     form_class = IssueForm
 
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
@@ -46,12 +43,6 @@ class Issue(ChangePage):
             messages.info(request, _("Every key belongs to an application, so add one first."))
             return redirect("admin:apikeys_application_add")
         return super().get(request, *args, **kwargs)
-
-    def get_form(self, form_class: Any = None) -> Any:
-        form = super().get_form(form_class)
-        form.fields["application"].queryset = changeable_applications(self.request)
-        form.fields["application"].initial = self.request.GET.get("application")
-        return form
 
     @transaction.atomic
     def perform(self, form: Any) -> Any:

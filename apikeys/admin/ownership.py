@@ -47,4 +47,18 @@ class OwnedChange(ChangePage):
         return READ_ONLY if is_locked(self.request, self.object) else super().refusal()
 
 
+class OwnedAddition(ChangePage):
+    """Adds something to the application in the form's field of that name, which a link may preselect."""
+
+    name = "add"
+    tone = "primary"
+    per_object = False
+
+    def get_form(self, form_class: Any = None) -> Any:
+        form = super().get_form(form_class)
+        form.fields["application"].queryset = changeable_applications(self.request)
+        form.fields["application"].initial = self.request.GET.get("application")
+        return form
+
+
 locked_notice = Panel("apikeys/locked.html", lambda request, obj: {"text": is_locked(request, obj) and READ_ONLY}, 0)

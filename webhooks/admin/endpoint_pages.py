@@ -5,7 +5,7 @@ from typing import Any
 from django.http import HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext_lazy as _
 
-from apikeys.admin.ownership import OwnedChange, changeable_applications
+from apikeys.admin.ownership import OwnedAddition, OwnedChange
 from apikeys.models import ApiKey
 from tenants.admin.pages import ChangePage
 from webhooks import catalog, endpoints
@@ -21,19 +21,10 @@ def _show_secret(page: ChangePage, endpoint: Any) -> Any:
     return page.show_secret(endpoint.revealed_secret, endpoint, "webhooks/secret.html", title=title)
 
 
-class Add(ChangePage):
-    name = "add"
+class Add(OwnedAddition):
     title = _("Add endpoint")
     intro = _("An endpoint is an address at a vendor, to which events are sent as they happen.")
-    tone = "primary"
-    per_object = False
     form_class = forms.NewEndpointForm
-
-    def get_form(self, form_class: Any = None) -> Any:
-        form = super().get_form(form_class)
-        form.fields["application"].queryset = changeable_applications(self.request)
-        form.fields["application"].initial = self.request.GET.get("application")
-        return form
 
     def perform(self, form: Any) -> Any:
         values = form.cleaned_data

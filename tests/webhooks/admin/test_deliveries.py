@@ -127,3 +127,7 @@ def test_one_or_many_are_sent_again_whatever_their_status(city, administrator, r
     assert [delivery.status for delivery in deliveries_of(city)] == ["succeeded"] * 4
 
     assert administrator.post(admin_url(deliveries_of(city)[0], "resend")).url == admin_url(deliveries_of(city)[-1])
+
+
+def test_a_malformed_id_among_the_ticked_is_an_unknown_one(administrator):
+    assert administrator.post(LOG, {"action": "resend", "_selected_action": "x"}).status_code == 404
