@@ -128,13 +128,13 @@ class CityModelAdmin(admin.ModelAdmin[M]):
         }
         return super().changelist_view(request, context | (extra_context or {}))
 
-    def response_action(self, request: HttpRequest, queryset: models.QuerySet[M]) -> HttpResponse | None:
+    def response_action(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse | None:
         try:
             for ticked in request.POST.getlist(ACTION_CHECKBOX_NAME):
                 self.opts.pk.to_python(ticked)
         except ValidationError:
             raise Http404 from None  # like any unknown id; Django would answer 500
-        return super().response_action(request, queryset)
+        return super().response_action(request, *args, **kwargs)
 
     # The object
 
