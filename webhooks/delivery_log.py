@@ -26,6 +26,13 @@ _OLDEST = Statement(
     """,
     by_index=True,
 )
+_PLANNED_LAST = Statement(
+    """
+    SELECT id FROM webhooks_delivery WHERE endpoint_id = %(endpoint)s AND next_attempt_at IS NOT NULL
+    ORDER BY next_attempt_at DESC LIMIT 1
+    """,
+    by_index=True,
+)
 
 
 class Entry(NamedTuple):
@@ -59,3 +66,9 @@ def newest(count: int, *, endpoint: UUID | None = None, status: str = "", before
 def oldest_held(endpoint_ids: Iterable[UUID]) -> dict[UUID, UUID | None]:
     ids = rows((one,) for one in endpoint_ids)
     return dict(_OLDEST.fetch(tuple[UUID, UUID | None], ids=ids, status=Delivery.Status.HELD.value))
+
+
+def likely_failures(endpoint: UUID) -> list[UUID]:
+    """Where to look for a recent failed attempt. Behind a backlog the newest have had none, but a planned retry has."""
+    entries = newest(10, endpoint=endpoint) + newest(1, endpoint=endpoint, status=Delivery.Status.FAILED.value)
+    return [entry.id for entry in entries] + [one for (one,) in _PLANNED_LAST.fetch(tuple[UUID], endpoint=endpoint)]

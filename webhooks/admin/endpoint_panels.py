@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from apikeys.admin.display import scope_labels
@@ -13,7 +12,7 @@ from tenants.ids import parse_public_id
 from webhooks import catalog
 from webhooks.access import Withdrawal
 from webhooks.admin import display
-from webhooks.delivery_log import newest, oldest_held
+from webhooks.delivery_log import likely_failures, newest, oldest_held
 from webhooks.models import DELIVERY_PREFIX, Delivery, Endpoint
 from webhooks.receiver_check import Finding, Verdict, latest_report
 
@@ -47,12 +46,7 @@ def standing(request: AdminRequest, endpoint: Any) -> dict[str, Any]:
 
 
 def _latest_failure(endpoint: Endpoint) -> Delivery | None:
-    """Behind a backlog the newest have had no attempt, but one that is planned for later has."""
-    entries = newest(10, endpoint=endpoint.id) + newest(1, endpoint=endpoint.id, status=Delivery.Status.FAILED.value)
-    candidates = [
-        *Delivery.objects.filter(id__in=[entry.id for entry in entries]),
-        *endpoint.deliveries.filter(next_attempt_at__gt=timezone.now()).order_by("-next_attempt_at")[:1],
-    ]
+    candidates = Delivery.objects.filter(id__in=likely_failures(endpoint.id))
     failed = [d for d in candidates if d.attempts and not d.probe and d.status != Delivery.Status.SUCCEEDED]
     return max(failed, key=lambda delivery: delivery.attempts[-1]["started_at"], default=None)
 
