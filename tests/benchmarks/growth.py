@@ -10,14 +10,13 @@ from django.utils import timezone
 from apikeys import scopes
 from apikeys.models import Application
 from project.transit.models import Booking
-from tenants import installation
 from tenants.admin.sites import city_site, operator_site
 from tenants.cities import find_city
 from tenants.context import city_context
 from tenants.ids import first_id_at
 from tenants.models import AuditEntry
 from tenants.sql import Statement, rows
-from tests.support.factories import make_city, make_key
+from tests.support.factories import make_key
 from tests.support.people import make_member, make_operator, signed_in
 from tests.support.rows import fill
 from tests.support.walks import admin_pages, api_routes
@@ -38,13 +37,9 @@ def copy_row(row, **columns):
     ).run(id=row.id, rows=rows(zip(*columns.values(), strict=True)))
 
 
-def add_city():
-    installation.prepare()
-    fill(make_city("city", rate_limit_override=10**7), "marker")
-
-
 def add_history(count):
     """That many events, deliveries, audit entries and bookings, over the last four weeks."""
+    fill(find_city("city"), "marker")
     start, step = timezone.now() - timedelta(days=28), timedelta(days=28) / count
     with city_context(find_city("city")):
         delivery = Delivery.objects.filter(status="failed", probe="").earliest("id")

@@ -5,7 +5,7 @@ import time
 
 import requests
 
-from tests.benchmarks.transit import CALLS, generated_feed
+from tests.benchmarks.transit import CALLS, generated_feed, import_into
 
 SIZES = (1_000, 1_000_000)
 COMMANDS = {
@@ -29,8 +29,7 @@ def milliseconds(call, times):
 def measure(bench, database, size):
     with bench.installation(database) as product, requests.Session() as session:
         session.trust_env = False
-        product.call("growth.add_city")
-        product.json("importgtfs", "city", str(generated_feed(bench.folder, max(100, size // CALLS))[0]))
+        import_into(product, generated_feed(bench.folder, max(100, size // CALLS))[0])
         product.call("growth.add_history", size)
         base, pages = product.listen("web", "--workers", "1").url, {}
         for name, (path, headers) in product.call("growth.addresses").items():
