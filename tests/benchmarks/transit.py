@@ -80,6 +80,10 @@ def real_feed(bench):
     for name, (seconds, megabytes) in results.items():
         gain = "" if name == "pygtfs" else f", {results['pygtfs'][0] / seconds:.1f} times as fast"
         bench.report(name, f"{seconds:.2f} s, {megabytes:.0f} MB{gain}")
+    with bench.installation(bench.databases[0]) as product:
+        product.json("createcity", "city")
+        idle = bench.medians(start=partial(measured, [*product.command, "listcities"], product.environment))
+    bench.report("Of that, starting any `stadttor` command", "{:.2f} s, {:.0f} MB".format(*idle["start"]))
 
 
 def scaling(bench):

@@ -6,6 +6,7 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from project.transit.timetable.sample import install_sample
+from tenants import encryption
 from tenants.context import city_context
 from tests.browser.accessibility import barriers
 from tests.support.factories import ACTOR
@@ -32,7 +33,7 @@ def test_an_upload_is_read_by_a_worker_that_shares_only_the_database(city, open_
         "worker",
         STADTTOR_DATA_DIR=str(tmp_path / "elsewhere"),
         STADTTOR_SECRET_KEY=settings.SECRET_KEY,
-        STADTTOR_ENCRYPTION_KEYS=",".join(settings.STADTTOR_ENCRYPTION_KEYS),
+        STADTTOR_ENCRYPTION_KEYS=",".join(encryption.keys()),
     )
     page.get_by_role("link", name="Diesen Fahrplan übernehmen").click(timeout=90_000)
     page.get_by_role("button", name="Diesen Fahrplan übernehmen").click()

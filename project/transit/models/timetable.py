@@ -45,8 +45,13 @@ class Timetable(TenantModel):
 
 
 class Part(TenantModel):
-    municipality = city_field(db_index=False)
-    timetable = models.ForeignKey(Timetable, models.PROTECT, related_name="+", editable=False)
+    """The large tables' keys have no constraint of Django's, as the same-city guards check each one that is written.
+
+    Checking twice took a third of PostgreSQL's time in an import.
+    """
+
+    municipality = city_field(db_index=False, db_constraint=False)
+    timetable = models.ForeignKey(Timetable, models.PROTECT, related_name="+", editable=False, db_constraint=False)
 
     class Meta(TenantModel.Meta):
         abstract = True
@@ -243,16 +248,22 @@ class Pattern(Entity):
 
 
 class PatternCall(Part):
-    pattern = models.ForeignKey(Pattern, models.CASCADE, related_name="calls")
+    pattern = models.ForeignKey(Pattern, models.CASCADE, related_name="calls", db_constraint=False)
     sequence = models.PositiveIntegerField()
-    stop = models.ForeignKey(Stop, models.PROTECT, null=True, related_name="+")
-    group = models.ForeignKey(StopGroup, models.PROTECT, null=True, related_name="+", db_index=False)
+    stop = models.ForeignKey(Stop, models.PROTECT, null=True, related_name="+", db_constraint=False)
+    group = models.ForeignKey(
+        StopGroup, models.PROTECT, null=True, related_name="+", db_index=False, db_constraint=False
+    )
     is_window = models.BooleanField()
     is_exact = models.BooleanField()
     pickup_type = models.PositiveSmallIntegerField()
     drop_off_type = models.PositiveSmallIntegerField()
-    pickup_rule = models.ForeignKey(BookingRule, models.PROTECT, null=True, related_name="+", db_index=False)
-    drop_off_rule = models.ForeignKey(BookingRule, models.PROTECT, null=True, related_name="+", db_index=False)
+    pickup_rule = models.ForeignKey(
+        BookingRule, models.PROTECT, null=True, related_name="+", db_index=False, db_constraint=False
+    )
+    drop_off_rule = models.ForeignKey(
+        BookingRule, models.PROTECT, null=True, related_name="+", db_index=False, db_constraint=False
+    )
     headsign = models.CharField()
 
     class Meta(Part.Meta):
@@ -263,8 +274,10 @@ class PatternCall(Part):
 
 
 class Trip(Entity):
-    line = models.ForeignKey(Line, models.PROTECT, related_name="trips", verbose_name=_("line"))
-    service = models.ForeignKey(Service, models.PROTECT, related_name="trips", verbose_name=_("calendar"))
+    line = models.ForeignKey(Line, models.PROTECT, related_name="trips", verbose_name=_("line"), db_constraint=False)
+    service = models.ForeignKey(
+        Service, models.PROTECT, related_name="trips", verbose_name=_("calendar"), db_constraint=False
+    )
     headsign = models.CharField(_("destination sign"), blank=True)
     short_name = models.CharField(blank=True)
     direction = models.PositiveSmallIntegerField(null=True, blank=True)
@@ -273,7 +286,7 @@ class Trip(Entity):
         _("wheelchair accessible"), choices=Accessibility, default=Accessibility.UNKNOWN
     )
     bikes_allowed = models.PositiveSmallIntegerField(choices=Accessibility, default=Accessibility.UNKNOWN)
-    pattern = models.ForeignKey(Pattern, models.PROTECT, related_name="trips", editable=False)
+    pattern = models.ForeignKey(Pattern, models.PROTECT, related_name="trips", editable=False, db_constraint=False)
     # Two per call, in seconds of the service day: arrival and departure, or the start and end of a window.
     times = models.JSONField(_("times"), default=list, editable=False)
     # [start, end, headway, exact] for each period in which the trip repeats.
