@@ -21,7 +21,7 @@ from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
 
-from tenants.processes import DEFAULT_WORKERS, end_with_parent, on_stop_signal
+from tenants.processes import DEFAULT_WORKERS, defer_stop_signals_in_children, end_with_parent, on_stop_signal
 from webhooks.dispatch.cluster import run_cluster
 
 logger = logging.getLogger(__name__)
@@ -71,9 +71,11 @@ def run_web(address: Address, workers: int = DEFAULT_WORKERS) -> None:
     parent = os.getpid()
 
     def load(_target: str) -> Any:
+        on_stop_signal(sys.exit)  # until granian sets its own handlers
         end_with_parent(parent, signal.SIGKILL)
         return application
 
+    defer_stop_signals_in_children()
     connections.close_all()
     multiprocessing.set_start_method("fork", force=True)
     Granian(
@@ -99,6 +101,7 @@ def serve(address: Address, others: Mapping[str, Part], *, ready: Part) -> None:
     parts = {"web": lambda: run_web(address), "worker": lambda: run_cluster(DEFAULT_WORKERS), **others}
     stopping = threading.Event()
     on_stop_signal(stopping.set)
+    defer_stop_signals_in_children()
     connections.close_all()
     running = {name: _start(part) for name, part in parts.items()}
     while running["web"].is_alive() and not _is_listening(address) and not stopping.wait(0.02):

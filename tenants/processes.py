@@ -8,11 +8,21 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 DEFAULT_WORKERS = min(os.cpu_count() or 1, 2)
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
 def on_stop_signal(handle: Callable[[], object]) -> None:
-    for number in (signal.SIGTERM, signal.SIGINT):
+    for number in _STOP_SIGNALS:
         signal.signal(number, lambda *_details: handle())
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+
+
+def defer_stop_signals_in_children() -> None:
+    """A forked child gets them once it calls `on_stop_signal`. Until then its parent's handler would swallow them."""
+    os.register_at_fork(
+        before=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS),
+        after_in_parent=lambda: signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS),
+    )
 
 
 def end_with_parent(parent: int, by: signal.Signals) -> None:

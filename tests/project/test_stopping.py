@@ -56,6 +56,15 @@ def test_on_sigterm_sends_in_flight_finish_and_are_recorded(processes, city, rec
     assert "Traceback" not in process.log.read_text()
 
 
+def test_a_stop_during_start_up_reaches_every_web_process(processes):
+    web = processes.listen("web", "--workers", "8")  # the first listens while the last are being forked
+
+    web.terminate()
+
+    assert ends(web) == 0
+    assert "refused to gracefully stop" not in web.log.read_text()
+
+
 def test_a_worker_fails_loudly_whichever_of_its_processes_is_killed(processes):
     """The parent, three that run tasks, the monitor and the pusher. The three are alike."""
     workers = {place: processes.start("worker", "--workers", "1") for place in (0, 1, 4, 5)}
