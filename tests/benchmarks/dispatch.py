@@ -32,7 +32,18 @@ def peer_rate(bench, nginx, pool, path, deliveries):
         nginx.forget()
         for n in range(workers):
             peer.start_module(
-                *("celery", "-A", "tests.benchmarks.peer.steps", "worker", "-P", kind, "-c", str(size), "-n", f"w{n}"),
+                *(
+                    "celery",
+                    "-A",
+                    "tests.benchmarks.peer.settings",
+                    "worker",
+                    "-P",
+                    kind,
+                    "-c",
+                    str(size),
+                    "-n",
+                    f"w{n}",
+                ),
                 *("--without-gossip", "--without-mingle", "--without-heartbeat"),
                 PEER_POOL="1" if kind == "gevent" else "",
             )

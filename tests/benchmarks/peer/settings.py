@@ -3,6 +3,8 @@
 import os
 from urllib.parse import urlsplit
 
+from celery import Celery
+
 _url = urlsplit(os.environ["DATABASE_URL"])
 DATABASES = {
     "default": {
@@ -44,7 +46,11 @@ MIDDLEWARE = [
 REST_FRAMEWORK = {"DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"]}
 DJANGO_WEBHOOK = {"MODELS": ["peer.Session"], "ADMIN_SITE": None}
 
-CELERY_BROKER_URL = os.environ.get("REDIS_URL")
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 32
 CELERY_DB_REUSE_MAX = None if os.environ.get("PEER_POOL") else 10**9
+
+# Made here, so that it is the current app before django-webhook2 declares its tasks.
+app = Celery(broker=os.environ["REDIS_URL"])
+app.config_from_object("django.conf:settings", namespace="CELERY")
+app.autodiscover_tasks()

@@ -2,14 +2,9 @@
 
 import time
 
-from celery import Celery
 from django.core.management import call_command
 
 from tests.benchmarks.payloads import session
-
-app = Celery()
-app.config_from_object("django.conf:settings", namespace="CELERY")
-app.autodiscover_tasks()
 
 
 def add_key():
