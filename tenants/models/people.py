@@ -1,0 +1,82 @@
+import uuid
+
+from django.contrib.auth.models import AbstractUser
+from django.db import models
+from django.db.models.functions import Lower
+from django.utils.timezone import now
+from django.utils.translation import gettext_lazy as _
+from django_otp.models import Device, ThrottlingMixin
+
+from tenants.encryption import EncryptedTextField
+from tenants.isolation import TenantModel
+
+
+class User(AbstractUser):
+    """A person who signs in: an operator (a superuser), or staff of any number of cities."""
+
+    reset_requested_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(Lower("email"), condition=~models.Q(email=""), name="one_user_per_email")
+        ]
+
+    def __str__(self) -> str:
+        return self.email or self.username
+
+    @property
+    def has_two_factor(self) -> bool:
+        return hasattr(self, "authenticator")
+
+
+class Authenticator(ThrottlingMixin, Device):
+    """A person's authenticator app. django-otp's own device for this would keep the secret in plain text."""
+
+    user = models.OneToOneField(User, models.CASCADE, related_name="authenticator")
+    secret = EncryptedTextField()
+    next_step = models.BigIntegerField(default=0, help_text="Codes of earlier time steps are used up")
+    recovery_digests = models.JSONField(default=list)
+
+    def get_throttle_factor(self) -> int:
+        return 1
+
+
+class Membership(TenantModel):
+    class Role(models.TextChoices):
+        ADMINISTRATOR = "administrator", _("Administrator")
+        VIEWER = "viewer", _("Viewer")
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="memberships", verbose_name=_("person"))
+    role = models.CharField(_("role"), max_length=20, choices=Role)
+    created_at = models.DateTimeField(_("member since"), default=now, editable=False)
+
+    class Meta(TenantModel.Meta):
+        constraints = [models.UniqueConstraint(fields=["municipality", "user"], name="one_membership_per_city")]
+        verbose_name = _("team member")
+        verbose_name_plural = _("team")
+
+    def __str__(self) -> str:
+        return str(self.user)
+
+
+class Invitation(TenantModel):
+    """An open invitation. Its link is derived from the id, so the table holds no secret."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    email = models.EmailField(_("e-mail address"), max_length=150)  # it becomes the user name
+    role = models.CharField(_("role"), max_length=20, choices=Membership.Role)
+    invited_by = models.TextField(_("invited by"), blank=True)
+    expires_at = models.DateTimeField(_("link valid until"))
+
+    class Meta(TenantModel.Meta):
+        constraints = [models.UniqueConstraint(fields=["municipality", "email"], name="one_invitation_per_address")]
+        ordering = ["email"]
+        verbose_name = _("invitation")
+        verbose_name_plural = _("open invitations")
+
+    def __str__(self) -> str:
+        return self.email
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at <= now()

@@ -1,0 +1,74 @@
+"""What the product keeps for its own work: the audit log, waiting mail, check values and sent forms."""
+
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import models
+from django.utils.timezone import now
+from django.utils.translation import gettext_lazy as _
+
+from tenants.encryption import EncryptedTextField
+from tenants.ids import new_id
+from tenants.isolation import Refusal, TenantModel, city_field
+
+
+class AuditEntry(TenantModel):
+    class Channel(models.TextChoices):
+        ADMIN = "admin", _("Admin")
+        API = "api", _("API")
+        COMMAND = "command", _("Command")
+        SYSTEM = "system", _("Automatic")
+
+    refusals = tuple(Refusal(operation, "The audit log is append-only") for operation in ("UPDATE", "DELETE"))
+
+    id = models.UUIDField(primary_key=True, default=new_id, editable=False)
+    municipality = city_field(db_index=False)
+    created_at = models.DateTimeField(_("time"), default=now)
+    channel = models.CharField(_("via"), max_length=10, choices=Channel)
+    actor = models.TextField(_("who"))
+    action = models.CharField(_("what"), max_length=100)
+    object_type = models.CharField(max_length=100)
+    object_id = models.CharField(max_length=255)
+    object_name = models.TextField(_("object"))
+    before = models.JSONField(_("before"), default=dict, encoder=DjangoJSONEncoder)
+    after = models.JSONField(_("after"), default=dict, encoder=DjangoJSONEncoder)
+
+    class Meta(TenantModel.Meta):
+        indexes = [
+            models.Index(fields=["municipality", "id"], name="audit_by_city"),
+            models.Index(fields=["municipality", "object_id", "id"], name="audit_by_object"),
+            models.Index(fields=["municipality", "action", "id"], name="audit_by_action"),
+        ]
+        verbose_name = _("audit entry")
+        verbose_name_plural = _("audit log")
+
+
+class QueuedMail(TenantModel):
+    """A mail not yet handed to the mail server. Account mail belongs to no city."""
+
+    municipality = city_field(null=True)
+    recipient = models.EmailField(_("recipient"))
+    subject = models.TextField(_("subject"))
+    body = EncryptedTextField()  # may hold an invitation link
+    created_at = models.DateTimeField(default=now)
+    next_attempt_at = models.DateTimeField(default=now, db_index=True)
+    last_error = models.TextField(_("last error"), blank=True)
+
+    class Meta(TenantModel.Meta):
+        verbose_name = _("waiting e-mail")
+        verbose_name_plural = _("waiting e-mails")
+
+    def __str__(self) -> str:
+        return self.subject
+
+
+class Installation(models.Model):
+    """Check values, by which a process learns whether it holds this database's secrets. A row per key in use."""
+
+    secret_key_check = models.CharField(max_length=64)
+    encryption_check = EncryptedTextField()
+
+
+class Submission(models.Model):
+    """That a form was sent. Holds nothing of what it said."""
+
+    digest = models.CharField(primary_key=True, max_length=64)
+    created_at = models.DateTimeField(default=now)
