@@ -9,8 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
 from project.transit import fleet
-from project.transit.admin.network import trips_link
-from project.transit.admin.parts import Add, Edit, PartAdmin, PartForm, Remove, current
+from project.transit.admin.parts import Add, Edit, PartAdmin, PartForm, Remove, current, trips_link
 from project.transit.bookings import terms
 from project.transit.models import Agency, Line, LineSettings
 from project.transit.timetable import editing

@@ -8,6 +8,9 @@ from django import forms
 from django.contrib import messages
 from django.db import models
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.http import urlencode
 from django.utils.text import slugify
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
@@ -96,3 +99,8 @@ class Remove(ChangePage):
         self.remove()
         messages.success(self.request, _("Removed."))
         return HttpResponseRedirect(self.admin.list_url())
+
+
+def trips_link(**filters: Any) -> str:
+    url = f"{reverse('admin:transit_trip_changelist')}?{urlencode(filters)}"
+    return format_html('<a href="{}">{}</a>', url, _("Show trips"))

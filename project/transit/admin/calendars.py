@@ -1,5 +1,3 @@
-"""Stops, service areas, calendars and bus companies."""
-
 import re
 from datetime import date, timedelta
 from typing import Any
@@ -7,124 +5,22 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.core.exceptions import ValidationError
-from django.db import models
-from django.http import HttpRequest
-from django.urls import reverse
 from django.utils.dates import WEEKDAYS_ABBR
-from django.utils.html import format_html
-from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 
-from project.transit.admin.parts import Add, Edit, PartAdmin, PartForm, Remove, boarding_points, distinct_names
-from project.transit.models import Agency, Service, ServiceDate, Stop, StopGroup
+from project.transit.admin.parts import (
+    Add,
+    Edit,
+    PartAdmin,
+    PartForm,
+    Remove,
+    trips_link,
+)
+from project.transit.models import Service, ServiceDate
 from project.transit.models.timetable import WEEKDAYS
 from project.transit.timetable import editing
 from tenants.admin.sites import city_site
 from tenants.admin.widgets import DateInput
-
-
-def trips_link(**filters: Any) -> str:
-    url = f"{reverse('admin:transit_trip_changelist')}?{urlencode(filters)}"
-    return format_html('<a href="{}">{}</a>', url, _("Show trips"))
-
-
-# Stops
-
-
-class StopForm(PartForm):
-    class Meta:
-        model = Stop
-        fields = ["name", "platform", "description", "latitude", "longitude", "wheelchair_boarding"]
-        help_texts = {
-            "latitude": _("Such as 50.5501. Online maps show both values when you right-click the place."),
-            "longitude": _("Such as 9.6843."),
-        }
-
-
-class EditStop(Edit):
-    title = _("Edit stop")
-    form_class = StopForm
-
-
-class AddStop(Add, EditStop):
-    title = _("Add stop")
-
-
-@admin.register(Stop, site=city_site)
-class StopAdmin(PartAdmin[Stop]):
-    menu_order = 63
-    empty_text = _("No stops yet. Import a timetable, or add your first stop.")
-    list_display = ["name", "platform", "description", "code"]
-    fields = [*StopForm.Meta.fields, "code", "trips"]
-    search_fields = ["name", "code"]
-    search_help_text = _("Name or id")
-    ordering = ["name", "code"]
-    pages = [AddStop, EditStop, Remove]
-
-    @admin.display(description=_("trips"))
-    def trips(self, stop: Stop) -> str:
-        return trips_link(stop=stop.pk)
-
-
-# Service areas
-
-
-class GroupForm(PartForm):
-    stops = forms.MultipleChoiceField(label=_("Stops"), widget=forms.CheckboxSelectMultiple)
-
-    class Meta:
-        model = StopGroup
-        fields = ["name"]
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.offered = distinct_names(boarding_points())
-        self.fields["stops"].choices = [(stop.code, name) for name, stop in self.offered.items()]  # type: ignore[attr-defined]
-        if self.instance.pk:
-            self.initial["stops"] = list(self.instance.members.values_list("stop__code", flat=True))
-
-    def clean_stops(self) -> list[Stop]:
-        return [stop for stop in self.offered.values() if stop.code in self.cleaned_data["stops"]]
-
-
-class EditGroup(Edit):
-    title = _("Edit service area")
-    form_class = GroupForm
-
-    def perform(self, form: GroupForm) -> StopGroup:
-        return editing.save_group(self.row, form.values, form.cleaned_data["stops"], actor=self.request.actor)
-
-
-class AddGroup(Add, EditGroup):
-    title = _("Add service area")
-
-
-@admin.register(StopGroup, site=city_site)
-class GroupAdmin(PartAdmin[StopGroup]):
-    menu_order = 64
-    intro = _("In a service area the bus has no fixed route. It goes from any of the stops to any other, as booked.")
-    list_display = ["title", "size", "code"]
-    fields = ["name", "stops", "code"]
-    ordering = ["name", "code"]
-    pages = [AddGroup, EditGroup, Remove]
-
-    def get_queryset(self, request: HttpRequest) -> models.QuerySet[StopGroup]:
-        return super().get_queryset(request).annotate(size=models.Count("members"))
-
-    @admin.display(description=_("name"))
-    def title(self, group: StopGroup) -> str:
-        return str(group)
-
-    @admin.display(description=_("stops"))
-    def size(self, group: Any) -> int:
-        return int(group.size)
-
-    @admin.display(description=_("stops"))
-    def stops(self, group: StopGroup) -> str:
-        return " · ".join(sorted({str(member.stop) for member in group.members.select_related("stop")}))
-
-
-# Calendars
 
 
 class DaysField(forms.CharField):
@@ -223,34 +119,3 @@ class ServiceAdmin(PartAdmin[Service]):
     @admin.display(description=_("trips"))
     def trips(self, service: Service) -> str:
         return trips_link(service=service.pk)
-
-
-# Bus companies
-
-
-class AgencyForm(PartForm):
-    url = forms.URLField(label=_("Website"), assume_scheme="https")
-    email = forms.EmailField(label=_("E-mail"), required=False)
-
-    class Meta:
-        model = Agency
-        fields = ["name", "url", "phone", "email"]
-
-
-class EditAgency(Edit):
-    title = _("Edit bus company")
-    form_class = AgencyForm
-
-
-class AddAgency(Add, EditAgency):
-    title = _("Add bus company")
-
-
-@admin.register(Agency, site=city_site)
-class AgencyAdmin(PartAdmin[Agency]):
-    menu_order = 66
-    intro = _("Journey planners show these details beside your lines.")
-    list_display = ["name", "url", "phone"]
-    fields = [*AgencyForm.Meta.fields, "code"]
-    ordering = ["name", "code"]
-    pages = [AddAgency, EditAgency, Remove]
