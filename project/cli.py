@@ -43,9 +43,9 @@ def main() -> None:
         case ["version" | "--version"]:
             print(__version__)
         case ["help", "listen"]:
-            import_module("project.listen").main(["--help"])
+            import_module("project.listen.command").main(["--help"])
         case ["listen", *arguments]:
-            import_module("project.listen").main(arguments)
+            import_module("project.listen.command").main(arguments)
         case _:
             _run_in_django()
 

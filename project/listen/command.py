@@ -1,4 +1,4 @@
-"""`stadttor listen`: a client of the event feed. It runs without settings, a database or a data folder."""
+"""Follows the feed, and prints or forwards each event."""
 
 import argparse
 import base64
@@ -8,93 +8,15 @@ import re
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from typing import Any, NoReturn, TypeVar
+from typing import NoReturn
 from urllib.parse import urlsplit
-from uuid import UUID
 
-import msgspec
 import requests
 
+from project.listen.client import RETRY_SECONDS, Api, Description, Event, Expired, Me, Page, Stop
 from webhooks.profiles import DEFAULT_PROFILE, PROFILES, SECRET_PREFIX, Message, Profile, Secret, Signing
 
-T = TypeVar("T")
-
 _POLL_SECONDS = 1
-_RETRY_SECONDS = 2
-_TIMEOUT_SECONDS = 30
-
-
-class Stop(Exception):
-    """Trying again would not help."""
-
-
-class _Expired(Stop):
-    pass
-
-
-class _Event(msgspec.Struct):
-    id: str
-    type: str
-    livemode: bool
-    created_at: str
-    data: msgspec.Raw
-
-
-class _Page(msgspec.Struct):
-    data: list[_Event]
-    has_more: bool
-
-
-class _City(msgspec.Struct):
-    id: UUID
-    slug: str
-
-
-class _Me(msgspec.Struct):
-    municipality: _City
-    livemode: bool
-
-
-class _Info(msgspec.Struct):
-    brand: str = msgspec.field(name="x-brand")
-
-
-class _Description(msgspec.Struct):
-    info: _Info
-
-
-class _Refusal(msgspec.Struct):
-    error: dict[str, Any]
-
-
-class Api:
-    def __init__(self, url: str, key: str) -> None:
-        self._base = re.sub(r"((/api)?/v1)?/*$", "", url, count=1) + "/api/v1/"
-        self._key = key
-        self._session = requests.Session()
-        self._session.auth = self._authorize  # as a header, it would lose against ~/.netrc
-
-    def get(self, route: str, shape: type[T], **query: Any) -> T:
-        """Waits out the rate limit. Raises `requests.RequestException` where a later try may succeed."""
-        while (answer := self._ask(route, query)).status_code == 429:
-            wait = answer.headers.get("Retry-After", "")
-            time.sleep(int(wait) if wait.isdecimal() else _RETRY_SECONDS)
-        if answer.status_code >= 500:
-            answer.raise_for_status()
-        try:
-            if answer.status_code == 200:
-                return msgspec.json.decode(answer.content, type=shape)
-            error = msgspec.json.decode(answer.content, type=_Refusal).error
-        except ValueError:
-            raise Stop(f"{self._base}{route} answered {answer.status_code}, but not as the API. Check --url.") from None
-        raise (_Expired if answer.status_code == 410 else Stop)(f"{error.get('code')}: {error.get('message')}")
-
-    def _ask(self, route: str, query: dict[str, Any]) -> requests.Response:
-        return self._session.get(self._base + route, params=query, timeout=_TIMEOUT_SECONDS, allow_redirects=False)
-
-    def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        request.headers["Authorization"] = f"Bearer {self._key}"
-        return request
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -113,10 +35,10 @@ def _listen(options: argparse.Namespace, key: str) -> None:
     if not re.fullmatch(r"[A-Za-z0-9_]+", key):
         raise Stop("Put your API key into the environment variable STADTTOR_API_KEY.")
     api, profile, secret = Api(options.url, key), PROFILES[options.profile], _secret_for(key)
-    me = api.get("me", _Me)
+    me = api.get("me", Me)
     after = _starting_point(api, options.after)
     if options.forward_to:
-        brand = api.get("openapi.json", _Description).info.brand
+        brand = api.get("openapi.json", Description).info.brand
         print(f"Signing secret: {secret}", flush=True)
     _note(f"Listening for {'live' if me.livemode else 'test'} events of {me.municipality.slug}. Stop with Ctrl-C.")
     for event in _follow(api, after):
@@ -132,22 +54,22 @@ def _listen(options: argparse.Namespace, key: str) -> None:
 
 def _starting_point(api: Api, after: str | None) -> str | None:
     if after is None:
-        return next((event.id for event in api.get("events", _Page, latest="true").data), None)
+        return next((event.id for event in api.get("events", Page, latest="true").data), None)
     after = None if after == "start" else after
-    api.get("events", _Page, after=after, limit=1)  # so that a wrong id or scope is reported at once
+    api.get("events", Page, after=after, limit=1)  # so that a wrong id or scope is reported at once
     return after
 
 
-def _follow(api: Api, after: str | None) -> Iterator[_Event]:
+def _follow(api: Api, after: str | None) -> Iterator[Event]:
     while True:
         try:
-            page = api.get("events", _Page, after=after)
-        except _Expired:
+            page = api.get("events", Page, after=after)
+        except Expired:
             _note("The last event is past retention. Going on with the oldest that is kept.")
             after = None
         except requests.RequestException as error:
             _note(f"The server cannot be reached ({type(error).__name__}). Trying again.")
-            time.sleep(_RETRY_SECONDS)
+            time.sleep(RETRY_SECONDS)
         else:
             yield from page.data
             after = page.data[-1].id if page.data else after
@@ -170,7 +92,7 @@ def _forward(url: str, message: Message, profile: Profile, brand: str, secret: S
                 return f"no answer within {profile.deadline:g} s"
             except requests.ConnectionError as error:
                 _note(f"The receiver cannot be reached ({type(error).__name__}). Trying {message.id} again.")
-                time.sleep(_RETRY_SECONDS)
+                time.sleep(RETRY_SECONDS)
             else:
                 answer.close()
                 return str(answer.status_code)
