@@ -10,7 +10,7 @@ class WebhooksConfig(AppConfig):
     def ready(self) -> None:
         from apikeys import access_history, applications, scopes
         from tenants import jobs
-        from webhooks import catalog_files, dependence, endpoint_history, feed, health, recovery, retention
+        from webhooks import catalog_files, dependence, endpoint_health, endpoint_history, feed, recovery, retention
 
         scopes.register(
             scopes.Scope(
@@ -32,6 +32,6 @@ class WebhooksConfig(AppConfig):
         access_history.sources.append(endpoint_history.periods)
 
         jobs.repeat(feed.place_all_events, minutes=1)
-        jobs.repeat(health.review_failing_endpoints, minutes=1)
+        jobs.repeat(endpoint_health.review_failing_endpoints, minutes=1)
         jobs.repeat(recovery.continue_recoveries, minutes=1)
         jobs.repeat(retention.clean_up, minutes=10)

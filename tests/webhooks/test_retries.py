@@ -26,7 +26,7 @@ from tests.support.webhooks import (
     subscribe,
 )
 from webhooks.dispatch.attempts import requested_wait
-from webhooks.health import review_failing_endpoints
+from webhooks.endpoint_health import review_failing_endpoints
 from webhooks.recovery import continue_recoveries
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)

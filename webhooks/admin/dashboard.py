@@ -20,7 +20,7 @@ from webhooks.admin.chart import charts
 from webhooks.admin.display import with_access
 from webhooks.admin.live import activity
 from webhooks.delivery_log import oldest_held
-from webhooks.health import WARN_AFTER
+from webhooks.endpoint_health import WARN_AFTER
 from webhooks.models import Endpoint
 
 DELETION_NOTICE = timedelta(days=7)
