@@ -84,6 +84,7 @@ class Lane(TenantModel):
     holder = models.CharField(max_length=32, blank=True)
     leased_until = models.DateTimeField(default=timezone.now, help_text="Once past, when it was last served")
     batch_size = models.PositiveSmallIntegerField(default=16)
+    pace = models.PositiveSmallIntegerField(default=4, help_text="Senders to start for a batch")
     narrowed = models.BooleanField(default=False, help_text="One request at a time")
     last_success_at = models.DateTimeField(_("last success"), null=True)
     last_failure_at = models.DateTimeField(_("last failure"), null=True)

@@ -65,7 +65,7 @@ _DUE = Statement(
 _LEASE = """
     UPDATE webhooks_lane SET holder = %(holder)s, leased_until = %(until)s WHERE endpoint_id IN (
         SELECT endpoint_id FROM webhooks_lane lane WHERE endpoint_id = ANY(%(ids)s) AND {is_free} {locking}
-    ) RETURNING endpoint_id, municipality_id, batch_size, narrowed
+    ) RETURNING endpoint_id, municipality_id, batch_size, pace, narrowed
 """
 _TAKE = Statement(
     _LEASE.format(is_free=_IS_FREE, locking=""),
@@ -133,7 +133,9 @@ def due_lanes(holder: str = "nobody", overdue: timedelta = timedelta()) -> list[
 def lease(holder: str, endpoint_ids: Iterable[UUID]) -> list[OpenLane]:
     """Gives those that no other worker took in the meantime."""
     now = timezone.now()
-    taken = _TAKE.fetch(tuple[UUID, UUID, int, bool], holder=holder, now=now, until=now + LEASE, ids=list(endpoint_ids))
+    taken = _TAKE.fetch(
+        tuple[UUID, UUID, int, int, bool], holder=holder, now=now, until=now + LEASE, ids=list(endpoint_ids)
+    )
     return [OpenLane(*row) for row in taken]
 
 

@@ -81,9 +81,7 @@ class _Drain:
             lane.drop_stale(everything=stop.is_set())
         renewing = time.monotonic() - self._renewed_at > _RENEW_SECONDS
         outcomes = {
-            lane: list(lane.unrecorded)
-            for lane in self._lanes.values()
-            if renewing or lane.unrecorded or not lane.in_hand
+            lane: lane.collect() for lane in self._lanes.values() if renewing or lane.unrecorded or not lane.in_hand
         }
         kept = results.record(self._holder, outcomes) if outcomes else set()
         if renewing:
@@ -116,7 +114,7 @@ class _Drain:
     def _start_senders(self, lanes: list[OpenLane], senders: Senders, share: int) -> None:
         """Each lane has one thread reserved. With many lanes due, each gets few: connections cost too."""
         for lane in lanes:
-            for started in range(min(len(lane.queue), min(lane.width, share) - lane.senders)):
+            for started in range(min(len(lane.queue), lane.pace, min(lane.width, share) - lane.senders)):
                 if started and not senders.take(lane.city_id, first=False):
                     break
                 lane.add_sender()

@@ -22,9 +22,9 @@ class OpenLane:
 
     target: Target
 
-    def __init__(self, endpoint_id: UUID, city_id: UUID, batch_size: int, narrowed: bool) -> None:
+    def __init__(self, endpoint_id: UUID, city_id: UUID, batch_size: int, pace: int, narrowed: bool) -> None:
         self.endpoint_id, self.city_id = endpoint_id, city_id
-        self.batch_size, self.narrowed = batch_size, narrowed
+        self.batch_size, self.pace, self.narrowed = batch_size, pace, narrowed
         self.senders = 0
         self.queue: deque[Job] = deque()
         self.unrecorded: list[Outcome] = []
@@ -69,6 +69,14 @@ class OpenLane:
         outcome = None
         while job := self._next_after(outcome):
             outcome = attempt(self.target, job)
+
+    def collect(self) -> list[Outcome]:
+        """The outcomes so far. They set the pace: a receiver that answers at once needs no more than two senders."""
+        outcomes = list(self.unrecorded)
+        if durations := [outcome.attempt["duration_ms"] for outcome in outcomes if outcome.attempt]:
+            # The quickest, since the others may only have waited for the processor.
+            self.pace = max(2, min(2 * min(durations), MAX_WIDTH))
+        return outcomes
 
     def forget(self, recorded: Sequence[Outcome]) -> None:
         with self._lock:

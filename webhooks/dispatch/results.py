@@ -27,13 +27,14 @@ _LANES = Statement(
         leased_until = new.leased_until,
         holder = CASE WHEN new.leased_until > %(now)s THEN holder ELSE '' END,
         batch_size = new.batch_size,
+        pace = new.pace,
         narrowed = new.narrowed,
         last_success_at = coalesce(new.success_at, last_success_at),
         last_failure_at = coalesce(new.failure_at, last_failure_at),
         failing_since = coalesce(CASE WHEN new.success_at IS NULL THEN lane.failing_since END, new.failing_since),
         gave_up = new.gave_up OR (lane.gave_up AND new.success_at IS NULL),
         warned_at = CASE WHEN new.success_at IS NULL THEN warned_at END
-    FROM ROWS(lanes: id uuid, leased_until timestamptz, batch_size int, narrowed boolean,
+    FROM ROWS(lanes: id uuid, leased_until timestamptz, batch_size int, pace int, narrowed boolean,
               success_at timestamptz, failure_at timestamptz, failing_since timestamptz, gave_up boolean) new
     WHERE lane.endpoint_id = new.id AND holder = %(holder)s
     RETURNING endpoint_id
@@ -76,8 +77,8 @@ def record(holder: str, outcomes: Mapping[OpenLane, Sequence[Outcome]]) -> set[O
     busy = {lane for lane, done in outcomes.items() if len(lane.in_hand) > len(done)}
     counted = {lane: [o for o in done if o.attempt and not o.job.probe] for lane, done in outcomes.items()}
     states = (
-        (lane.endpoint_id, now + LEASE if lane in busy else now, lane.batch_size, lane.narrowed, *_health(attempted))
-        for lane, attempted in counted.items()
+        (lane.endpoint_id, now + LEASE * (lane in busy), lane.batch_size, lane.pace, lane.narrowed, *_health(done))
+        for lane, done in counted.items()
     )
     held = {one for (one,) in _LANES.fetch(tuple[UUID], holder=holder, now=now, lanes=rows(states))}
     if changed := [_delivery(o) for lane, done in outcomes.items() if lane.endpoint_id in held for o in done]:
