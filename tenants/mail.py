@@ -69,11 +69,9 @@ def send_queued_mail() -> None:
 
 def _send(mail: QueuedMail) -> bool:
     """Whether it is worth going on with the next mail."""
-    now = timezone.now()
-    wait = min(max(now - mail.created_at, SHORTEST_WAIT), LONGEST_WAIT)  # doubles with each failure
+    if not mail.claim(SHORTEST_WAIT, LONGEST_WAIT):
+        return True
     row = QueuedMail.objects.filter(pk=mail.pk)
-    if not row.filter(next_attempt_at=mail.next_attempt_at).update(next_attempt_at=now + wait):
-        return True  # another worker has it
     try:
         send_mail(mail.subject, mail.body, None, [mail.recipient])
     except (OSError, ValueError) as error:

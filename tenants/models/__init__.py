@@ -1,6 +1,7 @@
 from tenants.models.cities import Municipality, Plan, current_city, time_zones, validate_time_zone
+from tenants.models.messages import QueuedMail, QueuedMessage
 from tenants.models.people import Authenticator, Invitation, Membership, User
-from tenants.models.records import AuditEntry, Installation, QueuedMail, Submission
+from tenants.models.records import AuditEntry, Installation, Submission
 
 __all__ = [
     "AuditEntry",
@@ -11,6 +12,7 @@ __all__ = [
     "Municipality",
     "Plan",
     "QueuedMail",
+    "QueuedMessage",
     "Submission",
     "User",
     "current_city",

@@ -1,4 +1,4 @@
-"""What the product keeps for its own work: the audit log, waiting mail, check values and sent forms."""
+"""What the product keeps for its own work: the audit log, check values and sent forms."""
 
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
@@ -39,25 +39,6 @@ class AuditEntry(TenantModel):
         ]
         verbose_name = _("audit entry")
         verbose_name_plural = _("audit log")
-
-
-class QueuedMail(TenantModel):
-    """A mail not yet handed to the mail server. Account mail belongs to no city."""
-
-    municipality = city_field(null=True)
-    recipient = models.EmailField(_("recipient"))
-    subject = models.TextField(_("subject"))
-    body = EncryptedTextField()  # may hold an invitation link
-    created_at = models.DateTimeField(default=now)
-    next_attempt_at = models.DateTimeField(default=now, db_index=True)
-    last_error = models.TextField(_("last error"), blank=True)
-
-    class Meta(TenantModel.Meta):
-        verbose_name = _("waiting e-mail")
-        verbose_name_plural = _("waiting e-mails")
-
-    def __str__(self) -> str:
-        return self.subject
 
 
 class Installation(models.Model):

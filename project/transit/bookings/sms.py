@@ -48,11 +48,9 @@ def send_queued_sms() -> None:
 
 
 def _attempt(message: QueuedSms) -> None:
+    if not message.claim(SHORTEST_WAIT, LONGEST_WAIT):
+        return
     now, booking = timezone.now(), message.booking
-    wait = min(max(now - message.created_at, SHORTEST_WAIT), LONGEST_WAIT)  # doubles with each failure
-    row = QueuedSms.objects.filter(pk=message.pk)
-    if not row.filter(next_attempt_at=message.next_attempt_at).update(next_attempt_at=now + wait):
-        return  # another worker has it
     if not booking.phone or now > min(booking.departure_at + LONGEST_WAIT, message.created_at + PATIENCE):
         _finish(message, Booking.Sms.FAILED)
     elif _send(booking.phone, text_of(message)):

@@ -12,6 +12,7 @@ from project.transit.models.timetable import CODE_LENGTH
 from tenants.encryption import EncryptedTextField
 from tenants.ids import new_id, public_id
 from tenants.isolation import TenantModel, city_field
+from tenants.models import QueuedMessage
 
 
 class Booking(TenantModel):
@@ -106,13 +107,11 @@ class Booking(TenantModel):
         return self.status == self.Status.CONFIRMED and now() < self.departure_at
 
 
-class QueuedSms(TenantModel):
+class QueuedSms(QueuedMessage):
     """A message that the gateway has not taken yet. The number stays on the booking."""
 
     booking = models.ForeignKey(Booking, models.CASCADE, related_name="queued_sms")
     announces = models.CharField(max_length=10, choices=Booking.Status)
-    created_at = models.DateTimeField(default=now)
-    next_attempt_at = models.DateTimeField(default=now, db_index=True)
 
 
 class PrivacySettings(TenantModel):

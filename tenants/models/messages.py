@@ -1,0 +1,45 @@
+from datetime import timedelta
+
+from django.db import models
+from django.utils.timezone import now
+from django.utils.translation import gettext_lazy as _
+
+from tenants.encryption import EncryptedTextField
+from tenants.isolation import TenantModel, city_field
+
+
+class QueuedMessage(TenantModel):
+    """A message that is tried until a server takes it. The sender then deletes the row."""
+
+    created_at = models.DateTimeField(default=now)
+    next_attempt_at = models.DateTimeField(default=now, db_index=True)
+
+    class Meta(TenantModel.Meta):
+        abstract = True
+
+    def claim(self, shortest_wait: timedelta, longest_wait: timedelta) -> bool:
+        """Plan the next attempt before making this one. False if another worker was first.
+
+        The wait is the message's age, so it doubles with each failure.
+        """
+        moment = now()
+        wait = min(max(moment - self.created_at, shortest_wait), longest_wait)
+        unclaimed = type(self).objects.filter(pk=self.pk, next_attempt_at=self.next_attempt_at)
+        return bool(unclaimed.update(next_attempt_at=moment + wait))
+
+
+class QueuedMail(QueuedMessage):
+    """A mail not yet handed to the mail server. Account mail belongs to no city."""
+
+    municipality = city_field(null=True)
+    recipient = models.EmailField(_("recipient"))
+    subject = models.TextField(_("subject"))
+    body = EncryptedTextField()  # may hold an invitation link
+    last_error = models.TextField(_("last error"), blank=True)
+
+    class Meta(QueuedMessage.Meta):
+        verbose_name = _("waiting e-mail")
+        verbose_name_plural = _("waiting e-mails")
+
+    def __str__(self) -> str:
+        return self.subject
