@@ -1,15 +1,13 @@
 import logging
 import os
 import time
-from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponseBase
 
 from project.logs import request_id
+from tenants.types import Handler
 
 logger = logging.getLogger("project.requests")
-
-Handler = Callable[[HttpRequest], HttpResponseBase]
 
 
 def identify_request(get_response: Handler) -> Handler:

@@ -13,7 +13,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, SummaryMetricFamily
 from prometheus_client.registry import Collector
 
-from project.middleware import Handler
+from tenants.types import Handler
 from webhooks.queue_health import COUNT_LIMIT, live_workers, queue_health
 
 

@@ -1,5 +1,4 @@
 import re
-from collections.abc import Callable
 
 from django.conf import settings
 from django.http import Http404, HttpRequest, HttpResponseBase
@@ -8,10 +7,9 @@ from django.urls import get_resolver
 from django.utils import timezone, translation
 
 from apikeys.api.errors import handle_exception
+from tenants.types import Handler
 
 _API_PATH = re.compile(r"(?:/api)?/v1(/.*|)", re.DOTALL)
-
-Handler = Callable[[HttpRequest], HttpResponseBase]
 
 
 def serve_api(get_response: Handler) -> Handler:

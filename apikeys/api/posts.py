@@ -13,7 +13,7 @@ from apikeys.api.fields import InputSerializer
 from apikeys.api.idempotency import Idempotency
 from apikeys.api.views import ApiViewSet
 
-Handler = Callable[..., Any]
+_Change = Callable[..., Any]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +29,7 @@ class Post:
     status: int
     many: bool = False
 
-    def __call__(self, handler: Handler) -> Callable[..., Response]:
+    def __call__(self, handler: _Change) -> Callable[..., Response]:
         @wraps(handler)
         def action(view: ApiViewSet[Any], request: Request, **path: str) -> Response:
             return self._answer(view, handler, path)
@@ -37,7 +37,7 @@ class Post:
         action.post = self  # type: ignore[attr-defined]  # read by the API description
         return action
 
-    def _answer(self, view: ApiViewSet[Any], handler: Handler, path: dict[str, str]) -> Response:
+    def _answer(self, view: ApiViewSet[Any], handler: _Change, path: dict[str, str]) -> Response:
         def change(data: dict[str, Any]) -> Sequence[Any]:
             result = handler(view, data, **path)
             return list(result) if self.many else [result]

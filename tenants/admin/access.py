@@ -1,6 +1,5 @@
 """Who is asking, and for which city. The middleware holds that city's context for the whole response."""
 
-from collections.abc import Callable
 from typing import cast
 
 from django.contrib.auth.views import redirect_to_login
@@ -12,11 +11,10 @@ from django.utils import timezone
 from tenants.audit import Actor, Channel
 from tenants.context import all_cities, city_context
 from tenants.models import Membership, Municipality, User
+from tenants.types import Handler
 
 CHOSEN_CITY = "city"
 ENTERED_CITY = "entered_city"
-
-Handler = Callable[[HttpRequest], HttpResponseBase]
 
 
 class AdminRequest(HttpRequest):
