@@ -1,7 +1,8 @@
 """Large changes in short transactions, so that they hold up nobody."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.db import connection, models
@@ -23,6 +24,14 @@ def in_batches(rows: models.QuerySet[Any], change: Callable[[models.QuerySet[Any
             break
         let_others_write(time.monotonic() - started)
     return total
+
+
+@contextmanager
+def one_turn() -> Iterator[None]:
+    """For one of many writes in a row: afterwards, others get as much time as it took."""
+    started = time.monotonic()
+    yield
+    let_others_write(time.monotonic() - started)
 
 
 def let_others_write(seconds_held: float) -> None:

@@ -12,7 +12,7 @@ from django.apps import apps
 from django.db import models, transaction
 
 from tenants import installation
-from tenants.batches import BATCH, let_others_write
+from tenants.batches import BATCH, one_turn
 from tenants.context import all_cities
 from tenants.encryption import EncryptedTextField, is_current, keys, token_in
 from tenants.errors import Conflict
@@ -74,9 +74,7 @@ def _outdated(model: type[models.Model], field: str) -> Iterator[list[Any]]:
 
 def _rewrite(model: type[models.Model], field: str, ids: list[Any]) -> int:
     """Read again under a lock, so that no change is lost. Locked rows are left for the next round: no deadlock."""
-    started, table = time.monotonic(), model._base_manager
-    with transaction.atomic():
+    table = model._base_manager
+    with one_turn(), transaction.atomic():
         rows = table.select_for_update(skip_locked=True, no_key=True).filter(pk__in=ids).order_by().only(field)
-        rewritten = table.bulk_update(rows, [field], batch_size=100)
-    let_others_write(time.monotonic() - started)
-    return rewritten
+        return table.bulk_update(rows, [field], batch_size=100)

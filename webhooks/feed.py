@@ -4,13 +4,12 @@ Ids are given before the commit, so a reader that went by them would miss an eve
 therefore gets its position afterwards, from whoever next reads the feed, and publishers never wait for each other.
 """
 
-import time
 from collections.abc import Collection
 from uuid import UUID
 
 from django.db import transaction
 
-from tenants.batches import BATCH, let_others_write
+from tenants.batches import BATCH, one_turn
 from tenants.context import all_cities, city_context, current_city_id
 from tenants.ids import first_id_at
 from tenants.models import Municipality
@@ -77,10 +76,10 @@ def place_all_events() -> None:
         cities = list(Municipality.objects.values_list("id", flat=True))
     for city in cities:
         with city_context(city):
-            started = time.monotonic()
-            while _place_events():
-                let_others_write(time.monotonic() - started)
-                started = time.monotonic()
+            more_to_place = True
+            while more_to_place:
+                with one_turn():
+                    more_to_place = _place_events()
 
 
 def _expired_through() -> int:

@@ -1,6 +1,5 @@
 """`recover`: send again all that an endpoint has missed, in batches."""
 
-import time
 from datetime import datetime
 from uuid import UUID
 
@@ -10,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 
 from tenants import changes, jobs
 from tenants.audit import Action, Actor
-from tenants.batches import BATCH, let_others_write
+from tenants.batches import BATCH, one_turn
 from tenants.context import all_cities
 from tenants.errors import Conflict
 from tenants.ids import first_id_at, new_id
@@ -41,9 +40,8 @@ def continue_recoveries() -> None:
     with all_cities():
         while endpoint_ids := list(Recovery.objects.values_list("pk", flat=True)):
             for endpoint_id in endpoint_ids:
-                started = time.monotonic()
-                _advance(endpoint_id)
-                let_others_write(time.monotonic() - started)
+                with one_turn():
+                    _advance(endpoint_id)
 
 
 @transaction.atomic

@@ -1,7 +1,6 @@
 """Files in the database, a chunk to a transaction."""
 
 import tempfile
-import time
 from datetime import timedelta
 from typing import IO
 
@@ -9,7 +8,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from project.transit.models import FeedExport, FileChunk, StoredFile
-from tenants.batches import let_others_write
+from tenants.batches import one_turn
 from tenants.context import all_cities
 
 CHUNK = 1 << 20
@@ -21,9 +20,8 @@ def store(content: IO[bytes]) -> StoredFile:
     file = StoredFile.objects.create()
     content.seek(0)
     while chunk := content.read(CHUNK):
-        started = time.monotonic()
-        FileChunk.objects.create(file=file, content=chunk)
-        let_others_write(time.monotonic() - started)
+        with one_turn():
+            FileChunk.objects.create(file=file, content=chunk)
     return file
 
 
@@ -40,9 +38,8 @@ def delete_unused_files() -> None:
     with all_cities():
         unused = StoredFile.objects.filter(uploads=None, exports=None, created_at__lt=timezone.now() - _TIME_TO_CLAIM)
         for key in FileChunk.objects.filter(file__in=unused).values_list("pk", flat=True):
-            started = time.monotonic()
-            FileChunk.objects.filter(pk=key).delete()
-            let_others_write(time.monotonic() - started)
+            with one_turn():
+                FileChunk.objects.filter(pk=key).delete()
         unused.delete()
         # Last, so that a download that has just begun keeps its file until the next run.
         FeedExport.objects.filter(revision__lt=F("timetable__revision")).delete()
