@@ -4,7 +4,9 @@ from collections.abc import Container, Iterable, Mapping
 from typing import Any, TypeVar
 
 from tenants import audit
+from tenants.context import current_city_id
 from tenants.isolation import CityBoundModel
+from tenants.models import Municipality
 
 M = TypeVar("M", bound=CityBoundModel)
 
@@ -13,6 +15,11 @@ def lock(row: M) -> M:
     """Lock the row until the transaction ends, and reload it: the caller's copy may be stale."""
     row.refresh_from_db(from_queryset=type(row).objects.select_for_update(no_key=True, of=["self"]))
     return row
+
+
+def lock_city() -> Municipality:
+    """Changes that must each see the other whole take turns within the present city, until the transaction ends."""
+    return Municipality.objects.select_for_update(no_key=True).get(pk=current_city_id())
 
 
 def create(row: M, action: audit.Action, actor: audit.Actor, audited: Iterable[str]) -> M:

@@ -16,7 +16,6 @@ from apikeys.scopes import complete
 from tenants import audit, changes, jobs
 from tenants.audit import Action, Actor
 from tenants.errors import Conflict
-from tenants.models import current_city
 from webhooks import addresses, catalog, retention
 from webhooks.custom_headers import check_headers
 from webhooks.models import Endpoint, Lane
@@ -49,7 +48,7 @@ def create_endpoint(*, actor: Actor, key_id: str | None = None, **values: Any) -
     endpoint = Endpoint(secret=new_secret())
     _apply(endpoint, values, key_id)
     with transaction.atomic():
-        changes.lock(current_city())  # so that parallel calls cannot pass the limit together
+        changes.lock_city()  # so that parallel calls cannot pass the limit together
         siblings = Endpoint.existing().filter(application=endpoint.application_id, livemode=endpoint.livemode)
         if siblings.count() >= MAX_ENDPOINTS:
             raise ValidationError(_("An application may have at most %(n)d endpoints per mode.") % {"n": MAX_ENDPOINTS})

@@ -7,7 +7,6 @@ from django.utils.translation import gettext_lazy as _
 
 from project.transit.models import Line, LineSettings, Vehicle
 from project.transit.timetable.editing import raise_revision
-from project.transit.timetable.versions import lock_city
 from tenants import changes
 from tenants.audit import Action, Actor
 
@@ -30,7 +29,7 @@ def change_vehicle(vehicle: Vehicle, *, actor: Actor, **values: Any) -> Vehicle:
 @transaction.atomic
 def remove_vehicle(vehicle: Vehicle, *, actor: Actor) -> None:
     """Its lines fall back to the default number of seats."""
-    lock_city()
+    changes.lock_city()
     for settings in vehicle.assignments.all():
         changes.update(settings, {"vehicle": None}, SETTINGS_CHANGED, actor)
     VEHICLE_REMOVED.record(actor, vehicle)
@@ -39,7 +38,7 @@ def remove_vehicle(vehicle: Vehicle, *, actor: Actor) -> None:
 
 @transaction.atomic
 def change_line_settings(line: Line, *, actor: Actor, **values: Any) -> None:
-    lock_city()
+    changes.lock_city()
     settings, _created = LineSettings.objects.get_or_create(line_code=line.code)
     changes.update(settings, values, SETTINGS_CHANGED, actor)
     raise_revision()

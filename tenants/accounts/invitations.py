@@ -16,7 +16,7 @@ from tenants.audit import Action, Actor, Channel
 from tenants.context import all_cities, city_context
 from tenants.errors import Conflict
 from tenants.mail import absolute_url, queue_mail
-from tenants.models import Invitation, Membership, User, current_city
+from tenants.models import Invitation, Membership, User
 
 INVITED = Action("invitation.sent", _("Person invited"))
 
@@ -29,7 +29,7 @@ _signer = Signer(salt="tenants.invitation", sep=".")
 @transaction.atomic
 def invite(email: str, role: str, *, actor: Actor) -> Invitation:
     """Replaces an earlier invitation and its link. Does the same whether or not the address has an account."""
-    city, email = changes.lock(current_city()), email.lower()
+    city, email = changes.lock_city(), email.lower()
     if Membership.objects.filter(user__email__iexact=email).exists():
         raise ValidationError({"email": _("This person is already on the team.")})
     Invitation.objects.filter(email=email).delete()
@@ -67,7 +67,7 @@ def accept(invitation: Invitation, user: User) -> None:
 @transaction.atomic
 def accept_as_new_user(invitation: Invitation, password: str) -> User:
     with city_context(invitation.municipality_id):
-        changes.lock(current_city())  # a double click finds the account, not a constraint
+        changes.lock_city()  # a double click finds the account, not a constraint
     user = team.create_user(invitation.email, password)
     accept(invitation, user)
     return user

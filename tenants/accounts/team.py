@@ -8,7 +8,7 @@ from tenants import changes
 from tenants.audit import Action, Actor, snapshot
 from tenants.context import all_cities
 from tenants.errors import Conflict
-from tenants.models import Invitation, Membership, User, current_city
+from tenants.models import Invitation, Membership, User
 
 JOINED = Action("member.joined", _("Joined the team"))
 CHANGED = Action("member.changed", _("Role changed"))
@@ -65,7 +65,7 @@ def withdraw_invitation(invitation: Invitation, *, actor: Actor) -> None:
 
 
 def _step_down(membership: Membership, actor: Actor) -> None:
-    changes.lock(current_city())  # two administrators must not remove each other at the same time
+    changes.lock_city()  # two administrators must not remove each other at the same time
     if not Membership.objects.filter(pk=membership.pk).exists():
         raise Conflict(_("This person is no longer on the team."))
     administrators = Membership.objects.filter(role=Membership.Role.ADMINISTRATOR, user__is_active=True)

@@ -13,7 +13,7 @@ from project.transit.bookings.rides import Pickup, Ride, find_ride
 from project.transit.bookings.seats import free_places
 from project.transit.bookings.terms import Places, Terms, terms_of
 from project.transit.models import Booking
-from project.transit.timetable.versions import current_timetable, lock_city
+from project.transit.timetable.versions import current_timetable
 from tenants import audit, changes
 from tenants.audit import Action, Actor
 from tenants.errors import Conflict
@@ -41,7 +41,7 @@ def book(
     phone = phones.normalize(phone)
     if wheelchairs > passengers:
         raise ValidationError({"wheelchairs": _("Count the people in wheelchairs among the passengers too.")})
-    lock_city()
+    changes.lock_city()  # against other bookings, and against a change of the timetable
     ride = find_ride(current_timetable(), trip, date, from_stop, to_stop, pickup_time)
     terms = terms_of(ride)
     _check_time(ride, terms)

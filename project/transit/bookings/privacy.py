@@ -13,7 +13,6 @@ import webhooks
 from apikeys.models import Disclosure
 from project.transit.bookings import events, phones
 from project.transit.models import Booking, PrivacySettings
-from project.transit.timetable.versions import lock_city
 from tenants import changes
 from tenants.audit import Action, Actor
 from tenants.batches import in_batches
@@ -31,7 +30,7 @@ def privacy_settings() -> PrivacySettings:
 
 @transaction.atomic
 def set_retention(days: int, *, actor: Actor) -> None:
-    lock_city()
+    changes.lock_city()
     settings, _created = PrivacySettings.objects.get_or_create()
     changes.update(settings, {"retention_days": days}, RETENTION_CHANGED, actor)
 
@@ -61,7 +60,7 @@ def passenger_record(booking: Booking) -> list[tuple[Booking, list[Disclosure]]]
 @transaction.atomic
 def erase_passenger(booking: Booking, *, actor: Actor) -> None:
     """The bookings stay, without name and number. `booking.updated` tells integrators to drop their copies."""
-    lock_city()
+    changes.lock_city()
     bookings = list(same_passenger(booking))
     _erase(Booking.objects.filter(pk__in=[found.pk for found in bookings]))
     for found in bookings:

@@ -15,7 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from project.transit.bookings import events
 from project.transit.bookings.rides import find_ride
 from project.transit.models import Booking, Timetable
-from project.transit.timetable.versions import current_timetable, lock_city
+from project.transit.timetable.versions import current_timetable
 from tenants import audit, changes
 from tenants.audit import Action, Actor
 from tenants.context import all_cities, city_context
@@ -66,7 +66,7 @@ def review_bookings() -> None:
     unchanged = Timetable.objects.filter(pk=timetable.pk, revision=timetable.revision, is_current=True)
     for booking, changed in differences(timetable):
         with transaction.atomic():
-            lock_city()
+            changes.lock_city()
             if not unchanged.exists():
                 return
             _update(booking.pk, changed)

@@ -29,7 +29,7 @@ from project.transit.models import (
 from project.transit.timetable.calls import Call, Calls, load_calls, with_times
 from project.transit.timetable.clock import short_span, short_time
 from project.transit.timetable.storage import Writer, mark_on_demand_lines
-from project.transit.timetable.versions import current_timetable, lock_city
+from project.transit.timetable.versions import current_timetable
 from tenants import changes
 from tenants.audit import Action, Actor
 from tenants.errors import Conflict
@@ -47,7 +47,7 @@ E = TypeVar("E", bound=Entity)
 @contextmanager
 def _editing(row: Entity) -> Iterator[Timetable]:
     with transaction.atomic():
-        city = lock_city()
+        city = changes.lock_city()
         timetable = current_timetable()
         if not timetable:
             timetable = Timetable.objects.create(is_current=True, timezone=city.timezone)

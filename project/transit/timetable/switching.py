@@ -20,7 +20,7 @@ EXPIRED = _("This import has expired. Upload the file again.")
 @transaction.atomic
 def switch_to(draft: Timetable, source: str, *, actor: Actor) -> None:
     """Call `follow_up` once this has committed."""
-    versions.lock_city()
+    changes.lock_city()
     now = timezone.now()
     if not changes.lock(draft).discard_after or draft.discard_after <= now:  # type: ignore[operator]
         raise Conflict(EXPIRED)

@@ -7,8 +7,7 @@ from django.utils import timezone
 from project.transit import models
 from project.transit.models import Timetable
 from tenants.batches import delete_in_batches
-from tenants.context import all_cities, city_context, current_city_id
-from tenants.models import Municipality
+from tenants.context import all_cities, city_context
 
 DRAFT_LIFETIME = timedelta(days=7)
 GRACE = timedelta(minutes=10)
@@ -33,11 +32,6 @@ _PARTS = (
 
 def current_timetable() -> Timetable | None:
     return Timetable.objects.filter(is_current=True).first()
-
-
-def lock_city() -> Municipality:
-    """Bookings and changes to the timetable take turns within a city, so each sees the other whole."""
-    return Municipality.objects.select_for_update(no_key=True).get(pk=current_city_id())
 
 
 def new_draft() -> Timetable:
