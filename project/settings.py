@@ -172,7 +172,6 @@ AXES_LOCKOUT_TEMPLATE = "tenants/locked_out.html"
 STADTTOR_API_URLCONF = "project.api"
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["apikeys.api.authentication.KeyAuthentication"],
-    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
     "DEFAULT_PAGINATION_CLASS": "apikeys.api.pagination.CursorPagination",
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["apikeys.api.media.JSONRenderer"],

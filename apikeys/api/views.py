@@ -55,6 +55,11 @@ class ApiViewSet(GenericViewSet[M]):
         form.is_valid(raise_exception=True)
         return dict(form.validated_data)
 
+    def validated_query(self, takes: type[BaseSerializer[Any]]) -> dict[str, Any]:
+        query = takes(data=self.request.query_params)
+        query.is_valid(raise_exception=True)
+        return dict(query.validated_data)
+
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         with ExitStack() as self._until_answered:
             return super().dispatch(request, *args, **kwargs)

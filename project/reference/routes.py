@@ -57,12 +57,6 @@ class RouteSchema(AutoSchema):
     def get_override_parameters(self) -> list[Any]:
         return [_IDEMPOTENCY_KEY] if self.post else []
 
-    def get_filter_backends(self) -> list[Any]:
-        if not (self._is_list_view() and (filters := getattr(self.view, "filterset_class", None))):
-            return []
-        self.view.queryset = filters.Meta.model.objects.none()  # get_queryset() needs a caller
-        return list(self.view.filter_backends)
-
     def get_request_serializer(self) -> Any:
         if self.post:
             return None if self.post.takes is InputSerializer else self.post.takes

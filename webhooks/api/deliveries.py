@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import django_filters
 from django.db.models import QuerySet
 from rest_framework import serializers
 
@@ -38,13 +37,16 @@ class DeliverySerializer(serializers.Serializer[Any]):
     attempts = AttemptSerializer(many=True)
 
 
-class DeliveryFilter(django_filters.FilterSet):
-    status = django_filters.ChoiceFilter(choices=Delivery.Status.choices)
-    event = django_filters.CharFilter(method="by_event")
+class DeliveryQuery(serializers.Serializer[Any]):
+    status = serializers.ChoiceField(Delivery.Status.values, required=False)
+    event = serializers.CharField(required=False, help_text="An event's id, or an event type.")
 
-    def by_event(self, deliveries: QuerySet[Delivery], _name: str, value: str) -> QuerySet[Delivery]:
-        event_id = parse_public_id(EVENT_PREFIX, value)
-        return deliveries.filter(event=event_id) if event_id else deliveries.filter(event__type=value)
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        """Gives the look-ups that find the deliveries."""
+        if event := attrs.pop("event", None):
+            event_id = parse_public_id(EVENT_PREFIX, event)
+            attrs |= {"event": event_id} if event_id else {"event__type": event}
+        return attrs
 
 
 class FindingSerializer(serializers.Serializer[Any]):

@@ -5,8 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.db.models import QuerySet
-from django_filters.utils import translate_validation
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import extend_schema
 from rest_framework import mixins
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -18,7 +17,7 @@ from apikeys.callers import Caller
 from apikeys.scopes import MissingScope
 from webhooks import catalog, endpoints
 from webhooks.access import Status
-from webhooks.api.deliveries import CheckSerializer, DeliveryFilter, DeliverySerializer, deliveries_with_type
+from webhooks.api.deliveries import CheckSerializer, DeliveryQuery, DeliverySerializer, deliveries_with_type
 from webhooks.api.endpoint_serializers import (
     EndpointChangeSerializer,
     EndpointSerializer,
@@ -89,20 +88,13 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
         endpoints.delete_endpoint(self._managed(), actor=self.caller.actor)
         return Response(status=204)
 
-    @extend_schema(
-        parameters=[
-            OpenApiParameter("status", enum=Delivery.Status.values),
-            OpenApiParameter("event", description="An event's id, or an event type."),
-        ],
-        responses=DeliverySerializer(many=True),
-    )
+    @extend_schema(parameters=[DeliveryQuery], responses=DeliverySerializer(many=True))
     @action(["GET"], detail=True)
     def deliveries(self, request: Request, id: str) -> Response:
         """The delivery log, newest first."""
-        found = DeliveryFilter(request.query_params, deliveries_with_type().filter(endpoint=self._managed(), probe=""))
-        if not found.is_valid():
-            raise translate_validation(found.errors)
-        return self.get_paginated_response(DeliverySerializer(self.paginate_queryset(found.qs), many=True).data)
+        log = deliveries_with_type().filter(endpoint=self._managed(), probe="")
+        page = self.paginate_queryset(log.filter(**self.validated_query(DeliveryQuery)))
+        return self.get_paginated_response(DeliverySerializer(page, many=True).data)
 
     @action(["POST"], detail=True, url_path="deliveries/(?P<delivery_id>[^/]+)/retry")
     @Post(gives=DeliverySerializer, status=202)

@@ -82,9 +82,7 @@ class EventViewSet(ApiViewSet[Event]):
     @extend_schema(parameters=[FeedQuerySerializer])
     def list(self, request: Request) -> Response:
         """The event feed, oldest first. A client that follows `after` never misses an event."""
-        query = FeedQuerySerializer(data=request.query_params)
-        query.is_valid(raise_exception=True)
-        wanted, limit = query.validated_data, page_size(request)
+        wanted, limit = self.validated_query(FeedQuerySerializer), page_size(request)
         after, types = wanted.get("cursor") or wanted.get("after"), self._types(wanted.get("type"))
         if wanted["latest"] and not after:
             return list_response(self._disclose(newest_in_feed(types, livemode=self.caller.livemode)), None)

@@ -13,7 +13,7 @@ from apikeys.api.posts import Post
 from apikeys.api.views import ApiViewSet
 from apikeys.disclosures import record_disclosures
 from apikeys.models import Disclosure
-from project.transit.api.queries import BookingInput, BookingQuery, read_query
+from project.transit.api.queries import BookingInput, BookingQuery
 from project.transit.bookings.booking import book, cancel
 from project.transit.bookings.events import BookingSerializer
 from project.transit.models import Booking
@@ -33,7 +33,7 @@ class BookingViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewSe
         return bookings.filter(application=self.caller.application_id) if self.action == "cancel" else bookings
 
     def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        return queryset.filter(**read_query(self.request, BookingQuery))
+        return queryset.filter(**self.validated_query(BookingQuery))
 
     def get_serializer_context(self) -> dict[str, Any]:
         caller = getattr(self, "caller", None)  # there is none while the API description is built

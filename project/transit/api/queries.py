@@ -6,19 +6,12 @@ from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
-from rest_framework.request import Request
 
 from apikeys.api.fields import InputSerializer, TimestampField
 from project.transit.models import Booking
 from project.transit.models.fleet import MAX_PLACES
 from project.transit.models.timetable import CODE_LENGTH
 from project.transit.timetable.clock import DAY_RANGE, parse_time
-
-
-def read_query(request: Request, takes: type[serializers.Serializer[Any]]) -> dict[str, Any]:
-    query = takes(data=request.query_params)
-    query.is_valid(raise_exception=True)
-    return dict(query.validated_data)
 
 
 class DayField(serializers.DateField):

@@ -15,7 +15,7 @@ from rest_framework.response import Response
 from apikeys.api.errors import ApiError
 from apikeys.api.views import ApiViewSet
 from project.transit.api import timetable as shown
-from project.transit.api.queries import DayQuery, RideQuery, TripQuery, read_query
+from project.transit.api.queries import DayQuery, RideQuery, TripQuery
 from project.transit.bookings.rides import find_ride
 from project.transit.bookings.seats import free_places
 from project.transit.bookings.terms import settings_of, terms_of
@@ -87,7 +87,7 @@ class TripViewSet(TimetableViewSet[Trip]):
     lookup_value_regex = ".+(?<!/availability)"
 
     def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
-        query = read_query(self.request, TripQuery)
+        query = self.validated_query(TripQuery)
         if not self.timetable:
             return queryset
         if "date" in query:
@@ -101,7 +101,7 @@ class TripViewSet(TimetableViewSet[Trip]):
     def show(self, rows: Sequence[Trip]) -> Any:
         if not self.timetable or not rows:
             return []
-        day = read_query(self.request, DayQuery).get("date")
+        day = self.validated_query(DayQuery).get("date")
         if day and self.detail and not services_on(self.timetable, day).filter(pk=rows[0].service_id).exists():
             day = None
         return shown.show_trips(self.timetable, rows, day)
@@ -112,7 +112,7 @@ class TripViewSet(TimetableViewSet[Trip]):
         """The free places between two stops, and until when they can be booked."""
         if not self.get_queryset().filter(code=id).exists():
             raise Http404
-        ride = find_ride(self.timetable, id, **read_query(request, RideQuery))
+        ride = find_ride(self.timetable, id, **self.validated_query(RideQuery))
         terms, zone = terms_of(ride), ride.timetable.zone
         free = free_places(ride, terms.places, livemode=self.caller.livemode)
         answer = {
