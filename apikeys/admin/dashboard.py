@@ -7,14 +7,14 @@ from typing import Any
 from django.db.models import Count, Q
 from django.db.models.functions import Coalesce
 from django.urls import reverse
-from django.utils import formats, timezone
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from apikeys import reminders, scopes
 from apikeys.models import ApiKey, Application
 from tenants.admin.access import AdminRequest, is_administrator
 from tenants.admin.dashboard import Attention, Step
-from tenants.admin.display import admin_url
+from tenants.admin.display import admin_url, day_of
 from tenants.admin.sites import city_site
 
 UNUSED_AFTER = timedelta(days=90)
@@ -29,10 +29,6 @@ def attention(request: AdminRequest, text: str, obj: Any, page: str, fix: str, u
     if is_administrator(request):
         return Attention(text, admin_url(obj, page), fix, urgent)
     return Attention(text, admin_url(obj), _("View"), urgent)
-
-
-def day_of(moment: datetime | None) -> str:
-    return formats.date_format(timezone.localdate(moment))
 
 
 def _is_close(end: datetime | None) -> bool:

@@ -14,11 +14,6 @@ from tenants.models import Municipality
 _TONES: dict[str, Tone] = {ApiKey.Status.ACTIVE: "good", ApiKey.Status.EXPIRED: "warning"}
 
 
-def with_help(text: object, below: object) -> str:
-    """Two lines, for a choice or a cell."""
-    return format_html('{}<span class="help">{}</span>', text, below)
-
-
 def key_status(key: ApiKey) -> str:
     return badge(key.status.label, _TONES.get(key.status, "neutral"))
 

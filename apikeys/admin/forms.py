@@ -11,8 +11,8 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from apikeys import scopes
-from apikeys.admin.display import with_help
 from apikeys.models import MODES, Application
+from tenants.admin.display import with_help
 from tenants.admin.widgets import DateInput
 
 

@@ -21,7 +21,7 @@ from apikeys.models import ApiKey
 from tenants.admin.access import AdminRequest
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.dashboard import Panel
-from tenants.admin.display import exact_time, link, relative_time
+from tenants.admin.display import exact_time, link, relative_time, with_help
 from tenants.admin.pages import Page
 from tenants.admin.sites import city_site
 
@@ -130,7 +130,7 @@ class KeyAdmin(CityModelAdmin[ApiKey]):
 
     @admin.display(description=_("application and scopes"), ordering="application__name")
     def holder(self, key: ApiKey) -> str:
-        return display.with_help(key.application, display.scope_labels(key.scopes))
+        return with_help(key.application, display.scope_labels(key.scopes))
 
     @admin.display(description=_("scopes"))
     def granted(self, key: ApiKey) -> str:

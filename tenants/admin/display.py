@@ -31,6 +31,11 @@ def badge(text: StrOrPromise, tone: Tone = "neutral") -> SafeString:
     return format_html('<span class="badge {}">{}</span>', tone, text)
 
 
+def with_help(text: object, below: object) -> str:
+    """Two lines, for a choice or a cell."""
+    return format_html('{}<span class="help">{}</span>', text, below)
+
+
 def admin_url(obj: models.Model, page: str = "change") -> str:
     """The address of a row's page on the city site."""
     return reverse(f"admin:{obj._meta.app_label}_{obj._meta.model_name}_{page}", args=[quote(str(obj.pk))])
@@ -44,6 +49,10 @@ def exact_time(moment: datetime) -> str:
     local = timezone.localtime(moment)
     text = formats.date_format(local, "d.m.Y, H:i:s" if get_language() == "de" else "j M Y, H:i:s")
     return f"{text} UTC" if local.tzname() == "UTC" else text  # as on the operator site
+
+
+def day_of(moment: datetime | None) -> str:
+    return formats.date_format(timezone.localdate(moment))
 
 
 def relative_time(moment: datetime | None, never: StrOrPromise = "–") -> StrOrPromise:

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.conf import settings
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.http import HttpResponse
-from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
@@ -39,12 +38,12 @@ class Discard(ChangePage):
     name = "discard"
     title = _("Discard e-mail")
     intro = _("It will never be sent.")
+    success = _("The e-mail is discarded.")
     tone = "danger"
 
     def perform(self, form: Any) -> HttpResponse:
         self.object.delete()
-        messages.success(self.request, _("The e-mail is discarded."))
-        return redirect(self.admin.list_url())
+        return self.back_to_list()
 
 
 @admin.register(QueuedMail, site=operator_site)

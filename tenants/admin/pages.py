@@ -92,6 +92,11 @@ class ChangePage(FormMixin[Any], Page):
         context = self.get_context_data(form=None, secret=secret, object=obj, next_url=self._url_of(obj), **more)
         return TemplateResponse(self.request, template, context)
 
+    def back_to_list(self) -> HttpResponse:
+        """For `perform` to return once the object is gone."""
+        messages.success(self.request, str(self.success))
+        return HttpResponseRedirect(self.admin.list_url())
+
     def get_form_kwargs(self) -> dict[str, Any]:
         arguments = super().get_form_kwargs()
         if issubclass(self.get_form_class(), forms.ModelForm) and self.object:

@@ -10,7 +10,6 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
-from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
@@ -18,7 +17,7 @@ from tenants.accounts import invitations, team
 from tenants.admin.access import AdminRequest
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.dashboard import Attention, Panel, Step
-from tenants.admin.display import badge, relative_time
+from tenants.admin.display import badge, relative_time, with_help
 from tenants.admin.pages import ChangePage
 from tenants.admin.sites import city_site
 from tenants.models import Invitation, Membership
@@ -34,10 +33,7 @@ class RoleForm(forms.Form):
         label=_("Role"),
         widget=forms.RadioSelect,
         initial=Membership.Role.VIEWER,
-        choices=lambda: [
-            (role.value, format_html('{}<span class="help">{}</span>', role.label, text))
-            for role, text in _ROLES.items()
-        ],
+        choices=lambda: [(role.value, with_help(role.label, text)) for role, text in _ROLES.items()],
     )
 
 
@@ -82,12 +78,12 @@ class Withdraw(ChangePage):
     name = "withdraw"
     title = _("Withdraw invitation")
     intro = _("The link stops working at once.")
+    success = _("The invitation is withdrawn.")
     tone = "danger"
 
     def perform(self, form: Any) -> HttpResponse:
         team.withdraw_invitation(self.object, actor=self.request.actor)
-        messages.success(self.request, _("The invitation is withdrawn."))
-        return redirect(self.admin.list_url())
+        return self.back_to_list()
 
 
 class ChangeRole(ChangePage):

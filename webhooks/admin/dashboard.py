@@ -8,10 +8,10 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from apikeys.admin.dashboard import attention, day_of
+from apikeys.admin.dashboard import attention
 from tenants.admin.access import AdminRequest
 from tenants.admin.dashboard import Attention, Panel, Step
-from tenants.admin.display import admin_url, exact_time
+from tenants.admin.display import admin_url, day_of, exact_time
 from tenants.admin.sites import city_site
 from tenants.ids import time_of
 from webhooks import retention

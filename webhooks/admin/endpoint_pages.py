@@ -117,9 +117,9 @@ class Delete(OwnedChange):
     tone = "danger"
     success = _("The endpoint is deleted.")
 
-    def perform(self, form: Any) -> None:
+    def perform(self, form: Any) -> HttpResponse:
         endpoints.delete_endpoint(self.object, actor=self.request.actor)
-        self.object = None  # so the way back leads to the list
+        return self.back_to_list()
 
 
 class RotateSecret(OwnedChange):

@@ -7,13 +7,14 @@ from django.utils.translation import gettext_lazy as _
 
 from apikeys.admin.applications import ApplicationAdmin, EndAccess
 from apikeys.admin.dashboard import needed_keys
-from apikeys.admin.display import scope_labels, with_help
+from apikeys.admin.display import scope_labels
 from apikeys.admin.key_pages import Offer, Revoke
 from apikeys.admin.keys import KeyAdmin
 from apikeys.admin.ownership import OwnedChange, may_change
 from apikeys.models import ApiKey, Application
 from tenants.admin.access import AdminRequest
 from tenants.admin.dashboard import Panel
+from tenants.admin.display import with_help
 from webhooks import dependence
 from webhooks.admin.display import endpoint_status, with_access
 from webhooks.models import Endpoint

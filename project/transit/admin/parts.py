@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from django import forms
-from django.contrib import messages
 from django.db import models
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.http import urlencode
@@ -89,6 +88,7 @@ class Add(ChangePage):
 class Remove(ChangePage):
     name = "remove"
     title = _("Remove")
+    success = _("Removed.")
     tone = "danger"
     intro = _("Remove this from the timetable? Bookings that depend on it are kept, and flagged for you.")
 
@@ -97,8 +97,7 @@ class Remove(ChangePage):
 
     def perform(self, form: Any) -> HttpResponse:
         self.remove()
-        messages.success(self.request, _("Removed."))
-        return HttpResponseRedirect(self.admin.list_url())
+        return self.back_to_list()
 
 
 def trips_link(**filters: Any) -> str:
