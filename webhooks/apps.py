@@ -11,20 +11,9 @@ class WebhooksConfig(AppConfig):
         from apikeys import access_history, applications, scopes
         from tenants import jobs
         from webhooks import catalog_files, dependence, endpoint_health, endpoint_history, feed, recovery, retention
+        from webhooks.scopes import SCOPES
 
-        scopes.register(
-            scopes.Scope(
-                "read:webhooks",
-                _("See webhooks"),
-                _("The application's own endpoints and their delivery log."),
-            ),
-            scopes.Scope(
-                "write:webhooks",
-                _("Manage webhooks"),
-                _("Create, change and delete its own endpoints. They receive only what the key may read."),
-                implies=("read:webhooks",),
-            ),
-        )
+        scopes.register(*SCOPES)
         for folder in settings.STADTTOR_CATALOG_DIRS:
             catalog_files.load_folder(folder)
 

@@ -11,7 +11,9 @@ from django.utils.translation import gettext_lazy
 from django_stubs_ext import StrOrPromise
 from jsonschema_rs import Validator
 
+EVERYTHING = "*"
 TEST_TYPE = "webhook.test"
+TEST_DESCRIPTION = gettext_lazy("A test, sent on request to one endpoint.")
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,6 @@ class EventType:
 catalogs: dict[str, Catalog] = {}
 event_types: dict[str, EventType] = {}
 
-TEST_DESCRIPTION = gettext_lazy("A test, sent on request to one endpoint.")
-
 
 def find_type(name: str) -> EventType:
     if name in event_types:
@@ -77,8 +77,13 @@ def scopes_for(patterns: Iterable[str]) -> set[str]:
     return {t.catalog.read_scope for t in webhook_types() if matches(wanted, t.name)}
 
 
+def named_scopes(patterns: Iterable[str]) -> set[str]:
+    """The scopes of the types that were picked, as opposed to those that `*` happens to match."""
+    return scopes_for(set(patterns) - {EVERYTHING})
+
+
 def check_pattern(pattern: str) -> None:
-    if pattern in ("*", TEST_TYPE) or (pattern.endswith(".*") and scopes_for([pattern])):
+    if pattern in (EVERYTHING, TEST_TYPE) or (pattern.endswith(".*") and scopes_for([pattern])):
         return
     if find_type(pattern).live_only:
         raise ValidationError(_("%(name)s only shows on the dashboard and is never sent.") % {"name": pattern})

@@ -30,7 +30,6 @@ from webhooks.admin import display
 from webhooks.admin.calculator import DeliveryCalculator, body_of
 from webhooks.admin.delivery_list import BEFORE, DeliveryList, EndpointFilter, TypeFilter
 from webhooks.admin.explanations import outcome
-from webhooks.admin.forms import describe
 from webhooks.admin.live import LiveFragment
 from webhooks.deliveries import send_again
 from webhooks.models import DELIVERY_PREFIX, EVENT_PREFIX, Delivery
@@ -148,7 +147,7 @@ class DeliveryAdmin(CityModelAdmin[Delivery]):
 
     @admin.display(description=_("event"))
     def about(self, delivery: Delivery) -> str:
-        return format_html('{} <code class="quiet">{}</code>', describe(delivery.event.type), delivery.event.type)
+        return display.pattern_label(delivery.event.type)
 
     @admin.display(description=_("endpoint"))
     def receiver(self, delivery: Delivery) -> str:

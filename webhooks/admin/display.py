@@ -7,10 +7,12 @@ from uuid import UUID
 
 from django.db.models import Prefetch, QuerySet
 from django.template.loader import render_to_string
+from django.utils.html import format_html
 from django.utils.translation import gettext as _
 
 from tenants.admin.access import AdminRequest
 from tenants.admin.display import Tone, badge
+from webhooks import catalog
 from webhooks.access import Access, Status, access_of
 from webhooks.admin.explanations import explain, outcome
 from webhooks.models import Attempt, Delivery, Endpoint, Event
@@ -21,6 +23,20 @@ _TONES: dict[str, Tone] = {
     Delivery.Status.FAILED: "bad",
     Delivery.Status.HELD: "warning",
 }
+
+
+def describe(pattern: str) -> str:
+    if pattern in catalog.event_types:
+        return str(catalog.event_types[pattern].description)
+    if pattern == catalog.TEST_TYPE:
+        return str(catalog.TEST_DESCRIPTION)
+    if pattern == catalog.EVERYTHING:
+        return str(_("All events that it may receive, future types included"))
+    return str(_("All events of this group") if pattern.endswith("*") else _("A type that no longer exists"))
+
+
+def pattern_label(pattern: str) -> str:
+    return format_html('{} <code class="quiet">{}</code>', describe(pattern), pattern.lstrip(catalog.EVERYTHING))
 
 
 def with_access(endpoints: Iterable[Any]) -> list[Any]:

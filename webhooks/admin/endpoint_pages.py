@@ -31,7 +31,7 @@ class Add(OwnedAddition):
         keys = ApiKey.objects.filter(ApiKey.valid(), application=values["application"], livemode=values["livemode"])
         held = {scope for key in keys for scope in key.scopes}
         # `*` reaches no further than the keys do, or the vendor's own key could not manage the endpoint.
-        ceiling = forms.named_scopes(values["events"]) | (catalog.scopes_for(values["events"]) & held)
+        ceiling = catalog.named_scopes(values["events"]) | (catalog.scopes_for(values["events"]) & held)
         return _show_secret(self, endpoints.create_endpoint(actor=self.request.actor, scopes=ceiling, **values))
 
 

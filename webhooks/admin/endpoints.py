@@ -20,7 +20,6 @@ from tenants.admin.sites import city_site
 from webhooks.admin import display, endpoint_panels
 from webhooks.admin import endpoint_pages as changes
 from webhooks.admin.calculator import Calculator
-from webhooks.admin.forms import EVERYTHING, describe
 from webhooks.models import Endpoint
 
 
@@ -99,8 +98,8 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
 
     @admin.display(description=_("events"))
     def subscribed(self, endpoint: Endpoint) -> str:
-        items = ((describe(pattern), pattern.lstrip(EVERYTHING)) for pattern in endpoint.events)
-        return format_html("<ul>{}</ul>", format_html_join("", '<li>{} <code class="quiet">{}</code></li>', items))
+        items = ([display.pattern_label(pattern)] for pattern in endpoint.events)
+        return format_html("<ul>{}</ul>", format_html_join("", "<li>{}</li>", items))
 
     @admin.display(description=_("may receive at most"))
     def ceiling(self, endpoint: Any) -> str:

@@ -6,7 +6,6 @@ from typing import Any
 
 from django import forms
 from django.utils import timezone
-from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from apikeys.admin.display import scope_labels
@@ -14,39 +13,23 @@ from apikeys.admin.forms import ScopesField, mode_field
 from apikeys.models import Application
 from tenants.admin.widgets import DateTimeInput
 from webhooks import addresses, catalog, custom_headers
+from webhooks.admin.display import pattern_label
 from webhooks.endpoints import DEFAULT_OVERLAP, MAX_OVERLAP
 from webhooks.models import Endpoint
 from webhooks.profiles import DEFAULT_PROFILE, profile_choices
-
-EVERYTHING = "*"
-
-
-def describe(pattern: str) -> str:
-    if pattern in catalog.event_types:
-        return str(catalog.event_types[pattern].description)
-    if pattern == catalog.TEST_TYPE:
-        return str(catalog.TEST_DESCRIPTION)
-    if pattern == EVERYTHING:
-        return str(_("All events that it may receive, future types included"))
-    return str(_("All events of this group") if pattern.endswith("*") else _("A type that no longer exists"))
 
 
 def _event_choices(chosen: Iterable[str] = ()) -> list[Any]:
     """Patterns that were set through the API stay on offer, so that saving does not drop them."""
 
     def choice(pattern: str) -> tuple[str, str]:
-        return pattern, format_html('{} <code class="quiet">{}</code>', describe(pattern), pattern.lstrip(EVERYTHING))
+        return pattern, pattern_label(pattern)
 
     groups: dict[str, list[Any]] = {}
     for event_type in catalog.webhook_types():
         groups.setdefault(str(event_type.catalog.title), []).append(choice(event_type.name))
-    patterns = dict.fromkeys([EVERYTHING, *(name for name in chosen if name not in catalog.event_types)])
+    patterns = dict.fromkeys([catalog.EVERYTHING, *(name for name in chosen if name not in catalog.event_types)])
     return [*map(choice, patterns), *groups.items()]
-
-
-def named_scopes(patterns: Iterable[str]) -> set[str]:
-    """The scopes of the types that were picked, as opposed to those that `*` happens to match."""
-    return catalog.scopes_for(set(patterns) - {EVERYTHING})
 
 
 class EndpointForm(forms.Form):
@@ -106,7 +89,7 @@ class ChangeEndpointForm(EndpointForm):
     def clean(self) -> None:
         values = self.cleaned_data
         added = set(values.get("events", ())) - set(self.initial["events"])
-        if "scopes" in values and (missing := named_scopes(added) - set(values["scopes"])):
+        if "scopes" in values and (missing := catalog.named_scopes(added) - set(values["scopes"])):
             self.add_error("scopes", _("The chosen events also need: %(scopes)s.") % {"scopes": scope_labels(missing)})
 
 

@@ -30,8 +30,7 @@ from webhooks.deliveries import retry_delivery, send_test
 from webhooks.models import DELIVERY_PREFIX, ENDPOINT_PREFIX, Delivery, Endpoint
 from webhooks.receiver_check import start_check
 from webhooks.recovery import recover_endpoint
-
-READ, WRITE = "read:webhooks", "write:webhooks"
+from webhooks.scopes import READ_WEBHOOKS, WRITE_WEBHOOKS
 
 
 def endpoints_of(caller: Caller) -> QuerySet[Endpoint]:
@@ -42,9 +41,11 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
     """The application's webhook endpoints in the key's mode, newest first."""
 
     scopes = {
-        **dict.fromkeys(["list", "retrieve", "deliveries"], READ),
-        **dict.fromkeys(["create", "partial_update", "destroy", "retry", "test", "check", "check_report"], WRITE),
-        **dict.fromkeys(["recover", "rotate_secret", "expire_previous_secret"], WRITE),
+        **dict.fromkeys(["list", "retrieve", "deliveries"], READ_WEBHOOKS),
+        **dict.fromkeys(
+            ["create", "partial_update", "destroy", "retry", "test", "check", "check_report"], WRITE_WEBHOOKS
+        ),
+        **dict.fromkeys(["recover", "rotate_secret", "expire_previous_secret"], WRITE_WEBHOOKS),
     }
     errors = dict.fromkeys(["list", "retrieve"], ("CONFLICT",))
     serializer_class = EndpointSerializer
@@ -149,7 +150,7 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
         return endpoint
 
     def _scopes_named_by(self, data: dict[str, Any]) -> set[str]:
-        named = catalog.scopes_for(pattern for pattern in data.get("events", []) if pattern != "*")
+        named = catalog.named_scopes(data.get("events", []))
         self._require_granted(named)
         return named
 

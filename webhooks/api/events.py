@@ -20,7 +20,7 @@ from apikeys.disclosures import record_disclosures
 from apikeys.models import Disclosure
 from webhooks import catalog
 from webhooks.api.deliveries import DeliverySerializer, deliveries_with_type
-from webhooks.api.endpoints import WRITE, endpoints_of
+from webhooks.api.endpoints import endpoints_of
 from webhooks.api.event_serializers import (
     MAX_BATCH,
     EventSerializer,
@@ -35,13 +35,20 @@ from webhooks.deliveries import resend_event
 from webhooks.feed import CursorExpired, newest_in_feed, read_feed
 from webhooks.models import EVENT_PREFIX, Delivery, Event
 from webhooks.publishing import publish_drafts
+from webhooks.scopes import WRITE_WEBHOOKS
 
 _READ_ANY = [c.read_scope for c in catalog.catalogs.values()]
 _PUBLISH_ANY = [c.write_scope for c in catalog.catalogs.values() if c.write_scope]
 
 
 class EventViewSet(ApiViewSet[Event]):
-    scopes = {"list": _READ_ANY, "retrieve": _READ_ANY, "create": _PUBLISH_ANY, "batch": _PUBLISH_ANY, "resend": WRITE}
+    scopes = {
+        "list": _READ_ANY,
+        "retrieve": _READ_ANY,
+        "create": _PUBLISH_ANY,
+        "batch": _PUBLISH_ANY,
+        "resend": WRITE_WEBHOOKS,
+    }
     errors = {"list": ("NOT_FOUND", "CURSOR_EXPIRED")}
     serializer_class = EventSerializer
     id_prefix = EVENT_PREFIX
