@@ -1,14 +1,11 @@
-from datetime import timedelta
-
 import pytest
 import time_machine
-from django.utils import timezone
 
 from apikeys.keys import revoke_key, update_key
 from apikeys.reminders import send_reminders
 from tenants.context import all_cities, city_context
 from tenants.models import QueuedMail
-from tests.support.factories import ACTOR, make_application, make_key
+from tests.support.factories import ACTOR, in_days, make_application, make_key
 from tests.support.people import make_member
 
 BOTH = ["administrator@astadt.example", "it@vendor.example"]
@@ -18,10 +15,6 @@ BOTH = ["administrator@astadt.example", "it@vendor.example"]
 def _staff(city, other_city):
     for place, role in ((city, "administrator"), (city, "viewer"), (other_city, "administrator")):
         make_member(place, role)
-
-
-def in_days(days):
-    return timezone.now() + timedelta(days=days)
 
 
 def mails_on(day):

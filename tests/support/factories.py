@@ -1,6 +1,8 @@
 import json
+from datetime import timedelta
 
 from django.test import Client
+from django.utils import timezone
 
 from apikeys.applications import create_application
 from apikeys.keys import issue_key
@@ -67,3 +69,7 @@ class Api:
 def error_of(response):
     """Status and code, for one comparison."""
     return response.status_code, response.json().get("error", {}).get("code")
+
+
+def in_days(days):
+    return timezone.now() + timedelta(days=days)

@@ -1,5 +1,3 @@
-"""Vehicles."""
-
 from django import forms
 from django.contrib import admin
 from django.utils.html import format_html_join

@@ -1,5 +1,3 @@
-"""Trips."""
-
 from collections.abc import Iterable
 from typing import Any
 

@@ -116,6 +116,9 @@ class TripSerializer(serializers.Serializer[Any]):
     stop_times = StopTimeSerializer(many=True)
 
 
+_WINDOW = tuple(WindowSerializer().fields)
+
+
 def show_trips(timetable: Timetable, trips: Sequence[Trip], day: date | None) -> list[dict[str, Any]]:
     patterns = load_calls(trip.pattern_id for trip in trips)
     groups = _groups(timetable, (call.group for calls in patterns.values() for call in calls))
@@ -161,9 +164,6 @@ def show_trips(timetable: Timetable, trips: Sequence[Trip], day: date | None) ->
         }
         for trip in trips
     ]
-
-
-_WINDOW = tuple(WindowSerializer().fields)
 
 
 def _frequency(start: int, end: int, headway: int, exact: bool) -> dict[str, Any]:

@@ -45,9 +45,10 @@ class Timetable(TenantModel):
 
 
 class Part(TenantModel):
-    """The large tables' keys have no constraint of Django's, as the same-city guards check each one that is written.
+    """One row of a version.
 
-    Checking twice took a third of PostgreSQL's time in an import.
+    The large tables' keys have no constraint of Django's: the same-city guards check each one already, and a second
+    check would take a third of PostgreSQL's time in an import.
     """
 
     municipality = city_field(db_index=False, db_constraint=False)
