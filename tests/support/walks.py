@@ -61,8 +61,6 @@ class ApiRoute(NamedTuple):
         """What a query or a body could name."""
         viewset = getattr(self.view, "cls", None)
         found = {"after", "cursor", "endpoint", "id", "municipality", "municipality_id"}
-        found.update(getattr(getattr(viewset, "filterset_class", None), "base_filters", ()))
-        found.update(getattr(viewset, "filterset_fields", None) or ())
         for action in getattr(self.view, "actions", {}).values():
             for holder in (viewset, getattr(viewset, action)):
                 for value in vars(holder).values():
