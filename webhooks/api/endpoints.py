@@ -93,7 +93,7 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
     @action(["GET"], detail=True)
     def deliveries(self, request: Request, id: str) -> Response:
         """The delivery log, newest first."""
-        log = deliveries_with_type().filter(endpoint=self._managed(), probe="")
+        log: QuerySet[Any] = deliveries_with_type().filter(endpoint=self._managed(), probe="")
         page = self.paginate_queryset(log.filter(**self.validated_query(DeliveryQuery)))
         return self.get_paginated_response(DeliverySerializer(page, many=True).data)
 
