@@ -1,4 +1,4 @@
-"""The reference pages name all that exists."""
+"""The reference pages name all that exists, and point to headings that do."""
 
 import re
 
@@ -24,3 +24,19 @@ def test_every_variable_and_command(tmp_path):
     commands = re.findall(r"^  (\w+)", Processes(tmp_path).run("help").stdout, re.MULTILINE)
 
     assert missing_from("configuration.md", [*variables, *commands]) == []
+
+
+def anchors(name):
+    headings = re.findall(r"^#+ (.*)", page(name), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_every_link_to_a_heading_finds_it():
+    links = [
+        (target or source.name, anchor)
+        for source in (ROOT / "docs").glob("*.md")
+        for target, anchor in re.findall(r"\]\(([\w.-]*)#([^)]+)\)", source.read_text())
+    ]
+
+    assert links
+    assert [(target, anchor) for target, anchor in links if anchor not in anchors(target)] == []
