@@ -5,16 +5,21 @@ rest, which for a quiet endpoint beside a busy one reads the whole table. These 
 columns of one index, so that no other serves them. They may run on into the next status, and drop those rows here.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 from uuid import UUID
 
 from tenants.context import current_city_id
+from tenants.ids import parse_public_id
 from tenants.sql import Statement, rows
-from webhooks.models import Delivery
+from webhooks.models import EVENT_PREFIX, Delivery, Event
 
+_LONGEST_STRETCH = 5000
+_FEW_EVENTS = 1000
 _END = UUID("f" * 32)
+_ENTRY = "id, status, probe, (SELECT type FROM webhooks_event event WHERE event.id = event_id)"
 
 _OLDEST = Statement(
     """
@@ -33,11 +38,22 @@ _PLANNED_LAST = Statement(
     """,
     by_index=True,
 )
+_OF_EVENTS = Statement(
+    f"""
+    WITH found AS MATERIALIZED (
+        SELECT id, status, probe, event_id, endpoint_id FROM webhooks_delivery
+        WHERE event_id IN (SELECT id FROM ROWS(events: id uuid) wanted)
+    )
+    SELECT {_ENTRY} FROM found WHERE endpoint_id = %(endpoint)s
+    """,
+    by_index=True,
+)
 
 
 class Entry(NamedTuple):
     id: UUID
     status: str
+    probe: str
     event_type: str
 
 
@@ -47,7 +63,7 @@ def _newest(owner: str, *, by_status: bool) -> Statement:
     start = "%(owner)s, %(status)s, %(before)s" if by_status else "%(owner)s, %(before)s"
     return Statement(
         f"""
-        SELECT id, status, (SELECT type FROM webhooks_event event WHERE event.id = event_id) FROM webhooks_delivery
+        SELECT {_ENTRY} FROM webhooks_delivery
         WHERE ({", ".join(columns)}) < ({start}) AND {owner} >= %(owner)s
         ORDER BY {", ".join(f"{column} DESC" for column in columns)} LIMIT %(count)s
         """,
@@ -61,6 +77,39 @@ def newest(count: int, *, endpoint: UUID | None = None, status: str = "", before
     owner = endpoint or current_city_id()
     found = statement.fetch(Entry, owner=owner, status=status, before=before or _END, count=count)
     return [entry for entry in found if entry.status == status or not status]
+
+
+def matching(
+    count: int, endpoint: UUID, before: UUID | None = None, *, status: str = "", event: str = ""
+) -> list[UUID]:
+    """An endpoint's newest deliveries, without receiver checks. `event` is an id or a type."""
+    if event and (events := _few_events(event)) is not None:
+        entries = _of_events(events, endpoint, before or _END)
+    else:
+        entries = (entry for entry in _walk(count, endpoint, status, before) if event in ("", entry.event_type))
+    return list(islice((entry.id for entry in entries if not entry.probe and status in ("", entry.status)), count))
+
+
+def _few_events(id_or_type: str) -> set[UUID] | None:
+    """None for a frequent type, which is found sooner by walking the log."""
+    if event_id := parse_public_id(EVENT_PREFIX, id_or_type):
+        return {event_id}
+    events = Event.objects.filter(type=id_or_type).values_list("id", flat=True)
+    # One query for each index, in this order, so that an event that gets its position meanwhile is not missed.
+    parts = events.filter(position=None), events.filter(livemode__in=[True, False], position__isnull=False)
+    found = {one for part in parts for one in part[:_FEW_EVENTS]}
+    return found if len(found) < _FEW_EVENTS else None
+
+
+def _of_events(events: set[UUID], endpoint: UUID, before: UUID) -> Iterator[Entry]:
+    found = _OF_EVENTS.fetch(Entry, events=rows((one,) for one in events), endpoint=endpoint)
+    return (entry for entry in sorted(found, reverse=True) if entry.id < before)
+
+
+def _walk(count: int, endpoint: UUID, status: str, before: UUID | None) -> Iterator[Entry]:
+    while stretch := newest(count, endpoint=endpoint, status=status, before=before):
+        yield from stretch
+        count, before = min(count * 4, _LONGEST_STRETCH), stretch[-1].id
 
 
 def oldest_held(endpoint_ids: Iterable[UUID]) -> dict[UUID, UUID | None]:

@@ -27,8 +27,8 @@ class CursorPagination(pagination.BasePagination):
 
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
         limit, ordering = page_size(request), view.ordering
-        if cursor := request.query_params.get("cursor"):
-            queryset = queryset.filter(_after(ordering, _decode(cursor, queryset.model, ordering)))
+        if last := read_cursor(request, queryset.model, ordering):
+            queryset = queryset.filter(_after(ordering, last))
         page = list(queryset.order_by(*ordering)[: limit + 1])
         if len(page) > limit:
             del page[limit:]
@@ -62,7 +62,10 @@ def page_size(request: Request) -> int:
         raise serializers.ValidationError({"limit": error.detail}) from None
 
 
-def _decode(cursor: str, model: Any, ordering: Sequence[str]) -> list[Any]:
+def read_cursor(request: Request, model: Any, ordering: Sequence[str]) -> list[Any]:
+    """The sort values of the previous page's last row. The first page has none."""
+    if not (cursor := request.query_params.get("cursor")):
+        return []
     try:
         texts = msgspec.convert(payloads.decode(base64.urlsafe_b64decode(cursor + "==")), list[str])
         fields = [model._meta.get_field(name.lstrip("-")) for name in ordering]

@@ -7,7 +7,6 @@ from rest_framework import serializers
 
 from apikeys.api.errors import ApiError
 from apikeys.api.fields import ObjectField, PublicIdField, TimestampField
-from tenants.ids import parse_public_id
 from webhooks.dispatch.failures import Failure
 from webhooks.models import DELIVERY_PREFIX, ENDPOINT_PREFIX, EVENT_PREFIX, Delivery, Endpoint
 from webhooks.receiver_check import Verdict, latest_report
@@ -39,14 +38,7 @@ class DeliverySerializer(serializers.Serializer[Any]):
 
 class DeliveryQuery(serializers.Serializer[Any]):
     status = serializers.ChoiceField(Delivery.Status.values, required=False)
-    event = serializers.CharField(required=False, help_text="An event's id, or an event type.")
-
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        """Gives the look-ups that find the deliveries."""
-        if event := attrs.pop("event", None):
-            event_id = parse_public_id(EVENT_PREFIX, event)
-            attrs |= {"event": event_id} if event_id else {"event__type": event}
-        return attrs
+    event = serializers.CharField(required=False, help_text="An event's id, or a type.")
 
 
 class FindingSerializer(serializers.Serializer[Any]):

@@ -11,6 +11,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apikeys.api.pagination import page_size, read_cursor
 from apikeys.api.posts import Post
 from apikeys.api.views import ApiViewSet, find, in_order
 from apikeys.callers import Caller
@@ -27,6 +28,7 @@ from webhooks.api.endpoint_serializers import (
     RotationSerializer,
 )
 from webhooks.deliveries import retry_delivery, send_test
+from webhooks.delivery_log import matching
 from webhooks.models import DELIVERY_PREFIX, ENDPOINT_PREFIX, Delivery, Endpoint
 from webhooks.receiver_check import start_check
 from webhooks.recovery import recover_endpoint
@@ -93,8 +95,9 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
     @action(["GET"], detail=True)
     def deliveries(self, request: Request, id: str) -> Response:
         """The delivery log, newest first."""
-        log: QuerySet[Any] = deliveries_with_type().filter(endpoint=self._managed(), probe="")
-        page = self.paginate_queryset(log.filter(**self.validated_query(DeliveryQuery)))
+        endpoint, query = self._managed(), self.validated_query(DeliveryQuery)
+        ids = matching(page_size(request) + 1, endpoint.id, *read_cursor(request, Delivery, self.ordering), **query)
+        page = self.paginate_queryset(deliveries_with_type().filter(id__in=ids))
         return self.get_paginated_response(DeliverySerializer(page, many=True).data)
 
     @action(["POST"], detail=True, url_path="deliveries/(?P<delivery_id>[^/]+)/retry")
