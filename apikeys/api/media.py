@@ -27,9 +27,8 @@ def read_body(request: Request) -> bytes:
     raise TooLarge(f"The body may be at most {MAX_BODY_BYTES:,} bytes long.")
 
 
-def parse_body(body: bytes) -> dict[str, Any]:
-    # A batch wraps each event's data in three more levels.
-    value = payloads.decode(body.removeprefix(BOM_UTF8) or b"{}", depth=payloads.MAX_DEPTH + 3)
+def parse_body(body: bytes, wrapping: int) -> dict[str, Any]:
+    value = payloads.decode(body.removeprefix(BOM_UTF8) or b"{}", depth=payloads.MAX_DEPTH + wrapping)
     if not isinstance(value, dict):
         raise ValidationError("The body must be a JSON object.")
     return value

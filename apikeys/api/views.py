@@ -30,6 +30,8 @@ class ApiViewSet(GenericViewSet[M]):
     """Per action: a scope, several of which any will do, or `ANY_KEY`. An action without an entry never runs."""
     errors: ClassVar[Mapping[str, Sequence[str]]] = {}
     """Per action, for the API's description: error codes beyond the usual ones for its method."""
+    wrapping: ClassVar[Mapping[str, int]] = {}
+    """Per action: the levels of the body around a payload, which do not count towards its nesting."""
     needs_plan = True
     ordering: Sequence[str] = ("-id",)
     id_prefix = ""
@@ -48,7 +50,7 @@ class ApiViewSet(GenericViewSet[M]):
     @cached_property
     def body(self) -> dict[str, Any]:
         """Use this and not `request.data`, which misses a chunked body."""
-        return parse_body(self.raw_body)
+        return parse_body(self.raw_body, self.wrapping.get(self.action, 0))
 
     def validated(self, takes: type[BaseSerializer[Any]], *, partial: bool = False) -> dict[str, Any]:
         form = takes(data=self.body, context=self.get_serializer_context(), partial=partial)
@@ -95,7 +97,7 @@ class ApiViewSet(GenericViewSet[M]):
             raise MissingScope(*names)
         try:
             self.check_scopes_of_content()
-        except ValidationError:  # the body is unfit, but plan and limit come first
+        except ValidationError:  # the body is too large, but plan and limit come first
             self._check_plan(quota)
             raise
         self._check_plan(quota)

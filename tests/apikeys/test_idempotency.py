@@ -34,6 +34,9 @@ def test_anything_else_under_the_key_is_a_conflict(vendor, receiver):
     assert error_of(publish(vendor, {**EVENT, "type": "session.stopped"})) == (409, "CONFLICT")
     assert error_of(publish(vendor, {})) == (409, "CONFLICT")
     assert error_of(vendor.post("events/batch", EVENT, idempotency_key="once")) == (409, "CONFLICT")
+    for path, unfit in [("events", b'{"type":'), ("events", b"[]"), ("events/batch", {"events": [EVENT] * 501})]:
+        assert error_of(vendor.post(path, unfit, idempotency_key="once")) == (409, "CONFLICT")
+        assert error_of(vendor.post(path, unfit, idempotency_key="unused")) == (400, "INVALID_REQUEST")
 
 
 def test_a_refused_request_leaves_the_key_unused(vendor):

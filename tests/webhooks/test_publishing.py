@@ -106,7 +106,7 @@ def test_w13_and_k1_on_the_real_server_with_plain_and_chunked_bodies(processes, 
     assert vendor.token[-43:-1] not in web.log.read_text()
 
 
-@pytest.mark.parametrize(("lists", "status"), [(63, 201), (66, 400)])
+@pytest.mark.parametrize(("lists", "status"), [(63, 201), (64, 400)])
 def test_data_nests_64_levels_deep_alone_and_in_a_batch(vendor, lists, status):
     body = with_value(b"[" * lists + b"]" * lists)
 

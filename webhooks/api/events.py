@@ -18,11 +18,11 @@ from apikeys.api.posts import Post
 from apikeys.api.views import ANY_KEY, ApiViewSet, find, in_order
 from apikeys.disclosures import record_disclosures
 from apikeys.models import Disclosure
+from tenants.errors import TooLarge
 from webhooks import catalog
 from webhooks.api.deliveries import DeliverySerializer, deliveries_with_type
 from webhooks.api.endpoints import endpoints_of
 from webhooks.api.event_serializers import (
-    MAX_BATCH,
     EventSerializer,
     EventTypeSerializer,
     FeedQuerySerializer,
@@ -50,6 +50,7 @@ class EventViewSet(ApiViewSet[Event]):
         "resend": WRITE_WEBHOOKS,
     }
     errors = {"list": ("NOT_FOUND", "CURSOR_EXPIRED")}
+    wrapping = {"create": 1, "batch": 3}
     serializer_class = EventSerializer
     id_prefix = EVENT_PREFIX
 
@@ -59,11 +60,14 @@ class EventViewSet(ApiViewSet[Event]):
     def check_scopes_of_content(self) -> None:
         if self.action not in ("create", "batch"):
             return
-        entries = self.body.get("events") if self.action == "batch" else [self.body]
+        try:
+            entries = self.body.get("events") if self.action == "batch" else [self.body]
+        except TooLarge:
+            raise
+        except ValidationError:  # refused later, since a used Idempotency-Key comes first
+            return
         if not isinstance(entries, list):
             return
-        if len(entries) > MAX_BATCH:  # before any of them is looked at
-            raise ValidationError({"events": f"A batch may have at most {MAX_BATCH} events."})
         for name in {str(entry.get("type")).strip() for entry in entries if isinstance(entry, dict)}:
             if known := catalog.event_types.get(name):
                 if known.catalog.write_scope is None:
