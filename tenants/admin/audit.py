@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from copy import copy
 from typing import Any
 
 from django.apps import apps
@@ -20,9 +21,12 @@ from tenants import audit
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.dashboard import Panel
 from tenants.admin.display import exact_time
-from tenants.admin.lists import PeriodFilter
+from tenants.admin.lists import BEFORE, PeriodFilter, UncountedList
 from tenants.admin.sites import city_site, operator_site
+from tenants.ids import time_of
 from tenants.models import AuditEntry
+
+SEARCHED_AT_ONCE = 100_000
 
 _EMPTY: tuple[object, ...] = (None, "", [], {})
 
@@ -36,6 +40,23 @@ class ActionFilter(admin.SimpleListFilter):
 
     def queryset(self, request: HttpRequest, queryset: models.QuerySet[Any]) -> models.QuerySet[Any]:
         return queryset.filter(action=self.value()) if self.value() else queryset
+
+
+class AuditList(UncountedList):
+    """No index serves a search for text and the log only grows, so it is searched one stretch at a time."""
+
+    def get_results(self, request: HttpRequest) -> None:
+        is_continued = self.params.pop(BEFORE, None)  # a new search starts with the newest again
+        self.newest_url = is_continued and self.get_query_string(remove=[BEFORE])
+        if self.query:
+            unsearched = copy(self)
+            unsearched.query = ""
+            ids = unsearched.get_queryset(request).values_list("id", flat=True)
+            if len(edge := ids[SEARCHED_AT_ONCE - 1 : SEARCHED_AT_ONCE + 1]) == 2:
+                self.queryset = self.queryset.filter(id__gte=edge[0])
+                self.searched_back_to = time_of(edge[0])
+                self.older_url = self.get_query_string({BEFORE: edge[0]})
+        super().get_results(request)
 
 
 def differences(request: HttpRequest, entry: AuditEntry) -> dict[str, Any]:
@@ -83,13 +104,17 @@ class AuditAdmin(CityModelAdmin[AuditEntry]):
     list_display = ["time", "what", "object_name", "who"]
     list_display_links = ["what"]
     list_filter = [ActionFilter, "channel", PeriodFilter]
-    link_filters = ["object_type", "object_id"]
+    link_filters = ["object_type", "object_id", BEFORE]
+    change_list_template = "tenants/audit_list.html"
     search_fields = ["actor", "object_name"]
     search_help_text = _("Person or object")
     ordering = ["-id"]
     sortable_by = ()
     fields = ["time", "actor", "channel", "subject"]
     panels = [Panel("tenants/audit_differences.html", differences)]
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[AuditList]:
+        return AuditList
 
     @admin.display(description=_("time"))
     def time(self, entry: AuditEntry) -> str:

@@ -14,6 +14,7 @@ from django.utils.translation import gettext_lazy as _
 from tenants.ids import first_id_at
 
 LAST_PAGE = 2000
+BEFORE = "id__lt"
 
 
 class UncountedList(ChangeList):

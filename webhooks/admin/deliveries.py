@@ -21,14 +21,14 @@ from tenants.admin.access import AdminRequest
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.dashboard import Panel
 from tenants.admin.display import exact_time, link, relative_time
-from tenants.admin.lists import PeriodFilter
+from tenants.admin.lists import BEFORE, PeriodFilter
 from tenants.admin.pages import ChangePage
 from tenants.admin.sites import city_site
 from tenants.errors import Conflict
 from tenants.ids import parse_public_id
 from webhooks.admin import display
 from webhooks.admin.calculator import DeliveryCalculator, body_of
-from webhooks.admin.delivery_list import BEFORE, DeliveryList, EndpointFilter, TypeFilter
+from webhooks.admin.delivery_list import DeliveryList, EndpointFilter, TypeFilter
 from webhooks.admin.explanations import outcome
 from webhooks.admin.live import LiveFragment
 from webhooks.deliveries import send_again

@@ -9,14 +9,13 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from tenants.admin.lists import PeriodFilter, UncountedList
+from tenants.admin.lists import BEFORE, PeriodFilter, UncountedList
 from tenants.ids import time_of
 from webhooks import catalog
 from webhooks.admin.display import for_listing
 from webhooks.delivery_log import newest
 from webhooks.models import Delivery, Endpoint
 
-BEFORE = "id__lt"
 SEARCHED_PER_PAGE = 5000
 
 

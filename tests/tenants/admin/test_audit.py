@@ -63,3 +63,18 @@ def test_the_period_filter_leaves_out_older_entries(city, viewer):
     found = {days: viewer.get(LIST, {"days": days}).context["cl"].result_list for days in (7, 30)}
 
     assert found[30] == [*found[7], old]
+
+
+def test_a_search_reads_one_stretch_and_leads_on_to_the_next(city, viewer, monkeypatch):
+    monkeypatch.setattr("tenants.admin.audit.SEARCHED_AT_ONCE", 4)
+    with city_context(city):
+        made = [AuditEntry.objects.create(action="city.changed", actor=name) for name in ["needle", "hay"] * 4]
+
+    first = viewer.get(LIST, {"q": "needle", "action": "city.changed"})
+    second = viewer.get(LIST + first.context["cl"].older_url)
+
+    assert [page.context["cl"].result_list for page in (first, second)] == [[made[6], made[4]], [made[2], made[0]]]
+    assert ["Search older entries" in page.text for page in (first, second)] == [True, False]
+    assert ["Back to the newest" in page.text for page in (first, second)] == [False, True]
+    assert 'name="id__lt"' not in second.text
+    assert viewer.get(LIST, {"q": "needle", "id__lt": "junk"}).status_code == 302
