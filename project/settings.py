@@ -108,6 +108,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "csp.middleware.CSPMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "project.transit.middleware.refuse_large_uploads",
     "tenants.admin.access.enter_city",
     "axes.middleware.AxesMiddleware",
 ]

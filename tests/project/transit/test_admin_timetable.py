@@ -1,5 +1,9 @@
 """Typing a timetable, and uploading one."""
 
+from contextlib import closing
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
@@ -222,3 +226,19 @@ def test_an_upload_whose_worker_died_is_taken_up_again_a_few_times(administrator
     uploads.read_uploads()
 
     assert FeedUpload.objects.get().status == status
+
+
+def test_an_oversize_upload_is_refused_before_it_arrives(processes):
+    web = processes.listen("web", "--workers", "1")
+    headers = {
+        "Content-Length": "201000000",
+        "Content-Type": "multipart/form-data; boundary=x",
+        "Cookie": f"csrftoken={'a' * 32}",
+        "Accept-Language": "de",
+    }
+
+    with closing(HTTPConnection(urlsplit(web.url).netloc, timeout=30)) as connection:
+        connection.request("POST", "/admin/transit/feedupload/add/", b"--x", headers)
+        response = connection.getresponse()
+
+        assert (response.status, "200 MB" in response.read().decode()) == (413, True)

@@ -7,7 +7,7 @@ document.querySelector("#add-call")?.addEventListener("click", () => {
   rows.lastElementChild.querySelector("input").focus();
 });
 
-// The server refuses too, but only once the whole file has arrived.
+// The server refuses too, but a browser that is still sending may not show its answer.
 document.querySelector("[data-max-size]")?.addEventListener("change", ({ target }) => {
   const tooLarge = target.files[0]?.size > Number(target.dataset.maxSize);
   if (tooLarge) target.value = "";
