@@ -1,8 +1,10 @@
 """From a trip, a day and two stops to the ride that is meant, or to the reason why there is none."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from itertools import product
 from typing import Any, NamedTuple
 
 from django.core.exceptions import ValidationError
@@ -11,10 +13,12 @@ from django.utils.translation import gettext as _
 from project.transit.models import GroupMember, Stop, Timetable, Trip
 from project.transit.timetable.calendars import services_on
 from project.transit.timetable.calls import NEVER, Call, load_calls, stops_at, with_times
-from project.transit.timetable.clock import day_start, moment, short_span, short_time
+from project.transit.timetable.clock import day_start, moment, short_span
 
 ASSUMED_RIDE = timedelta(minutes=30)
 """How long a ride from one window to another holds its seats. No timetable says when it arrives."""
+
+_ONCE = [range(1)]
 
 Pickup = datetime | int | None
 """A moment, or seconds of the service day."""
@@ -91,15 +95,16 @@ def find_ride(
     origin, boardings = _visits_to(timetable, from_stop, visits, "from_stop")
     destination, alightings = _visits_to(timetable, to_stop, visits, "to_stop")
     legs = _legs(boardings, alightings, same_stop=origin == destination)
+    runs = _runs(found, visits[0])
 
     if isinstance(pickup_time, datetime):
         pickup_time = int((pickup_time - day_start(date, timetable.zone)).total_seconds())
     for boarding, alighting in legs:
-        if departure := _departure(found, boarding, alighting, pickup_time):
+        if departure := _departure(runs, boarding, alighting, pickup_time):
             run, *span = departure
             earliest, latest = (moment(date, seconds, timetable.zone) for seconds in span)
             return Ride(timetable, found, date, origin, destination, boarding, alighting, run, earliest, latest)
-    offers = "; ".join(dict.fromkeys(offer for leg in legs for offer in _offers(found, *leg)))
+    offers = "; ".join(dict.fromkeys(offer for leg in legs for offer in _offers(runs, *leg)))
     raise ValidationError({"pickup_time": _("Choose a time at which the trip leaves this stop: %s.") % offers})
 
 
@@ -130,6 +135,8 @@ def _legs(boardings: list[Visit], alightings: list[Visit], *, same_stop: bool) -
         and not (same_stop and boarding.call.is_window)
         and _earliest_departure(boarding) <= _latest_arrival(alighting)
     ]
+    if not legs and same_stop:
+        raise ValidationError({"to_stop": _("The ride would end at the stop where it starts.")})
     if not legs:
         raise ValidationError({"to_stop": _("The stops are in the wrong order: this one must come after the first.")})
     return legs
@@ -143,34 +150,39 @@ def _latest_arrival(visit: Visit) -> int:
     return visit.end if visit.call.is_window else visit.start
 
 
-def _departure(trip: Trip, boarding: Visit, alighting: Visit, pickup: int | None) -> tuple[int, int, int] | None:
+def _runs(trip: Trip, first: Visit) -> list[range]:
+    """Per period, the values of `Ride.run`. A trip that starts with a window has no departure to repeat."""
+    if not trip.frequencies or first.call.is_window:
+        return _ONCE
+    periods = [range(start - first.end, end - first.end, headway) for start, end, headway, _exact in trip.frequencies]
+    if not any(periods):
+        raise ValidationError({"trip": _("The timetable gives this trip no departure.")})
+    return [period for period in periods if period]
+
+
+def _span(boarding: Visit, alighting: Visit) -> tuple[int, int]:
+    """The earliest and the latest departure, at the trip's own times."""
+    return _earliest_departure(boarding), min(boarding.end, _latest_arrival(alighting))
+
+
+def _departure(runs: list[range], boarding: Visit, alighting: Visit, pickup: int | None) -> tuple[int, int, int] | None:
     """The run, and the earliest and latest departure. None if the leg does not leave at that time."""
-    if boarding.call.is_window:
-        opens, closes = boarding.start, min(boarding.end, _latest_arrival(alighting))
-        if pickup is None:
-            return 0, opens, closes
-        return (0, pickup, pickup) if opens <= pickup <= closes else None
-    if not trip.frequencies:
-        # People and timetables name the minute, where a feed may have seconds.
-        return (0, boarding.end, boarding.end) if pickup is None or pickup // 60 == boarding.end // 60 else None
-    if pickup is not None:
-        for departures in _repetitions(trip, boarding):
-            for seconds in (pickup, *range(pickup - pickup % 60, pickup - pickup % 60 + 60)):
-                if seconds in departures:
-                    return seconds - boarding.end, seconds, seconds
+    opens, closes = _span(boarding, alighting)
+    if pickup is None:
+        return (0, opens, closes) if runs == _ONCE else None
+    wishes = [(pickup, pickup)]
+    if not boarding.call.is_window:  # people and timetables name the minute, where a feed may have seconds
+        wishes.append((pickup - pickup % 60, pickup - pickup % 60 + 59))
+    for (earliest, latest), period in product(wishes, runs):
+        for run in period[bisect_left(period, earliest - closes) :][:1]:  # the first that has not left by then
+            if (leaves := max(earliest, opens + run)) <= latest:
+                return run, leaves, leaves
     return None
 
 
-def _repetitions(trip: Trip, boarding: Visit) -> list[range]:
-    """Per period of a repeating trip, its departures from that stop."""
-    offset = boarding.end - trip.times[1]
-    return [range(start + offset, end + offset, headway) for start, end, headway, _exact in trip.frequencies]
-
-
-def _offers(trip: Trip, boarding: Visit, alighting: Visit) -> Iterator[str]:
-    if departure := _departure(trip, boarding, alighting, None):
-        yield short_span(*departure[1:])
-        return
-    for departures in filter(None, _repetitions(trip, boarding)):
-        times = {"first": short_time(departures[0]), "last": short_time(departures[-1])}
-        yield _("every %(minutes)g minutes from %(first)s to %(last)s") % {"minutes": departures.step / 60, **times}
+def _offers(runs: list[range], boarding: Visit, alighting: Visit) -> Iterator[str]:
+    opens, closes = _span(boarding, alighting)
+    for period in runs:
+        first, last = (short_span(opens + run, closes + run) for run in (period[0], period[-1]))
+        times = {"minutes": period.step / 60, "first": first, "last": last}
+        yield first if len(period) == 1 else _("every %(minutes)g minutes from %(first)s to %(last)s") % times

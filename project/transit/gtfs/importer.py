@@ -114,7 +114,7 @@ def _read_trips(reading: Reading) -> dict[str, Record]:
 
 
 def _read_frequencies(reading: Reading, trips: Container[str]) -> dict[str, list[Any]]:
-    frequencies = defaultdict(list)
+    frequencies = defaultdict(set)
     with reading.archive.open("frequencies.txt") as rows:
         rows.require(*tables.FREQUENCY_COLUMNS[:-1])
         for trip, start, end, headway, exact in map(rows.picker(tables.FREQUENCY_COLUMNS), rows):
@@ -126,5 +126,7 @@ def _read_frequencies(reading: Reading, trips: Container[str]) -> dict[str, list
             )
             if trip.strip() not in trips:
                 reading.warn(_("Frequencies of unknown trips were left out"), trip.strip())
-            frequencies[trip.strip()].append(period)
+            elif period[1] <= period[0]:
+                reading.warn(_("Frequencies that do not end after they start give no departure"), trip.strip())
+            frequencies[trip.strip()].add(period)
     return {trip: sorted(periods) for trip, periods in frequencies.items()}

@@ -42,7 +42,7 @@ def test_a_booking_is_made_announced_and_cancelled(api, timetable):
         ({"from_stop": "D"}, "from_stop", "does not serve"),
         ({"to_stop": "none"}, "to_stop", "does not serve"),
         ({"from_stop": "C", "to_stop": "A"}, "to_stop", "wrong order"),
-        ({"to_stop": "A"}, "to_stop", "wrong order"),
+        ({"to_stop": "A"}, "to_stop", "where it starts"),
         ({"pickup_time": "11:00"}, "pickup_time", "10:00"),
         ({"pickup_time": "2027-03-02T10:00:00"}, "pickup_time", "offset"),
         ({"pickup_time": ["10:00"]}, "pickup_time", "18:30"),
@@ -177,6 +177,25 @@ def test_each_run_of_a_repeating_trip_has_its_own_seats(city, api):
     assert refused_for(try_booking(api, pickup_time="07:00"))[0] == "pickup_time"
     assert book(api, pickup_time="06:05", passengers=8)["arrival_at"] == "2027-03-02T06:15:00+01:00"
     assert [availability(api, pickup_time=at)["seats"] for at in ("06:00", "06:05", "06:10")] == [8, 0, 8]
+
+
+def test_the_windows_of_a_repeating_trip_move_with_each_run(city, api):
+    trip = stop_times("0:00,,A,,", ",,B,0:05,0:15", "0:30,,C,,", columns=WINDOWS)
+    import_feed(city, frequencies="trip_id,start_time,end_time,headway_secs\nout,22:00:00,25:00:00,3600\n", **trip)
+
+    for pickup in (None, "00:10", "23:16"):
+        refusal = refused_for(try_booking(api, from_stop="B", pickup_time=pickup))
+        assert "every 60 minutes from 22:05–22:15 to 24:05–24:15" in refusal[1]
+    assert book(api, from_stop="B", pickup_time="24:10", passengers=8)["arrival_at"] == "2027-03-03T00:30:00+01:00"
+    assert [availability(api, pickup_time=at)["seats"] for at in ("23:00", "24:00")] == [8, 0]
+
+
+def test_frequencies_without_a_departure_are_named_at_import_and_at_booking(city, api):
+    report = import_feed(city, frequencies="trip_id,start_time,end_time,headway_secs\n" + "out,22:00,01:00,600\n" * 2)
+
+    assert "give no departure: out" in report["warnings"][0]
+    assert len(api.get("trips/out").json()["frequencies"]) == 1
+    assert refused_for(try_booking(api)) == ("trip", "The timetable gives this trip no departure.")
 
 
 def test_on_a_loop_the_shortest_ride_is_meant_unless_a_time_is_given(city, api):
