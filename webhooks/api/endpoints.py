@@ -97,8 +97,8 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
         """The delivery log, newest first."""
         endpoint, query = self._managed(), self.validated_query(DeliveryQuery)
         ids = matching(page_size(request) + 1, endpoint.id, *read_cursor(request, Delivery, self.ordering), **query)
-        page = self.paginate_queryset(deliveries_with_type().filter(id__in=ids))
-        return self.get_paginated_response(DeliverySerializer(page, many=True).data)
+        found: QuerySet[Any] = deliveries_with_type().filter(id__in=ids)
+        return self.get_paginated_response(DeliverySerializer(self.paginate_queryset(found), many=True).data)
 
     @action(["POST"], detail=True, url_path="deliveries/(?P<delivery_id>[^/]+)/retry")
     @Post(gives=DeliverySerializer, status=202)

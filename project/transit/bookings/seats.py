@@ -1,5 +1,7 @@
 """Free places. A booking takes its places from boarding to alighting, so a seat can be sold once per leg."""
 
+from datetime import timedelta
+
 from project.transit.bookings.rides import Ride
 from project.transit.bookings.terms import Places
 from project.transit.models import Booking
@@ -7,8 +9,10 @@ from project.transit.models import Booking
 
 def free_places(ride: Ride, total: Places, *, livemode: bool) -> Places:
     """What is free for the whole ride. Each mode has the vehicle to itself."""
+    # Where a window runs around the clock, a ride holds its places into the next service day.
+    days = [ride.date + timedelta(days=n) for n in ((-1, 0, 1) if ride.boarding.call.is_window else (0,))]
     others = Booking.objects.filter(
-        livemode=livemode, status=Booking.Status.CONFIRMED, trip=ride.trip.code, date=ride.date, run=ride.run
+        livemode=livemode, status=Booking.Status.CONFIRMED, trip=ride.trip.code, date__in=days, run=ride.run
     )
     # A point of the trip is a time and a position: the time orders windows, the position stops in one minute.
     start, end = (ride.earliest, ride.boarding.position), (ride.occupied_until, ride.alighting.position)

@@ -170,6 +170,16 @@ def test_in_a_window_the_passenger_chooses_the_time(city, api, rows):
     assert availability(api)["bookable_until"] == "2027-03-02T21:00:00+01:00"
 
 
+def test_a_ride_across_midnight_holds_its_seats_on_both_service_days(city, api):
+    import_feed(city, **FLEX | {"stop_times": FLEX["stop_times"].replace("18:00:00,22:00:00", "0:00:00,24:00:00")})
+
+    book(api, pickup_time="23:50", passengers=5)
+    book(api, date="2027-03-03", pickup_time="00:05", passengers=2)
+
+    assert availability(api, pickup_time="23:55")["seats"] == 1
+    assert [availability(api, date="2027-03-03", pickup_time=at)["seats"] for at in ("0:10", "0:25")] == [1, 6]
+
+
 def test_each_run_of_a_repeating_trip_has_its_own_seats(city, api):
     import_feed(city, frequencies="trip_id,start_time,end_time,headway_secs\nout,06:00:00,07:00:00,300\n")
 
