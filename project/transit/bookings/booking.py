@@ -78,7 +78,7 @@ def cancel(booking: Booking, *, actor: Actor) -> Booking:
         status=Booking.Status.CANCELLED,
         cancelled_at=timezone.now(),
         needs_attention=False,
-        sms_status=sms.first_status(livemode=booking.livemode) if booking.phone else Booking.Sms.FAILED,
+        sms_status=sms.first_status(livemode=booking.livemode),
     )
     CANCELLED.record(actor, booking)
     sms.queue(booking)

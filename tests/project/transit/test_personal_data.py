@@ -122,3 +122,10 @@ def test_a_city_finds_and_erases_only_its_own_passengers(city, other_city, api, 
         assert privacy.find_passenger(PHONE) is None
     with city_context(other_city):
         assert Booking.objects.get().phone == PHONE
+
+
+def test_cancelling_after_an_erasure_reports_no_failure_where_no_sms_was_due(in_city, api, timetable):
+    booking = book(api)
+    privacy.erase_passenger(privacy.find_passenger(PHONE), actor=ACTOR)
+
+    assert api.post(f"bookings/{booking['id']}/cancel").json()["sms_status"] == "no_gateway"
