@@ -1,5 +1,6 @@
 """The `stadttor` command."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -60,7 +61,10 @@ def _run_in_django() -> None:
     try:
         import django
 
+        gc.disable()  # what is loaded now stays, so the collector need never look at it
         django.setup()
+        gc.freeze()
+        gc.enable()
         execute_from_command_line(["stadttor", *sys.argv[1:]])
     except ImproperlyConfigured as error:
         sys.exit(f"stadttor: {error}")

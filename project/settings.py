@@ -81,7 +81,7 @@ INSTALLED_APPS = [
     "webhooks",
     "apikeys",
     "tenants",
-    "django.contrib.admin",
+    "django.contrib.admin.apps.SimpleAdminConfig",  # the URLs load the pages, so commands and workers need not
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",

@@ -1,4 +1,5 @@
 from contextlib import ExitStack
+from importlib import import_module
 
 import pytest
 from django.core.management.commands import flush
@@ -23,6 +24,10 @@ hypothesis_settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 hypothesis_settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    import_module("project.urls")  # registers the admin's pages, which some tests list as they are collected
 
 
 def pytest_runtest_setup(item):

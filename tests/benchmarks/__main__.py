@@ -1,12 +1,14 @@
 """`make bench`. Prints one Markdown table per benchmark; docs/performance.md describes the method."""
 
 import argparse
+import compileall
 import random
 import tempfile
 from importlib import import_module
 from pathlib import Path
 
 from tests.benchmarks.harness import Bench
+from tests.support.processes import ROOT
 
 MODULES = ["dispatch", "latency", "publishing", "keys", "sizes", "transit"]
 
@@ -25,6 +27,8 @@ def main():
     options = parser.parse_args()
     print(f"Seed {options.seed}, median of {options.runs} runs.")
     random.seed(options.seed)
+    for package in ("tenants", "apikeys", "webhooks", "project"):  # as pip has done for the peers
+        compileall.compile_dir(ROOT / package, quiet=1)
     for name, benchmark in benchmarks.items():
         if name.startswith(tuple(options.names or [""])):
             print(f"\n### {name}\n\n{benchmark.__doc__}\n\n| Case | Result |\n|---|---|", flush=True)

@@ -4,6 +4,7 @@ import itertools
 import re
 from typing import NamedTuple
 
+from django.contrib.admin import autodiscover
 from django.urls import get_resolver
 
 from tenants.context import all_cities, city_context
@@ -27,6 +28,7 @@ def rows_of(model, city):
 
 def admin_pages(site, city):
     """Every address of the site, with each of that city's rows where it takes one."""
+    autodiscover()
     for pattern in site.get_urls():
         if getattr(pattern, "name", None) not in (None, "login", "logout"):
             yield AdminPage(f"/{site.name}/{pattern.pattern}", pattern.name)
