@@ -20,7 +20,7 @@ from tests.support.webhooks import (
     statuses_of,
     subscribe,
 )
-from webhooks.dispatch import claims
+from webhooks.dispatch import batches
 
 
 class Crowd:
@@ -102,7 +102,7 @@ def test_a_worker_that_lost_its_lease_overwrites_nothing(transactional_db, city,
 
 def test_a_slow_database_does_not_stop_all_sending(city, receiver, monkeypatch):
     """A batch may be stale by the time it is loaded."""
-    loads, access_of = [], claims.access_of
+    loads, access_of = [], batches.access_of
 
     def slowly(endpoint_ids):
         loads.append(endpoint_ids)
@@ -112,7 +112,7 @@ def test_a_slow_database_does_not_stop_all_sending(city, receiver, monkeypatch):
 
     make_endpoint(city, receiver.url)
     publish_in(city)
-    monkeypatch.setattr(claims, "access_of", slowly)
+    monkeypatch.setattr(batches, "access_of", slowly)
 
     send_due()
 

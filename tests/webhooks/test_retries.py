@@ -5,10 +5,12 @@ from email.utils import format_datetime
 
 import pytest
 import time_machine
+from django.db.models.expressions import RawSQL
 from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tenants.context import city_context
 from tenants.mail import send_queued_mail
 from tests.support.factories import error_of, make_api, make_application
 from tests.support.people import make_member
@@ -27,6 +29,7 @@ from tests.support.webhooks import (
 )
 from webhooks.dispatch.attempts import requested_wait
 from webhooks.endpoint_health import review_failing_endpoints
+from webhooks.models import Endpoint
 from webhooks.recovery import continue_recoveries
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -212,3 +215,15 @@ def test_neither_silence_nor_failures_between_successes_disable_an_endpoint(city
     endpoint = vendor.get(path).json()
     assert (endpoint["status"], endpoint["failing_since"]) == ("enabled", None)
     assert statuses_of(city) == ["succeeded"] * 2
+
+
+def test_a_secret_that_cannot_be_decrypted_costs_only_its_own_attempt(city, vendor, receiver):
+    damaged, _sound = subscribe(vendor, receiver.url), subscribe(vendor, receiver.url)
+    with city_context(city):
+        Endpoint.objects.filter(pk=damaged["id"].removeprefix("we_")).update(secret=RawSQL("'damaged'", []))
+    publish_in(city)
+
+    send_due()
+
+    outcomes = {(delivery.status, delivery.attempts[0]["error"]) for delivery in deliveries_of(city)}
+    assert outcomes == {("pending", "internal_error"), ("succeeded", None)}

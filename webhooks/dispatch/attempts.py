@@ -3,19 +3,21 @@
 import logging
 import re
 import time
-from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 from typing import NamedTuple
 from uuid import UUID
 
+import msgspec
 from django.conf import settings
 
+from tenants.encryption import decrypt
 from tenants.times import rfc3339
 from webhooks.dispatch import transport
 from webhooks.dispatch.failures import Failure
-from webhooks.models import Attempt, Delivery
-from webhooks.profiles import Message, Profile, Secret, Signing, new_secret
+from webhooks.models import Attempt, Delivery, join_fields
+from webhooks.profiles import PROFILES, Message, Profile, Secret, Signing, new_secret
 
 logger = logging.getLogger(__name__)
 
@@ -26,12 +28,14 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class Target(NamedTuple):
-    """An endpoint, as far as sending needs it."""
+    """An endpoint, as far as sending needs it. Secrets and headers are still encrypted."""
 
+    endpoint_id: UUID
     url: str
-    profile: Profile
-    secrets: Sequence[Secret]
-    headers: dict[str, str]
+    profile: str
+    secret: str
+    previous_secret: str | None
+    headers: str
     application_id: UUID | None
 
 
@@ -43,8 +47,10 @@ class Job(NamedTuple):
     """The earlier ones, as JSON text."""
     probe: str
     message: Message
+    personal: str
+    """The personal fields that go with it, if any, still encrypted."""
     subject: str
-    """Whose personal fields the message carries, if any."""
+    """Whose they are."""
 
 
 class Outcome(NamedTuple):
@@ -57,9 +63,10 @@ class Outcome(NamedTuple):
 
 def attempt(target: Target, job: Job) -> Outcome:
     started_at, clock = datetime.now(UTC), time.monotonic()
+    profile = PROFILES[target.profile]
     try:
-        answer = _send(target, job, int(started_at.timestamp()))
-    except Exception:
+        answer = _send(target, profile, job, int(started_at.timestamp()))
+    except Exception:  # such as a value that cannot be decrypted: it costs this attempt, and no other
         logger.exception("The attempt at delivery %s broke", job.delivery_id.hex)
         answer = transport.Answer(failure=Failure.INTERNAL_ERROR)
     entry = Attempt(
@@ -67,15 +74,15 @@ def attempt(target: Target, job: Job) -> Outcome:
         duration_ms=round((time.monotonic() - clock) * 1000),
         response_status=answer.status,
         # A receiver may echo the request, and personal fields are stored nowhere but on the event.
-        response_excerpt=None if job.subject or answer.failure else _excerpt(answer.body, target),
+        response_excerpt=None if job.personal or answer.failure else _excerpt(answer.body, target),
         error=answer.failure,
     )
     if answer.status and 200 <= answer.status < 300:
         return Outcome(job, Delivery.Status.SUCCEEDED, None, started_at, entry)
-    if job.probe or job.failures >= len(target.profile.waits):
+    if job.probe or job.failures >= len(profile.waits):
         return Outcome(job, Delivery.Status.FAILED, None, started_at, entry)
     now = datetime.now(UTC)
-    wait = max(target.profile.waits[job.failures], requested_wait(answer.retry_after, now))
+    wait = max(profile.waits[job.failures], requested_wait(answer.retry_after, now))
     return Outcome(job, Delivery.Status.PENDING, now + wait, started_at, entry)
 
 
@@ -93,20 +100,28 @@ def requested_wait(retry_after: str | None, now: datetime) -> timedelta:
     return timedelta(seconds=min(max(seconds, 0), LONGEST_RETRY_AFTER.total_seconds()))
 
 
-def _send(target: Target, job: Job, timestamp: int) -> transport.Answer:
-    secrets = target.secrets
+@lru_cache(maxsize=4096)  # keyed by the encrypted values, so a change is seen at once
+def _decrypted(target: Target) -> tuple[list[Secret], dict[str, str]]:
+    secrets = [Secret(decrypt(token)) for token in (target.secret, target.previous_secret) if token]
+    return secrets, msgspec.json.decode(decrypt(target.headers) or "{}")
+
+
+def _send(target: Target, profile: Profile, job: Job, timestamp: int) -> transport.Answer:
+    (secrets, custom_headers), message = _decrypted(target), job.message
+    if job.personal:
+        message = message._replace(data=join_fields(message.data, decrypt(job.personal)))
     if job.probe == Delivery.Probe.WRONG_SIGNATURE:
         secrets = [Secret(new_secret())]
     elif job.probe == Delivery.Probe.STALE:
         timestamp -= _STALE_BY
-    body = target.profile.body(job.message)
-    headers = target.profile.headers(job.message, body, Signing(settings.STADTTOR_BRAND, secrets, timestamp))
-    return transport.post(target.url, target.headers | headers, body, target.profile.deadline)
+    body = profile.body(message)
+    headers = profile.headers(message, body, Signing(settings.STADTTOR_BRAND, secrets, timestamp))
+    return transport.post(target.url, custom_headers | headers, body, profile.deadline)
 
 
 def _excerpt(body: bytes, target: Target) -> str:
-    text = body.decode(errors="replace")
-    for value in target.headers.values():
+    text, (_secrets, custom_headers) = body.decode(errors="replace"), _decrypted(target)
+    for value in custom_headers.values():
         if len(value) >= 8:  # long enough to be a credential, which an echo must not reveal
             text = text.replace(value, "***")
     return _CONTROL_CHARACTERS.sub("", text[:EXCERPT_LENGTH])

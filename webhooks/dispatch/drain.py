@@ -16,6 +16,7 @@ from django.db import DatabaseError
 from tenants.context import all_cities
 from tenants.processes import on_one_core
 from webhooks.dispatch import claims, results
+from webhooks.dispatch.batches import load_batches
 from webhooks.dispatch.fairness import MAX_SENDERS, Senders, Turns
 from webhooks.dispatch.lanes import OpenLane
 from webhooks.dispatch.lifecycle import stop, surviving_outages
@@ -108,7 +109,7 @@ class _Drain:
                     break
         if chosen:
             lanes = [self._lanes.setdefault(new.endpoint_id, new) for new in claims.lease(self._holder, chosen)]
-            claims.load_batches(lanes)
+            load_batches(lanes)
             self._start_senders(lanes, senders, share=max(1, MAX_SENDERS // 2 // len(due)))
 
     def _start_senders(self, lanes: list[OpenLane], senders: Senders, share: int) -> None:
