@@ -13,6 +13,8 @@ from tenants.times import rfc3339
 class TimestampField(serializers.DateTimeField):
     """RFC 3339. A time without an offset is ambiguous, and refused."""
 
+    default_error_messages = {"invalid": "Give a time such as 2027-01-31T08:00:00Z. In a query, write + as %2B."}
+
     def to_representation(self, value: datetime) -> str:
         return rfc3339(value)
 

@@ -240,6 +240,7 @@ def test_bookings_are_filtered(clock, api, timetable):
     assert found(date="2027-03-03") == found(status="confirmed") == [second]
     assert found(updated_since="2027-03-01T07:05:00Z") == [first]
     assert refused_for(api.get("bookings", updated_since="yesterday"))[0] == "updated_since"
+    assert "%2B" in refused_for(api.get("bookings", updated_since="2027-03-01T08:05:00 01:00"))[1]
 
 
 def test_a_booking_and_its_event_roll_back_together(in_city, api, timetable):
