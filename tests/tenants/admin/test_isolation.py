@@ -1,7 +1,6 @@
 """City A walks every page and route, and tries each with B's ids."""
 
 import re
-from uuid import uuid4
 
 import pytest
 from django import forms
@@ -154,7 +153,7 @@ def test_a_strange_query_is_no_server_error(city, administrator, query):
             assert administrator.get(f"{page.url}?{query}", follow=True).status_code in (200, 400), page.url
 
 
-@pytest.mark.parametrize("object_id", ["x", "9" * 30, str(uuid4())])
+@pytest.mark.parametrize("object_id", ["x", "9" * 30, "4abafc7b-9294-4311-9f8f-0997e733eb83"])
 def test_a_malformed_id_is_not_found(city, administrator, object_id):
     for model, model_admin in city_site._registry.items():
         assert administrator.get(model_admin.url("change", model(pk=object_id))).status_code == 404
