@@ -372,11 +372,11 @@ class Migration(migrations.Migration):
             name="QueuedMail",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("next_attempt_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
                 ("recipient", models.EmailField(max_length=254, verbose_name="recipient")),
                 ("subject", models.TextField(verbose_name="subject")),
                 ("body", tenants.encryption.EncryptedTextField()),
-                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("next_attempt_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
                 ("last_error", models.TextField(blank=True, verbose_name="last error")),
                 (
                     "municipality",

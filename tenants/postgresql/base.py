@@ -1,14 +1,15 @@
 """Django's PostgreSQL backend, made subject to row-level security whichever role the operator connects as."""
 
 import select
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import psycopg
 from django.core.exceptions import ImproperlyConfigured
 from django.db.backends.base.base import NO_DB_ALIAS
 from django.db.backends.postgresql import base
-from psycopg.pq import TransactionStatus
+from psycopg.adapt import Transformer
+from psycopg.pq import ExecStatus, TransactionStatus
 from psycopg.sql import SQL, Composable, Identifier
 
 from tenants.context import visible
@@ -24,6 +25,10 @@ _ROLE_TO_ASSUME = """
 """
 
 
+def _with_city(sql: str) -> str:
+    return f"SET LOCAL stadttor.city = '{visible.get() or ''}'; {sql}"
+
+
 class CityCursor(base.Cursor, psycopg.ClientCursor[Any]):
     """Sends the city along with each statement.
 
@@ -36,7 +41,7 @@ class CityCursor(base.Cursor, psycopg.ClientCursor[Any]):
         if state == TransactionStatus.INERROR or (city is None and state == TransactionStatus.IDLE):
             return super().execute(query, params, **options)
         text = query.as_string(self) if isinstance(query, Composable) else query
-        super().execute(f"SET LOCAL stadttor.city = '{city or ''}'; {text}", params, **options)
+        super().execute(_with_city(text), params, **options)
         while self.nextset():
             pass
         return self
@@ -55,6 +60,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def init_connection_state(self) -> None:
         super().init_connection_state()
         self.prepared_statements = set()
+        self._values = Transformer(self.connection)
         if self.alias == NO_DB_ALIAS:  # only creates and drops test databases
             return
         self.connection.execute("SET jit = off")  # compiling takes longer than any query here
@@ -67,6 +73,21 @@ class DatabaseWrapper(base.DatabaseWrapper):
                     f"The database role bypasses row-level security and may not step down to {row[0]}. "
                     "Connect as the database's owner, or as a role without BYPASSRLS."
                 ) from error
+
+    def fetch_directly(self, sql: str, params: Mapping[str, Any]) -> list[Any]:
+        """One call to libpq, outside any transaction. For a one-row look-up, a cursor costs more than the query."""
+        pgconn = self.connection.pgconn
+        literals = {name: self._values.as_literal(value).decode() for name, value in params.items()}
+        with self.wrap_database_errors:
+            result = pgconn.exec_(_with_city(sql % literals).encode())
+            if self.connection.closed:
+                raise psycopg.OperationalError("The connection was lost.")
+            if result.status != ExecStatus.TUPLES_OK:
+                raise psycopg.errors.error_from_result(result)
+        while notification := pgconn.notifies():  # as a cursor would, or a listener would miss them
+            pgconn.notify_handler(notification)
+        self._values.set_pgresult(result)
+        return self._values.load_rows(0, result.ntuples, tuple)
 
     def is_usable(self) -> bool:
         """Ask the server only if it has spoken out of turn, as it does when it ends a connection."""
