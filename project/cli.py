@@ -55,12 +55,11 @@ def _run_in_django() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "project.settings")
     if sys.argv[1:2] == ["demo"]:
         set_apart()
+    import django
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line
 
     try:
-        import django
-
         gc.disable()  # what is loaded now stays, so the collector need never look at it
         django.setup()
         gc.freeze()

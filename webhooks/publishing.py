@@ -62,9 +62,8 @@ def publish(
         as_sent = payloads.decode(payloads.encode(data))  # dates and UUIDs become text
     except (TypeError, ValueError) as error:
         raise ValidationError({"data": str(error)}) from error
-    return publish_drafts([draft(type, as_sent, livemode=livemode, occurred_at=occurred_at, external_id=external_id)])[
-        0
-    ]
+    event = draft(type, as_sent, livemode=livemode, occurred_at=occurred_at, external_id=external_id)
+    return publish_drafts([event])[0]
 
 
 def draft(

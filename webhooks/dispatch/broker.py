@@ -115,8 +115,9 @@ class DrainBroker(ORM):
             return None
         with all_cities():
             # A further drain is worth starting only for what the running ones have left waiting.
-            if not claims.due_lanes(overdue=timedelta(seconds=_BUSY_SECONDS if self.drains.in_use else 0)):
-                return None
+            due = claims.due_lanes(overdue=timedelta(seconds=_BUSY_SECONDS if self.drains.in_use else 0))
+        if not any(lane.is_free for lane in due):
+            return None
         slot = self.drains.take()
         task = {
             "id": uuid.uuid4().hex,

@@ -25,9 +25,9 @@ _FIRST_WAITING = """
 # behind a backlog of a million.
 _HOP = """
     WITH RECURSIVE waiting (endpoint_id, due_at) AS ({hops})
-    SELECT lane.endpoint_id, lane.municipality_id, lane.batch_size
+    SELECT lane.endpoint_id, lane.municipality_id, lane.batch_size / lane.pace, {is_free}
     FROM waiting CROSS JOIN webhooks_lane lane
-    WHERE lane.endpoint_id = waiting.endpoint_id AND waiting.due_at <= %(due_by)s AND {is_free}
+    WHERE lane.endpoint_id = waiting.endpoint_id AND waiting.due_at <= %(due_by)s
     ORDER BY lane.leased_until
 """
 _DUE = Statement(
@@ -66,11 +66,14 @@ _TAKE = Statement(
 class DueLane(NamedTuple):
     endpoint_id: UUID
     city_id: UUID
-    batch_size: int
+    load: int
+    """Its batch size per sender."""
+    is_free: bool
+    """Leased by nobody, or by the asker."""
 
 
 def due_lanes(holder: str = "nobody", overdue: timedelta = timedelta()) -> list[DueLane]:
-    """The endpoints with something due that are free or the holder's own, longest unserved first."""
+    """The endpoints with something due, longest unserved first."""
     now = timezone.now()
     return _DUE.fetch(DueLane, holder=holder, now=now, due_by=now - overdue)
 

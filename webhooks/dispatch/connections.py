@@ -1,6 +1,7 @@
 """urllib3's connections, made to follow the address rule and the attempt's deadline."""
 
 import http.client
+import queue
 import socket
 import ssl
 import threading
@@ -15,7 +16,6 @@ from webhooks import addresses
 from webhooks.dispatch.deadlines import current_flight
 
 _MAX_KEPT = 1500  # a TLS connection holds about 50 kB
-_MAX_KEPT_PER_HOST = 512
 
 _connections: WeakSet["_Connection"] = WeakSet()
 
@@ -78,11 +78,20 @@ class _SecureConnection(_Connection, HTTPSConnection):
     scheme = "https"
 
 
+class _Idle(queue.LifoQueue[Any]):
+    """Keeps every connection that comes back. `Pools` bounds them all together."""
+
+    def __init__(self, _maxsize: int) -> None:
+        super().__init__()
+
+
 class _Pool(HTTPConnectionPool):
+    QueueCls = _Idle
     ConnectionCls = _Connection
 
 
 class _SecurePool(HTTPSConnectionPool):
+    QueueCls = _Idle
     ConnectionCls = _SecureConnection
 
 
@@ -105,8 +114,6 @@ class Pools:
                 _connections.clear()
             if origin not in self._pools:
                 self._pools[origin] = (
-                    _SecurePool(host, port, maxsize=_MAX_KEPT_PER_HOST, ssl_context=self._context)
-                    if scheme == "https"
-                    else _Pool(host, port, maxsize=_MAX_KEPT_PER_HOST)
+                    _SecurePool(host, port, ssl_context=self._context) if scheme == "https" else _Pool(host, port)
                 )
             return self._pools[origin]

@@ -7,6 +7,7 @@ during HTTP.
 import os
 import time
 import uuid
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from uuid import UUID
@@ -17,21 +18,26 @@ from tenants.context import all_cities
 from tenants.processes import on_one_core
 from webhooks.dispatch import claims, results
 from webhooks.dispatch.batches import load_batches
-from webhooks.dispatch.fairness import MAX_SENDERS, Senders, Turns
+from webhooks.dispatch.fairness import Shares, Turns, senders_per_endpoint
 from webhooks.dispatch.lanes import OpenLane
 from webhooks.dispatch.lifecycle import stop, surviving_outages
 from webhooks.dispatch.wakeups import Listener
 
-_MAX_QUEUED = 256
-"""Small enough that a backlog spreads over the workers, and that a newcomer waits only for a moment."""
+_MAX_SENDERS = 1024
+_FOR_FIRSTS = _MAX_SENDERS // 2
+"""Kept for endpoints that have no sender yet."""
+_MAX_QUEUED = 384
+"""Small enough that a backlog spreads over the workers, and is sent while it is fresh."""
 _LINGER_SECONDS = 2
 _ROUND_SECONDS = 0.1
+_GATHER_SECONDS = 0.0003
+"""Per open lane, so that many slow receivers do not cost a round for each answer."""
 _RENEW_SECONDS = claims.LEASE.total_seconds() / 5
 
 
 def drain(*, linger: float = _LINGER_SECONDS, core: int | None = None) -> None:
     """Send until nothing has been due for `linger` seconds, or the worker stops."""
-    with all_cities(), on_one_core(core), ThreadPoolExecutor(MAX_SENDERS) as threads:
+    with all_cities(), on_one_core(core), ThreadPoolExecutor(_MAX_SENDERS) as threads:
         _Drain(threads).run(linger)
 
 
@@ -71,6 +77,7 @@ class _Drain:
                 self._claim()
 
     def _wait(self) -> None:
+        time.sleep(min(len(self._lanes), 50) * _GATHER_SECONDS)
         with surviving_outages():
             self._listener.wait(_ROUND_SECONDS, [self._bell])
         with suppress(BlockingIOError):
@@ -95,29 +102,32 @@ class _Drain:
                     del self._lanes[lane.endpoint_id]
 
     def _claim(self) -> None:
-        room = _MAX_QUEUED - sum(len(lane.queue) for lane in self._lanes.values())
-        if room <= 0:
-            return
-        due = claims.due_lanes(self._holder)
-        senders, chosen = Senders(self._lanes.values()), []
-        for candidate in self._turns.in_order(due):
-            held = self._lanes.get(candidate.endpoint_id)
-            if (not held or held.wants_more) and senders.take(candidate.city_id, first=not (held and held.senders)):
-                chosen.append(candidate.endpoint_id)
-                self._turns.note_served(candidate.city_id)
-                if (room := room - candidate.batch_size) <= 0:
-                    break
+        # Per sender, so that a slow receiver's queue, which waits for the network and not for us, counts for little.
+        queued = Shares(_MAX_QUEUED, ((lane.city_id, len(lane.queue) // lane.pace) for lane in self._lanes.values()))
+        senders = Shares(_MAX_SENDERS, ((lane.city_id, lane.senders) for lane in self._lanes.values()))
+        due, chosen = claims.due_lanes(self._holder) if queued.free > 0 else [], []
+        allowed = senders_per_endpoint(due)
+        for endpoint_id, city_id, load, _is_free in self._turns.in_order(lane for lane in due if lane.is_free):
+            held = self._lanes.get(endpoint_id)
+            has_room = queued.allows(city_id) and senders.allows(city_id, keeping=_FOR_FIRSTS * bool(held))
+            if has_room and (not held or (not held.queue and held.room(allowed[city_id]) > 0)):
+                chosen.append(endpoint_id)
+                queued.take(city_id, load)
+                senders.take(city_id)
+                self._turns.note_served(city_id)
         if chosen:
             lanes = [self._lanes.setdefault(new.endpoint_id, new) for new in claims.lease(self._holder, chosen)]
             load_batches(lanes)
-            self._start_senders(lanes, senders, share=max(1, MAX_SENDERS // 2 // len(due)))
+            self._start_senders(lanes, senders, allowed)
 
-    def _start_senders(self, lanes: list[OpenLane], senders: Senders, share: int) -> None:
-        """Each lane has one thread reserved. With many lanes due, each gets few: connections cost too."""
+    def _start_senders(self, lanes: list[OpenLane], senders: Shares, allowed: Mapping[UUID, int]) -> None:
+        """Each lane has one thread reserved already."""
         for lane in lanes:
-            for started in range(min(len(lane.queue), lane.pace, min(lane.width, share) - lane.senders)):
-                if started and not senders.take(lane.city_id, first=False):
-                    break
+            for started in range(min(len(lane.queue), lane.pace, lane.room(allowed[lane.city_id]))):
+                if started:
+                    if not senders.allows(lane.city_id, keeping=_FOR_FIRSTS):
+                        break
+                    senders.take(lane.city_id)
                 lane.add_sender()
                 self._threads.submit(self._send, lane)
             if lane.unrecorded:

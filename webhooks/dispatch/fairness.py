@@ -6,9 +6,14 @@ from itertools import count
 from uuid import UUID
 
 from webhooks.dispatch.claims import DueLane
-from webhooks.dispatch.lanes import OpenLane
 
-MAX_SENDERS = 1024
+_CONNECTIONS = 384
+
+
+def senders_per_endpoint(due: Iterable[DueLane]) -> dict[UUID, int]:
+    """By city. With many endpoints due each gets few, since every sender costs a TLS handshake."""
+    endpoints = Counter(lane.city_id for lane in due)
+    return {city_id: max(1, _CONNECTIONS // len(endpoints) // count) for city_id, count in endpoints.items()}
 
 
 class Turns:
@@ -26,21 +31,18 @@ class Turns:
         self._last_served[city_id] = next(self._clock)
 
 
-class Senders:
-    """A city gets another thread only while it has fewer than are free, so some are always left for the next.
+class Shares:
+    """Something that the cities share. One gets more only while it has less than is free, so some is always left."""
 
-    An endpoint's second and further threads come from half of the total, which keeps the rest for first ones.
-    """
-
-    def __init__(self, lanes: Iterable[OpenLane]) -> None:
+    def __init__(self, capacity: int, in_use: Iterable[tuple[UUID, int]]) -> None:
+        self.free = capacity
         self._by_city: Counter[UUID] = Counter()
-        for lane in lanes:
-            self._by_city[lane.city_id] += lane.senders
-        self._total = self._by_city.total()
+        for city_id, amount in in_use:
+            self.take(city_id, amount)
 
-    def take(self, city_id: UUID, *, first: bool) -> bool:
-        if self._by_city[city_id] >= (MAX_SENDERS if first else MAX_SENDERS // 2) - self._total:
-            return False
-        self._by_city[city_id] += 1
-        self._total += 1
-        return True
+    def allows(self, city_id: UUID, *, keeping: int = 0) -> bool:
+        return self._by_city[city_id] < self.free - keeping
+
+    def take(self, city_id: UUID, amount: int = 1) -> None:
+        self._by_city[city_id] += amount
+        self.free -= amount

@@ -12,7 +12,7 @@ from webhooks.models import Delivery
 MAX_WIDTH = 16
 """Requests that one endpoint may have open, across all workers."""
 MAX_BATCH = 128
-_MAX_BATCH_BYTES = 2_000_000
+_MAX_BATCH_BYTES = 1_000_000
 FRESH_SECONDS = 0.25
 """Access is decided when a batch is loaded. What has not started by then is dropped, and loaded again."""
 
@@ -37,9 +37,9 @@ class OpenLane:
     def width(self) -> int:
         return 1 if self.narrowed else MAX_WIDTH
 
-    @property
-    def wants_more(self) -> bool:
-        return not self.queue and self.senders < self.width
+    def room(self, allowed: int) -> int:
+        """For further senders."""
+        return min(self.width, allowed) - self.senders
 
     def load(self, target: Target, jobs: Sequence[Job], settled: Sequence[Outcome], loaded_at: float) -> None:
         """Take a batch: `jobs` are to be sent, `settled` ones only to be recorded."""
@@ -71,11 +71,11 @@ class OpenLane:
             outcome = attempt(self.target, job)
 
     def collect(self) -> list[Outcome]:
-        """The outcomes so far. They set the pace: a receiver that answers at once needs no more than two senders."""
+        """The outcomes so far. They set the pace: a receiver that answers at once needs only one sender."""
         outcomes = list(self.unrecorded)
         if durations := [outcome.attempt["duration_ms"] for outcome in outcomes if outcome.attempt]:
             # The quickest, since the others may only have waited for the processor.
-            self.pace = max(2, min(2 * min(durations), MAX_WIDTH))
+            self.pace = min(1 + 2 * min(durations), self.pace + 1, MAX_WIDTH)
         return outcomes
 
     def forget(self, recorded: Sequence[Outcome]) -> None:

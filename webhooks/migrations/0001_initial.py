@@ -358,8 +358,8 @@ class Migration(migrations.Migration):
                         default=django.utils.timezone.now, help_text="Once past, when it was last served"
                     ),
                 ),
-                ("batch_size", models.PositiveSmallIntegerField(default=16)),
-                ("pace", models.PositiveSmallIntegerField(default=4, help_text="Senders to start for a batch")),
+                ("batch_size", models.PositiveSmallIntegerField(default=32)),
+                ("pace", models.PositiveSmallIntegerField(default=2, help_text="Senders to start for a batch")),
                 ("narrowed", models.BooleanField(default=False, help_text="One request at a time")),
                 ("last_success_at", models.DateTimeField(null=True, verbose_name="last success")),
                 ("last_failure_at", models.DateTimeField(null=True, verbose_name="last failure")),

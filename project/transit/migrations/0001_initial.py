@@ -223,12 +223,12 @@ class Migration(migrations.Migration):
             name="QueuedSms",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("next_attempt_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
                 (
                     "announces",
                     models.CharField(choices=[("confirmed", "Confirmed"), ("cancelled", "Cancelled")], max_length=10),
                 ),
-                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("next_attempt_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
                 (
                     "booking",
                     models.ForeignKey(
