@@ -8,9 +8,9 @@ from tests.benchmarks.nginx import Nginx
 from tests.benchmarks.peer.installation import peers
 from tests.support.processes import wait_for
 
-# Celery's pool, its size, and the number of workers. Each list holds the best of a wider search.
-FAST_POOLS = [("prefork", 3, 1), ("solo", 1, 3)]
-SLOW_POOLS = [("prefork", 48, 1), ("threads", 32, 2)]
+# Celery's pool, its size, and the number of workers: the best of those that docs/performance.md lists.
+FAST_POOLS = [("threads", 4, 2)]
+SLOW_POOLS = [("threads", 32, 2)]
 
 
 def product_rate(bench, nginx, database, path="fast", deliveries=20_000, size=500, cities=1, urls=None):
@@ -45,7 +45,6 @@ def peer_rate(bench, nginx, pool, path, deliveries):
                     f"w{n}",
                 ),
                 *("--without-gossip", "--without-mingle", "--without-heartbeat"),
-                PEER_POOL="1" if kind == "gevent" else "",
             )
         return nginx.rate(deliveries)
 
@@ -77,14 +76,14 @@ def slow_receivers(bench):
 
 
 def shapes(bench):
-    """Other shapes of backlog, over HTTPS."""
+    """Other shapes of a backlog of 20,000, over HTTPS."""
     with Nginx(bench.folder, 1000) as nginx:
         urls = nginx.urls("fast")
         cases = {
-            "10 endpoints": {"urls": urls[:10]},
             "1 endpoint": {"urls": urls[:1]},
             "1,000 endpoints in 200 cities": {"cities": 200},
-            "10 endpoints, 50 KB bodies": {"urls": urls[:10], "size": 50_000, "deliveries": 10_000},
+            "The same with 100,000 deliveries": {"cities": 200, "deliveries": 100_000},
+            "10,000 bodies of 50 KB to 10 endpoints": {"urls": urls[:10], "size": 50_000, "deliveries": 10_000},
         }
         for database in bench.databases:
             runs = {name: partial(product_rate, bench, nginx, database, **case) for name, case in cases.items()}

@@ -38,7 +38,7 @@ def copy_row(row, **columns):
 
 
 def add_history(count):
-    """That many events, deliveries, audit entries and bookings, over the last four weeks."""
+    """That many events, deliveries, audit entries and past bookings, over the last four weeks."""
     fill(find_city("city"), "marker")
     start, step = timezone.now() - timedelta(days=28), timedelta(days=28) / count
     with city_context(find_city("city")):
@@ -50,7 +50,7 @@ def add_history(count):
             times = [start + n * step for n in numbers]
             ids = [UUID(int=first_id_at(time).int | random.getrandbits(64)) for time in times]
             statuses = random.choices(["succeeded", "failed", "held"], [97, 2, 1], k=len(ids))
-            rides = [time + timedelta(days=2) for time in times]
+            rides = [time - timedelta(days=2) for time in times]
             copy_row(delivery.event, id=ids, created_at=times, position=[n + 1 for n in numbers])
             copy_row(delivery, id=ids, event_id=ids, status=statuses)
             copy_row(entry, id=ids, created_at=times, object_id=list(map(str, ids)))
@@ -94,7 +94,7 @@ def addresses():
         "deliveries?event=id": f"{log}?event={middle}",
         "deliveries?event=unused type": f"{log}?event=device.error",
         "events?after": f"events?after={middle}",
-        "bookings?date": f"bookings?date={today}",
+        "bookings?date": f"bookings?date={today - timedelta(days=9)}",
         "trips?date": f"trips?date={today}",
     }
     return found | {f"API {name}": (f"/api/v1/{path}", bearer) for name, path in paths.items()}

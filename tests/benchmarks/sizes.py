@@ -35,15 +35,15 @@ def measure(bench, database, size):
         for name, (path, headers) in product.call("growth.addresses").items():
 
             def fetch(path=path, headers=headers):
-                session.get(base + path, headers=headers, allow_redirects=False).raise_for_status()
+                session.get(base + path, headers=headers, allow_redirects=False, timeout=10).raise_for_status()
 
             fetch()
-            pages[name] = milliseconds(fetch, 2 * bench.runs + 1)
+            pages[name] = milliseconds(fetch, bench.runs + 2)
         return pages, {n: milliseconds(lambda c=c: product.json(*c), bench.runs) for n, c in COMMANDS.items()}
 
 
 def pages(bench):
-    """With 1,000 and with a million each of events, deliveries, audit entries, bookings and stop times."""
+    """With 1,000 and with a million each of events, deliveries, audit entries, past bookings and stop times."""
     for database in bench.databases:
         (small, small_commands), (large, large_commands) = (measure(bench, database, size) for size in SIZES)
         names = sorted(small.keys() & large.keys(), key=large.get, reverse=True)

@@ -19,6 +19,7 @@ from django_q.cluster import Sentinel
 from django_q.scheduler import scheduler
 
 from tenants.processes import end_with_parent, on_stop_signal
+from webhooks.dispatch import transport
 from webhooks.dispatch.broker import DrainBroker
 from webhooks.dispatch.lifecycle import Flag, stop
 from webhooks.profiles import PROFILES
@@ -37,6 +38,7 @@ def run_cluster(drains: int) -> bool:
         _soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 65536), hard))
     stop.renew()  # `serve` forks each cluster from one process, so the last one's flag is still set
+    transport.adapter()  # loads the trusted roots before the fork, so that no first delivery waits for them
     cluster = _Cluster(DrainBroker(drains=drains, tasks=_TASK_WORKERS))
     on_stop_signal(stop.set)  # the children inherit this, so a signal to the whole group kills no task
     parent = os.getpid()

@@ -57,7 +57,11 @@ class _Adapter(HTTPAdapter):
         return response
 
 
-_adapter = cache(_Adapter)
+_adapter_trusting = cache(_Adapter)
+
+
+def adapter() -> HTTPAdapter:
+    return _adapter_trusting(settings.STADTTOR_CA_BUNDLE)
 
 
 def post(url: str, headers: dict[str, str], body: bytes, seconds: float) -> Answer:
@@ -75,7 +79,7 @@ def post(url: str, headers: dict[str, str], body: bytes, seconds: float) -> Answ
 
 def _exchange(request: PreparedRequest, flight: Flight) -> Answer:
     try:
-        response: Any = _adapter(settings.STADTTOR_CA_BUNDLE).send(request, stream=True)
+        response: Any = adapter().send(request, stream=True)
     except _ERRORS as error:
         return Answer(failure=Failure.TIMEOUT if flight.cut_off else classify(error))
     if flight.cut_off:  # headers that were cut short look complete

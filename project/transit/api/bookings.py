@@ -29,7 +29,8 @@ class BookingViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewSe
     id_prefix = Booking.ID_PREFIX
 
     def get_queryset(self) -> QuerySet[Booking]:
-        bookings = Booking.objects.filter(livemode=self.caller.livemode).defer("name")
+        # As a list, or Django would write a bare column, with which SQLite uses no index.
+        bookings = Booking.objects.filter(livemode__in=[self.caller.livemode]).defer("name")
         return bookings.filter(application=self.caller.application_id) if self.action == "cancel" else bookings
 
     def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:

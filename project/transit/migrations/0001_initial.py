@@ -1145,6 +1145,10 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="booking",
+            index=models.Index(fields=["municipality", "livemode", "status", "id"], name="bookings_by_status"),
+        ),
+        migrations.AddIndex(
+            model_name="booking",
             index=models.Index(fields=["municipality", "date", "trip"], name="bookings_by_trip"),
         ),
         migrations.AddIndex(

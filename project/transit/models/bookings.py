@@ -79,6 +79,7 @@ class Booking(TenantModel):
     class Meta(TenantModel.Meta):
         indexes = [
             models.Index(fields=["municipality", "livemode", "id"], name="bookings_by_age"),
+            models.Index(fields=["municipality", "livemode", "status", "id"], name="bookings_by_status"),
             models.Index(fields=["municipality", "date", "trip"], name="bookings_by_trip"),
             models.Index(fields=["municipality", "updated_at"], name="bookings_by_change"),
             models.Index(fields=["municipality", "departure_at"], name="bookings_by_departure"),

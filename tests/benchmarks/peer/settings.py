@@ -17,8 +17,6 @@ DATABASES = {
         "CONN_MAX_AGE": None,
     }
 }
-if os.environ.get("PEER_POOL"):  # green threads would each open a connection
-    DATABASES["default"] |= {"CONN_MAX_AGE": 0, "OPTIONS": {"pool": {"min_size": 4, "max_size": 45}}}
 
 SECRET_KEY = "only for the benchmark"
 ALLOWED_HOSTS = ["127.0.0.1"]
@@ -48,7 +46,7 @@ DJANGO_WEBHOOK = {"MODELS": ["peer.Session"], "ADMIN_SITE": None}
 
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 32
-CELERY_DB_REUSE_MAX = None if os.environ.get("PEER_POOL") else 10**9
+CELERY_DB_REUSE_MAX = 10**9
 
 # Made here, so that it is the current app before django-webhook2 declares its tasks.
 app = Celery(broker=os.environ["REDIS_URL"])
