@@ -1,6 +1,5 @@
 """How fast a backlog drains."""
 
-import time
 from functools import partial
 
 from tests.benchmarks.harness import largest_megabytes
@@ -98,9 +97,8 @@ def memory(bench):
         bench.installation(bench.databases[0], STADTTOR_CA_BUNDLE=nginx.ca_bundle) as product,
     ):
         product.call("product.add_backlog", nginx.urls("fast"), 1, 1_000_000, 500)
-        worker, sizes, start = product.start("worker"), [], time.monotonic()
+        worker, sizes = product.start("worker"), []
         nginx.arrivals(1_000_000, meanwhile=lambda: sizes.append(largest_megabytes(worker)))
-        bench.report("Rate", f"{1_000_000 / (time.monotonic() - start):,.0f}/s")
         bench.report(
             "After a tenth, at the end, at most", f"{sizes[len(sizes) // 10]:.0f}, {sizes[-1]:.0f}, {max(sizes):.0f} MB"
         )
