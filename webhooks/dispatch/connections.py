@@ -86,12 +86,12 @@ class _Idle(queue.LifoQueue[Any]):
 
 
 class _Pool(HTTPConnectionPool):
-    QueueCls = _Idle
+    QueueCls: Any = _Idle
     ConnectionCls = _Connection
 
 
 class _SecurePool(HTTPSConnectionPool):
-    QueueCls = _Idle
+    QueueCls: Any = _Idle
     ConnectionCls = _SecureConnection
 
 
