@@ -21,7 +21,13 @@ from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
 
-from tenants.processes import DEFAULT_WORKERS, defer_stop_signals_in_children, end_with_parent, on_stop_signal
+from tenants.processes import (
+    DEFAULT_WORKERS,
+    defer_stop_signals_in_children,
+    end_with_parent,
+    on_stop_signal,
+    pass_on_one_stop_signal,
+)
 from webhooks.dispatch.cluster import run_cluster
 
 logger = logging.getLogger(__name__)
@@ -71,11 +77,11 @@ def run_web(address: Address, workers: int = DEFAULT_WORKERS) -> None:
     parent = os.getpid()
 
     def load(_target: str) -> Any:
-        on_stop_signal(sys.exit)  # until granian sets its own handlers
+        pass_on_one_stop_signal()
         end_with_parent(parent, signal.SIGKILL)
         return application
 
-    defer_stop_signals_in_children()
+    pass_on_one_stop_signal()
     connections.close_all()
     multiprocessing.set_start_method("fork", force=True)
     Granian(
