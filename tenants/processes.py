@@ -36,10 +36,10 @@ def pass_on_one_stop_signal() -> None:
     inherited = signal.getsignal(signal.SIGTERM)
 
     def wait() -> None:
-        number = signal.sigwait(_STOP_SIGNALS)
         while (handler := signal.getsignal(signal.SIGTERM)) is inherited or not callable(handler):
             time.sleep(0.01)
-        handler(number, None)
+        time.sleep(0.5)  # granian installs it a moment before it is ready to stop
+        handler(signal.sigwait(_STOP_SIGNALS), None)
 
     threading.Thread(target=wait, daemon=True).start()
 

@@ -32,7 +32,8 @@ _SELECT = f"""
     WHERE endpoint.deleted_at IS NULL
 """
 _OF_CITY = Statement(
-    f"{_SELECT} AND endpoint.municipality_id = %(city)s AND endpoint.livemode = %(livemode)s", prepared=True
+    f"{_SELECT} AND endpoint.municipality_id = %(city)s AND endpoint.livemode = %(livemode)s ORDER BY endpoint.id",
+    prepared=True,
 )
 _OF_ENDPOINTS = Statement(f"{_SELECT} AND endpoint.id = ANY(%(ids)s)", prepared=True)
 

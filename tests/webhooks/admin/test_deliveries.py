@@ -98,7 +98,9 @@ def test_the_log_filters_and_pages_without_losing_a_row(city, administrator, mon
     assert listed(administrator, endpoint=broken.pk) == listed(administrator, status__exact="failed") == of_broken
     assert listed(administrator, type="session.started") == listed(administrator, days=1) == everything[:-2]
     assert listed(administrator, type="session.stopped") == listed(administrator, q=rare.public_id) == everything[-2:]
-    assert listed(administrator, endpoint=working.pk, status__exact="pending") == everything[::2]
+    assert listed(administrator, endpoint=working.pk, status__exact="pending") == [
+        d for d in everything if d not in of_broken
+    ]
     assert listed(administrator, endpoint=working.pk, status__exact="succeeded") == []
     assert listed(administrator, q=everything[3].public_id) == [everything[3]]
     assert "Searched back to" in text_of(administrator.get(LOG, {"type": "session.stopped"}))
