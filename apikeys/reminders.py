@@ -7,10 +7,9 @@ from django.db import transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
+from apikeys.mail import mail_about
 from apikeys.models import ApiKey, Application
 from tenants.context import all_cities, city_context
-from tenants.mail import administrator_addresses, queue_mail
-from tenants.models import current_city
 
 KEY_NOTICE = timedelta(days=14)
 AGREEMENT_NOTICE = timedelta(days=30)
@@ -43,8 +42,4 @@ def _announce(ending: QuerySet[Any], field: str, template: str) -> None:
         end = getattr(row, field)
         with city_context(row.municipality_id), transaction.atomic():
             if untold.filter(pk=row.pk, **{field: end}).update(announced_end=end):  # or another worker was first
-                application, city = getattr(row, "application", row), current_city()
-                staff = [] if application.is_operator else administrator_addresses()
-                with timezone.override(city.zone):
-                    context = {"city": city, "application": application, "subject": row, "end": end}
-                    queue_mail([*staff, application.contact_email], template, context)
+                mail_about(getattr(row, "application", row), template, {"subject": row, "end": end})

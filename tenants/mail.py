@@ -13,7 +13,7 @@ from django.utils import timezone, translation
 from tenants import jobs
 from tenants.context import all_cities
 from tenants.isolation import default_city
-from tenants.models import Membership, QueuedMail
+from tenants.models import QueuedMail
 
 logger = logging.getLogger(__name__)
 
@@ -23,12 +23,6 @@ LONGEST_WAIT = timedelta(hours=1)
 
 def absolute_url(path: str) -> str:
     return f"{settings.STADTTOR_BASE_URL or 'http://127.0.0.1:8000'}{path}"
-
-
-def administrator_addresses() -> list[str]:
-    """Who stands for the present city."""
-    members = Membership.objects.filter(role=Membership.Role.ADMINISTRATOR, user__is_active=True)
-    return list(members.values_list("user__email", flat=True))
 
 
 def queue_mail(recipients: Iterable[str], template: str, context: Mapping[str, Any]) -> None:

@@ -5,11 +5,10 @@ from datetime import timedelta
 from django.db import models, transaction
 from django.utils import timezone
 
+from apikeys.mail import mail_about
 from tenants import changes
 from tenants.audit import SYSTEM
 from tenants.context import all_cities, city_context
-from tenants.mail import administrator_addresses, queue_mail
-from tenants.models import current_city
 from webhooks.endpoints import disable_endpoint
 from webhooks.models import Endpoint, Lane
 
@@ -51,8 +50,4 @@ def _review(endpoint: Endpoint) -> None:
 
 
 def _tell(endpoint: Endpoint, lane: Lane, template: str) -> None:
-    city = current_city()
-    contact = [endpoint.application.contact_email] if endpoint.application else []
-    with timezone.override(city.zone):
-        context = {"city": city, "endpoint": endpoint, "since": lane.failing_since}
-        queue_mail([*administrator_addresses(), *contact], template, context)
+    mail_about(endpoint.application, template, {"endpoint": endpoint, "since": lane.failing_since})

@@ -6,7 +6,7 @@ from apikeys.reminders import send_reminders
 from tenants.context import all_cities, city_context
 from tenants.models import QueuedMail
 from tests.support.factories import ACTOR, in_days, make_application, make_key
-from tests.support.people import make_member
+from tests.support.people import make_member, make_operator
 
 BOTH = ["administrator@astadt.example", "it@vendor.example"]
 
@@ -56,3 +56,10 @@ def test_a_revoked_or_expired_key_brings_no_mail(city):
         revoke_key(make_key(city, expires_at=in_days(5)).key, actor=ACTOR)
 
     assert mails_on(2) == []
+
+
+def test_operators_hear_of_their_own_application_in_place_of_the_city(city):
+    operator = make_operator()
+    make_key(city, application=make_application(city, is_operator=True), expires_at=in_days(5))
+
+    assert [mail.recipient for mail in mails_on(0)] == [operator.email]
