@@ -39,6 +39,7 @@ class CityModelAdmin(admin.ModelAdmin[M]):
     empty_text: StrOrPromise = ""
 
     list_per_page = 50
+    longest_search = 500  # each word is a condition, and SQLite takes only so many
     show_facets = admin.ShowFacets.NEVER
     preserve_filters = False
     empty_value_display = "–"
@@ -119,6 +120,9 @@ class CityModelAdmin(admin.ModelAdmin[M]):
 
     def get_search_fields(self, request: HttpRequest) -> list[str]:
         return self._permitted(request, self.search_fields)
+
+    def get_search_results(self, request: HttpRequest, queryset: models.QuerySet[M], search_term: str) -> Any:
+        return super().get_search_results(request, queryset, search_term[: self.longest_search])
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         context = {

@@ -3,6 +3,7 @@ import io
 from datetime import UTC, date, datetime
 from zoneinfo import ZoneInfo
 
+import pytest
 from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
@@ -73,3 +74,8 @@ def test_any_text_comes_back_in_its_own_cell(row):
     for written, read in zip(row, cells(*row), strict=True):
         assert read in (written, f"'{written}")
         assert not read.startswith(("=", "+", "-", "@"))
+
+
+@pytest.mark.parametrize("pasted", ["word " * 1200, "x" * 60_000], ids=["many words", "one long word"])
+def test_a_whole_document_in_the_search_box_finds_nothing(administrator, pasted):
+    assert "Nothing matches" in administrator.get("/admin/tenants/auditentry/", {"q": pasted}).text
