@@ -11,7 +11,7 @@ from tenants import changes
 from tenants.audit import Action, Actor
 from tenants.errors import Conflict
 from webhooks import catalog
-from webhooks.access import access_of
+from webhooks.access import Access, access_of
 from webhooks.dispatch.wakeups import notify
 from webhooks.models import Delivery, Endpoint, Event
 
@@ -53,11 +53,7 @@ def send_again(delivery: Delivery, *, actor: Actor) -> Delivery:
     """Send now, in the way that fits its status. Returns the delivery that will make the attempt."""
     if changes.lock(delivery).probe:
         raise Conflict(_("This belongs to a receiver check. Run the check again instead."))
-    if (access := access_of([delivery.endpoint_id]).get(delivery.endpoint_id)) is None:
-        raise Conflict(_("This endpoint has been deleted."))
-    if access.reason:
-        raise Conflict(_("%(reason)s. Nothing can be sent until that changes.") % {"reason": access.reason.label})
-    if access.verdict(delivery.event.type) == Delivery.Status.PENDING:
+    if require_enabled(delivery.endpoint).verdict(delivery.event.type) == Delivery.Status.PENDING:
         if delivery.status == Delivery.Status.PENDING:
             return retry_delivery(delivery, actor=actor)
         if delivery.status == Delivery.Status.HELD:
@@ -65,6 +61,14 @@ def send_again(delivery: Delivery, *, actor: Actor) -> Delivery:
         if copies := resend_event(delivery.event, [delivery.endpoint], actor=actor):
             return copies[0]
     raise Conflict(_("The endpoint no longer receives events of this type."))
+
+
+def require_enabled(endpoint: Endpoint) -> Access:
+    if (access := access_of([endpoint.id]).get(endpoint.id)) is None:
+        raise Conflict(_("This endpoint has been deleted."))
+    if access.reason:
+        raise Conflict(_("%(reason)s. Nothing can be sent until that changes.") % {"reason": access.reason.label})
+    return access
 
 
 def _release(delivery: Delivery, actor: Actor) -> Delivery:

@@ -65,9 +65,9 @@ def update_endpoint(
     _check({name: value for name, value in values.items() if value != getattr(endpoint, name)})
     with _changing(endpoint):
         before = copy(endpoint)
-        if addresses.parse(values.get("url", before.url)).host != addresses.parse(before.url).host:
-            values = {"headers": {}, **values}  # they hold credentials for the old host
         _apply(endpoint, values, key_id)
+        if endpoint.origin != before.origin and "headers" not in values:
+            endpoint.headers_json = ""  # they hold credentials for the old server
         if (endpoint.url, endpoint.profile) != (before.url, before.profile):
             endpoint.check_ids = []  # the report was about another receiver
         endpoint.full_clean()

@@ -11,9 +11,8 @@ from tenants import changes, jobs
 from tenants.audit import Action, Actor
 from tenants.batches import BATCH, one_turn
 from tenants.context import all_cities
-from tenants.errors import Conflict
 from tenants.ids import first_id_at, new_id
-from webhooks.access import access_of
+from webhooks.deliveries import require_enabled
 from webhooks.dispatch.wakeups import notify
 from webhooks.models import Delivery, Endpoint, Lane, Recovery
 
@@ -23,8 +22,7 @@ RECOVERED = Action("endpoint.recovered", _("Missed events sent again"))
 @transaction.atomic
 def recover_endpoint(endpoint: Endpoint, *, since: datetime | None, actor: Actor) -> Endpoint:
     """Send now, oldest first, what was queued since then and has failed, is held or waits for a retry."""
-    if reason := access_of([changes.lock(endpoint).id])[endpoint.id].reason:
-        raise Conflict(_("%(reason)s. Nothing can be sent until that changes.") % {"reason": reason.label})
+    require_enabled(changes.lock(endpoint))
     start = first_id_at(since) if since else UUID(int=0)
     if under_way := Recovery.objects.select_for_update().filter(pk=endpoint.pk).first():
         start = min(start, under_way.after_id)

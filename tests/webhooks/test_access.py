@@ -122,6 +122,17 @@ def test_k9_a_weak_key_gains_nothing_from_a_strong_one_beside_it(city, vendor, r
     assert own["scopes"] == own_receiver.requests == log_of(weak, own) == []
 
 
+def test_a_replayed_resend_shows_attempts_only_to_a_key_that_may_read_the_log(city, vendor, receiver):
+    subscribe(vendor, receiver.url)
+    weak, path = make_api(city, "write:webhooks"), f"events/{publish_in(city).public_id}/resend"
+    weak.post(path, idempotency_key="once")
+    send_due()
+
+    replays = [api.post(path, idempotency_key="once").json()["data"] for api in (weak, vendor)]
+
+    assert [len(delivery["attempts"]) for [delivery] in replays] == [0, 1]
+
+
 def test_k9_a_key_publishes_only_its_own_catalogue(city):
     api, event = make_api(city, "write:participation"), {"type": "payment.refunded", "data": SESSION}
 

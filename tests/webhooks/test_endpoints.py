@@ -5,8 +5,9 @@ from django.test.utils import CaptureQueriesContext
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tenants.errors import Conflict
 from tenants.models import AuditEntry
-from tests.support.factories import error_of, make_api
+from tests.support.factories import ACTOR, error_of, make_api
 from tests.support.receiver import answer
 from tests.support.threads import in_parallel
 from tests.support.webhooks import (
@@ -21,6 +22,8 @@ from tests.support.webhooks import (
 from webhooks import retention
 from webhooks.custom_headers import check_headers
 from webhooks.dispatch import transport
+from webhooks.models import Endpoint
+from webhooks.recovery import recover_endpoint
 
 URL = "http://127.0.0.1/hook"  # only saved
 
@@ -95,12 +98,32 @@ def test_a_header_is_refused_or_arrives_as_one_header(receiver, name, value):
     assert added == [(name, value.strip())]
 
 
-def test_a_new_host_clears_the_custom_headers(vendor):
+def test_a_new_host_or_port_clears_the_custom_headers(vendor):
     path = subscribe(vendor, URL, headers={"X-Token": "a"})["path"]
 
     assert vendor.patch(path, {"url": f"{URL}/moved"}).json()["headers"] == ["X-Token"]
     assert vendor.patch(path, {"url": "http://127.0.0.2/"}).json()["headers"] == []
     assert vendor.patch(path, {"url": URL, "headers": {"X-New": "b"}}).json()["headers"] == ["X-New"]
+    assert vendor.patch(path, {"url": "http://127.0.0.1:80/hook"}).json()["headers"] == ["X-New"]
+    assert vendor.patch(path, {"url": "http://127.0.0.1:81/hook"}).json()["headers"] == []
+
+
+def test_an_endpoint_can_be_disabled_after_its_catalogue_is_gone(in_city, vendor):
+    path = subscribe(vendor, URL)["path"]
+    Endpoint.objects.update(scopes=["read:bikes", "read:charging"])
+
+    changed = vendor.patch(path, {"status": "disabled"}).json()
+
+    assert (changed["status"], changed["scopes"]) == ("disabled", ["read:bikes", "read:charging"])
+
+
+def test_recovering_an_endpoint_that_was_just_deleted_is_a_conflict(in_city, vendor):
+    path = subscribe(vendor, URL)["path"]
+    loaded_earlier = Endpoint.objects.get()
+    vendor.delete(path)
+
+    with pytest.raises(Conflict, match="deleted"):
+        recover_endpoint(loaded_earlier, since=None, actor=ACTOR)
 
 
 def test_secrets_are_encrypted_and_stay_out_of_answers_and_the_audit_log(in_city, vendor):

@@ -77,7 +77,7 @@ class ChangeEndpointForm(EndpointForm):
         fields: Any = self.fields
         fields["events"].choices = _event_choices(endpoint.events)
         if endpoint.headers:
-            fields["url"].help_text = _("Changing the host removes the custom headers.")
+            fields["url"].help_text = _("Changing the host or the port removes the custom headers.")
         if endpoint.application_id:
             fields["scopes"] = ScopesField(
                 catalog.reading_scopes(),

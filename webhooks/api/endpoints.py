@@ -39,15 +39,21 @@ def endpoints_of(caller: Caller) -> QuerySet[Endpoint]:
     return Endpoint.existing().filter(application=caller.application_id, livemode=caller.livemode)
 
 
+def may_manage(caller: Caller, endpoint: Endpoint) -> bool:
+    return _ceiling_of(endpoint) <= set(caller.granted_scopes)
+
+
+def _ceiling_of(endpoint: Endpoint) -> set[str]:
+    return catalog.reading_scopes().intersection(endpoint.scopes)
+
+
 class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewSet[Endpoint]):
     """The application's webhook endpoints in the key's mode, newest first."""
 
     scopes = {
         **dict.fromkeys(["list", "retrieve", "deliveries"], READ_WEBHOOKS),
-        **dict.fromkeys(
-            ["create", "partial_update", "destroy", "retry", "test", "check", "check_report"], WRITE_WEBHOOKS
-        ),
-        **dict.fromkeys(["recover", "rotate_secret", "expire_previous_secret"], WRITE_WEBHOOKS),
+        **dict.fromkeys(["create", "partial_update", "destroy", "retry", "test", "recover"], WRITE_WEBHOOKS),
+        **dict.fromkeys(["check", "check_report", "rotate_secret", "expire_previous_secret"], WRITE_WEBHOOKS),
     }
     errors = dict.fromkeys(["list", "retrieve"], ("CONFLICT",))
     serializer_class = EndpointSerializer
@@ -65,7 +71,7 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
     def create(self, data: dict[str, Any]) -> Endpoint:
         """Create an endpoint. It keeps this key's event-reading scopes as its ceiling."""
         caller = self.caller
-        self._scopes_named_by(data)
+        self._require_granted(catalog.named_scopes(data.get("events", [])))
         return endpoints.create_endpoint(
             application_id=caller.application_id,
             livemode=caller.livemode,
@@ -77,10 +83,12 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
 
     @extend_schema(request=EndpointChangeSerializer)
     def partial_update(self, request: Request, id: str) -> Response:
-        """Change an endpoint. A new host clears its custom headers; a newly named type raises its ceiling."""
+        """Change an endpoint. A new host or port clears its custom headers; a newly named type raises its ceiling."""
         endpoint, data = self._managed(), self.validated(EndpointChangeSerializer, partial=True)
-        self._require_granted(catalog.reading_scopes().intersection(data.get("scopes", [])))
-        data["scopes"] = sorted({*data.get("scopes", endpoint.scopes), *self._scopes_named_by(data)})
+        named = catalog.named_scopes(data.get("events", []))
+        self._require_granted(named | catalog.reading_scopes().intersection(data.get("scopes", [])))
+        if "scopes" in data or not named.issubset(endpoint.scopes):
+            data["scopes"] = sorted(named.union(data.get("scopes", endpoint.scopes)))
         if "status" in data:
             data["enabled"] = data.pop("status") == Status.ENABLED
         endpoints.update_endpoint(endpoint, actor=self.caller.actor, key_id=self.caller.key_id, **data)
@@ -149,13 +157,8 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
     def _managed(self) -> Endpoint:
         """The endpoint, for a key that has its whole ceiling: a weak key gains nothing from a strong one beside it."""
         endpoint = self.get_object()
-        self._require_granted(catalog.reading_scopes().intersection(endpoint.scopes))
+        self._require_granted(_ceiling_of(endpoint))
         return endpoint
-
-    def _scopes_named_by(self, data: dict[str, Any]) -> set[str]:
-        named = catalog.named_scopes(data.get("events", []))
-        self._require_granted(named)
-        return named
 
     def _require_granted(self, names: set[str]) -> None:
         """Granted, and not in effect: an ended agreement must not lock a vendor out of its own endpoint."""

@@ -21,7 +21,7 @@ from apikeys.models import Disclosure
 from tenants.errors import TooLarge
 from webhooks import catalog
 from webhooks.api.deliveries import DeliverySerializer, deliveries_with_type
-from webhooks.api.endpoints import endpoints_of
+from webhooks.api.endpoints import endpoints_of, may_manage
 from webhooks.api.event_serializers import (
     EventSerializer,
     EventTypeSerializer,
@@ -75,8 +75,16 @@ class EventViewSet(ApiViewSet[Event]):
                 self.caller.require(known.catalog.write_scope)
 
     def recall(self, ids: Sequence[str]) -> Sequence[Any]:
-        if self.action == "resend":
-            return in_order(deliveries_with_type(), ids)
+        return self._recall_deliveries(ids) if self.action == "resend" else self._recall_events(ids)
+
+    def _recall_deliveries(self, ids: Sequence[str]) -> Sequence[Delivery]:
+        deliveries = in_order(deliveries_with_type().select_related("endpoint"), ids)
+        for delivery in deliveries:
+            if not may_manage(self.caller, delivery.endpoint):
+                delivery.attempts = []  # they are part of a log that this key may not read
+        return deliveries
+
+    def _recall_events(self, ids: Sequence[str]) -> Sequence[Event]:
         # A live-only event was never stored, but the repeated body says all about it.
         entries = (
             self.validated(NewEventsSerializer)["events"]
