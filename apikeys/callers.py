@@ -1,9 +1,8 @@
 """From the text of a key to who is calling, in one statement. Nothing is cached, so a revocation is immediate."""
 
 import hmac
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import NamedTuple
+from functools import cached_property
 from uuid import UUID
 
 import msgspec
@@ -35,11 +34,13 @@ _FIND = Statement(
 )
 
 
-class _Found(NamedTuple):
+class Caller(msgspec.Struct, array_like=True, dict=True):
+    """A row of `_FIND`."""
+
     key_id: str
     digest: str
     livemode: bool
-    scopes: str
+    scopes_json: str
     expires_at: datetime | None
     application_id: UUID
     application_name: str
@@ -51,26 +52,17 @@ class _Found(NamedTuple):
     city_timezone: str
     entitled: bool
     rate_limit: int | None
-
-
-@dataclass(slots=True)
-class Caller:
-    key_id: str
-    livemode: bool
-    granted_scopes: list[str]
-    scopes: frozenset[str]
-    """The granted scopes that are in effect."""
-    expires_at: datetime | None
-    application_id: UUID
-    application_name: str
-    agreement_ends_at: datetime | None
-    city_id: UUID
-    city_slug: str
-    city_name: str
-    city_timezone: str
-    entitled: bool
-    rate_limit: int | None
     """Requests per minute; the operator's own applications have no limit."""
+
+    @cached_property
+    def granted_scopes(self) -> list[str]:
+        return msgspec.json.decode(self.scopes_json, type=list[str])
+
+    @cached_property
+    def scopes(self) -> frozenset[str]:
+        """The granted scopes that are in effect."""
+        has_agreement = agreement_holds(self.agreement_reference, self.agreement_ends_at, datetime.now(UTC))
+        return scopes.effective(self.granted_scopes, has_agreement=has_agreement)
 
     @property
     def actor(self) -> Actor:
@@ -86,13 +78,6 @@ class Caller:
 def identify(token: str) -> Caller | None:
     if not (key_id := tokens.key_id_in(token)):
         return None
-    digest, now = tokens.digest(token), datetime.now(UTC)
     with all_cities():
-        found = _FIND.fetch(_Found, id=key_id, now=now)
-    if not found or not hmac.compare_digest(found[0].digest, digest):
-        return None
-    values = found[0]._asdict()
-    del values["digest"]
-    granted = msgspec.json.decode(values.pop("scopes"))
-    has_agreement = agreement_holds(values.pop("agreement_reference"), values["agreement_ends_at"], now)
-    return Caller(**values, granted_scopes=granted, scopes=scopes.effective(granted, has_agreement=has_agreement))
+        found = _FIND.fetch(Caller, id=key_id, now=datetime.now(UTC))
+    return found[0] if found and hmac.compare_digest(found[0].digest, tokens.digest(token)) else None

@@ -1,5 +1,5 @@
 import logging
-import os
+import random
 import time
 
 from django.http import HttpRequest, HttpResponseBase
@@ -15,7 +15,7 @@ def identify_request(get_response: Handler) -> Handler:
 
     def middleware(request: HttpRequest) -> HttpResponseBase:
         started = time.monotonic()
-        request_id.set(f"req_{os.urandom(12).hex()}")
+        request_id.set(f"req_{random.getrandbits(96):024x}")  # no secret, and spares a system call
         response = get_response(request)
         response["X-Request-Id"] = request_id.get()
         if logger.isEnabledFor(logging.INFO):

@@ -57,7 +57,7 @@ class Statement:
         self._execute(params).close()
 
     def fetch(self, row_type: type[Row], **params: Any) -> list[Row]:
-        """The result as `row_type`, a tuple type, with the same Python values on both databases."""
+        """The result as `row_type`, a tuple or an array-like struct, with the same values on both databases."""
         database: Any = connections[DEFAULT_DB_ALIAS]
         found: list[Any]
         if self._is_ready_on(database) and database.autocommit and not database.queries_logged:

@@ -1,6 +1,5 @@
 """Django's PostgreSQL backend, made subject to row-level security whichever role the operator connects as."""
 
-import select
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
@@ -90,9 +89,12 @@ class DatabaseWrapper(base.DatabaseWrapper):
         return self._values.load_rows(0, result.ntuples, tuple)
 
     def is_usable(self) -> bool:
-        """Ask the server only if it has spoken out of turn, as it does when it ends a connection."""
-        if self.connection is None or self.connection.closed:
+        """Spares the round trip: a server that has ended the connection has said so, and then closed it."""
+        if self.connection is None:
             return False
-        poller = select.poll()
-        poller.register(self.connection.fileno(), select.POLLIN)
-        return not poller.poll(0) or super().is_usable()
+        try:
+            for _farewell_and_end in range(2):
+                self.connection.pgconn.consume_input()
+        except psycopg.OperationalError:
+            return False
+        return True

@@ -1,4 +1,11 @@
-from tests.support.factories import make_api
+import os
+
+import psycopg
+import pytest
+import requests
+from django.db import connection
+
+from tests.support.factories import make_api, make_key
 
 
 def test_me_describes_the_key(city):
@@ -11,3 +18,20 @@ def test_me_describes_the_key(city):
     assert me["key"] == {"id": api.key.id, "scopes": [], "effective_scopes": [], "expires_at": None}
     assert (me["livemode"], me["entitled"]) == (True, True)
     assert api.get("api_keys").json()["data"][0]["last_used_at"]
+
+
+@pytest.mark.postgresql
+def test_a_connection_that_the_database_ended_costs_no_request(processes, city):
+    url, headers = f"{processes.listen('web').url}/api/v1/me", {"Authorization": f"Bearer {make_key(city).token}"}
+
+    def statuses():
+        return {requests.get(url, headers=headers, timeout=30).status_code for _ in range(12)}
+
+    assert statuses() == {200}
+    with psycopg.connect(os.environ["DATABASE_URL"]) as server:
+        ended = server.execute(
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = %s AND pid <> %s",
+            [connection.settings_dict["NAME"], connection.connection.info.backend_pid],
+        ).fetchall()
+    assert ended
+    assert statuses() == {200}
