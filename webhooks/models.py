@@ -81,10 +81,10 @@ class Lane(TenantModel):
     """What the dispatcher knows of an endpoint, kept apart so that it never waits for the admin or the API."""
 
     endpoint = models.OneToOneField(Endpoint, models.CASCADE, primary_key=True, related_name="lane")
-    holder = models.CharField(max_length=32, blank=True)
+    holder = models.CharField(max_length=32, blank=True)  # the drain that has the lease, or had it last
     leased_until = models.DateTimeField(default=timezone.now, help_text="Once past, when it was last served")
     batch_size = models.PositiveSmallIntegerField(default=32)
-    pace = models.PositiveSmallIntegerField(default=2, help_text="Senders to start for a batch")
+    pace = models.PositiveSmallIntegerField(default=1, help_text="Senders to start for a batch")
     narrowed = models.BooleanField(default=False, help_text="One request at a time")
     last_success_at = models.DateTimeField(_("last success"), null=True)
     last_failure_at = models.DateTimeField(_("last failure"), null=True)

@@ -8,6 +8,7 @@ import pytest
 import time_machine
 from django.utils import timezone
 
+from tenants.context import all_cities
 from tests.support.processes import wait_for
 from tests.support.receiver import answer, hang
 from tests.support.threads import in_parallel
@@ -20,7 +21,8 @@ from tests.support.webhooks import (
     statuses_of,
     subscribe,
 )
-from webhooks.dispatch import batches
+from webhooks.dispatch import batches, claims, results
+from webhooks.dispatch.fairness import Turns
 
 
 class Crowd:
@@ -76,6 +78,24 @@ def test_parallel_drains_send_each_delivery_once(transactional_db, city, vendor,
 
     assert len(receiver.requests) == len({(request.path, request.event_id) for request in receiver.requests}) == 600
     assert statuses_of(city) == ["succeeded"] * 600
+
+
+def test_a_backlog_stays_with_the_drain_that_began_it_but_a_new_event_is_anybodys(city, other_city, receiver):
+    begun, idle = make_endpoint(city, receiver.url), make_endpoint(other_city, receiver.url)
+    publish_in(city)
+    with all_cities():
+        for endpoint in (begun, idle):
+            results.record("first", {lane: [] for lane in claims.lease("first", [endpoint.id])})
+    publish_in(other_city)
+
+    def order_for(holder):
+        with all_cities():
+            return [lane.endpoint_id for lane in Turns().in_order(claims.due_lanes(holder)) if lane.is_free]
+
+    assert order_for("first") == [begun.id, idle.id]
+    assert order_for("second") == [idle.id, begun.id]
+    with time_machine.travel(timezone.now() + claims.LEASE):  # the first may be gone
+        assert order_for("second") == [begun.id, idle.id]
 
 
 @pytest.mark.parametrize("regained", [False, True])

@@ -61,7 +61,7 @@ class Outcome(NamedTuple):
     attempt: Attempt | None = None
 
 
-def attempt(target: Target, job: Job) -> Outcome:
+def make_attempt(target: Target, job: Job) -> Outcome:
     started_at, clock = datetime.now(UTC), time.monotonic()
     profile = PROFILES[target.profile]
     try:
@@ -69,7 +69,7 @@ def attempt(target: Target, job: Job) -> Outcome:
     except Exception:  # such as a value that cannot be decrypted: it costs this attempt, and no other
         logger.exception("The attempt at delivery %s broke", job.delivery_id.hex)
         answer = transport.Answer(failure=Failure.INTERNAL_ERROR)
-    entry = Attempt(
+    attempt = Attempt(
         started_at=rfc3339(started_at),
         duration_ms=round((time.monotonic() - clock) * 1000),
         response_status=answer.status,
@@ -78,12 +78,12 @@ def attempt(target: Target, job: Job) -> Outcome:
         error=answer.failure,
     )
     if answer.status and 200 <= answer.status < 300:
-        return Outcome(job, Delivery.Status.SUCCEEDED, None, started_at, entry)
+        return Outcome(job, Delivery.Status.SUCCEEDED, None, started_at, attempt)
     if job.probe or job.failures >= len(profile.waits):
-        return Outcome(job, Delivery.Status.FAILED, None, started_at, entry)
+        return Outcome(job, Delivery.Status.FAILED, None, started_at, attempt)
     now = datetime.now(UTC)
     wait = max(profile.waits[job.failures], requested_wait(answer.retry_after, now))
-    return Outcome(job, Delivery.Status.PENDING, now + wait, started_at, entry)
+    return Outcome(job, Delivery.Status.PENDING, now + wait, started_at, attempt)
 
 
 def requested_wait(retry_after: str | None, now: datetime) -> timedelta:

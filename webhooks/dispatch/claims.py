@@ -25,7 +25,8 @@ _FIRST_WAITING = """
 # behind a backlog of a million.
 _HOP = """
     WITH RECURSIVE waiting (endpoint_id, due_at) AS ({hops})
-    SELECT lane.endpoint_id, lane.municipality_id, lane.batch_size / lane.pace, {is_free}
+    SELECT lane.endpoint_id, lane.municipality_id, lane.batch_size, lane.pace, {is_free},
+           lane.holder <> %(holder)s AND lane.leased_until >= waiting.due_at AND lane.leased_until > %(lately)s
     FROM waiting CROSS JOIN webhooks_lane lane
     WHERE lane.endpoint_id = waiting.endpoint_id AND waiting.due_at <= %(due_by)s
     ORDER BY lane.leased_until
@@ -66,16 +67,18 @@ _TAKE = Statement(
 class DueLane(NamedTuple):
     endpoint_id: UUID
     city_id: UUID
-    load: int
-    """Its batch size per sender."""
+    batch_size: int
+    pace: int
     is_free: bool
     """Leased by nobody, or by the asker."""
+    left_by_another: bool
+    """Another drain has lately worked on this backlog, and has a connection open for it."""
 
 
 def due_lanes(holder: str = "nobody", overdue: timedelta = timedelta()) -> list[DueLane]:
     """The endpoints with something due, longest unserved first."""
     now = timezone.now()
-    return _DUE.fetch(DueLane, holder=holder, now=now, due_by=now - overdue)
+    return _DUE.fetch(DueLane, holder=holder, now=now, due_by=now - overdue, lately=now - LEASE)
 
 
 def lease(holder: str, endpoint_ids: Iterable[UUID]) -> list[OpenLane]:

@@ -7,7 +7,6 @@ during HTTP.
 import os
 import time
 import uuid
-from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from uuid import UUID
@@ -18,16 +17,11 @@ from tenants.context import all_cities
 from tenants.processes import on_one_core
 from webhooks.dispatch import claims, results
 from webhooks.dispatch.batches import load_batches
-from webhooks.dispatch.fairness import Shares, Turns, senders_per_endpoint
+from webhooks.dispatch.fairness import MAX_SENDERS, Room, Turns
 from webhooks.dispatch.lanes import OpenLane
 from webhooks.dispatch.lifecycle import stop, surviving_outages
 from webhooks.dispatch.wakeups import Listener
 
-_MAX_SENDERS = 1024
-_FOR_FIRSTS = _MAX_SENDERS // 2
-"""Kept for endpoints that have no sender yet."""
-_MAX_QUEUED = 384
-"""Small enough that a backlog spreads over the workers, and is sent while it is fresh."""
 _LINGER_SECONDS = 2
 _ROUND_SECONDS = 0.1
 _GATHER_SECONDS = 0.0003
@@ -37,7 +31,7 @@ _RENEW_SECONDS = claims.LEASE.total_seconds() / 5
 
 def drain(*, linger: float = _LINGER_SECONDS, core: int | None = None) -> None:
     """Send until nothing has been due for `linger` seconds, or the worker stops."""
-    with all_cities(), on_one_core(core), ThreadPoolExecutor(_MAX_SENDERS) as threads:
+    with all_cities(), on_one_core(core), ThreadPoolExecutor(MAX_SENDERS) as threads:
         _Drain(threads).run(linger)
 
 
@@ -102,36 +96,19 @@ class _Drain:
                     del self._lanes[lane.endpoint_id]
 
     def _claim(self) -> None:
-        # Per sender, so that a slow receiver's queue, which waits for the network and not for us, counts for little.
-        queued = Shares(_MAX_QUEUED, ((lane.city_id, len(lane.queue) // lane.pace) for lane in self._lanes.values()))
-        senders = Shares(_MAX_SENDERS, ((lane.city_id, lane.senders) for lane in self._lanes.values()))
-        due, chosen = claims.due_lanes(self._holder) if queued.free > 0 else [], []
-        allowed = senders_per_endpoint(due)
-        for endpoint_id, city_id, load, _is_free in self._turns.in_order(lane for lane in due if lane.is_free):
-            held = self._lanes.get(endpoint_id)
-            has_room = queued.allows(city_id) and senders.allows(city_id, keeping=_FOR_FIRSTS * bool(held))
-            if has_room and (not held or (not held.queue and held.room(allowed[city_id]) > 0)):
-                chosen.append(endpoint_id)
-                queued.take(city_id, load)
-                senders.take(city_id)
-                self._turns.note_served(city_id)
-        if chosen:
+        room = Room(self._lanes)
+        if room.is_full:
+            return
+        due = claims.due_lanes(self._holder)
+        if chosen := room.admit(due, self._turns):
             lanes = [self._lanes.setdefault(new.endpoint_id, new) for new in claims.lease(self._holder, chosen)]
             load_batches(lanes)
-            self._start_senders(lanes, senders, allowed)
-
-    def _start_senders(self, lanes: list[OpenLane], senders: Shares, allowed: Mapping[UUID, int]) -> None:
-        """Each lane has one thread reserved already."""
-        for lane in lanes:
-            for started in range(min(len(lane.queue), lane.pace, lane.room(allowed[lane.city_id]))):
-                if started:
-                    if not senders.allows(lane.city_id, keeping=_FOR_FIRSTS):
-                        break
-                    senders.take(lane.city_id)
-                lane.add_sender()
-                self._threads.submit(self._send, lane)
-            if lane.unrecorded:
-                self._ring()
+            for lane in lanes:
+                for _ in range(room.take_senders(lane)):
+                    lane.add_sender()
+                    self._threads.submit(self._send, lane)
+                if lane.unrecorded:
+                    self._ring()
 
     def _send(self, lane: OpenLane) -> None:
         lane.send_all()

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Sequence
 from uuid import UUID
 
-from webhooks.dispatch.attempts import Job, Outcome, Target, attempt
+from webhooks.dispatch.attempts import Job, Outcome, Target, make_attempt
 from webhooks.models import Delivery
 
 MAX_WIDTH = 16
@@ -68,7 +68,7 @@ class OpenLane:
     def send_all(self) -> None:
         outcome = None
         while job := self._next_after(outcome):
-            outcome = attempt(self.target, job)
+            outcome = make_attempt(self.target, job)
 
     def collect(self) -> list[Outcome]:
         """The outcomes so far. They set the pace: a receiver that answers at once needs only one sender."""

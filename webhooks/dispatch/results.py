@@ -25,7 +25,6 @@ _LANES = Statement(
     """
     UPDATE webhooks_lane AS lane SET
         leased_until = new.leased_until,
-        holder = CASE WHEN new.leased_until > %(now)s THEN holder ELSE '' END,
         batch_size = new.batch_size,
         pace = new.pace,
         narrowed = new.narrowed,
@@ -80,7 +79,7 @@ def record(holder: str, outcomes: Mapping[OpenLane, Sequence[Outcome]]) -> set[O
         (lane.endpoint_id, now + LEASE * (lane in busy), lane.batch_size, lane.pace, lane.narrowed, *_health(done))
         for lane, done in counted.items()
     )
-    held = {one for (one,) in _LANES.fetch(tuple[UUID], holder=holder, now=now, lanes=rows(states))}
+    held = {one for (one,) in _LANES.fetch(tuple[UUID], holder=holder, lanes=rows(states))}
     if changed := [_delivery(o) for lane, done in outcomes.items() if lane.endpoint_id in held for o in done]:
         _DELIVERIES.run(outcomes=rows(changed))
     if tallies := [_tally(lane, done) for lane, done in counted.items() if done and lane.endpoint_id in held]:

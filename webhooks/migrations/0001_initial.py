@@ -359,7 +359,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("batch_size", models.PositiveSmallIntegerField(default=32)),
-                ("pace", models.PositiveSmallIntegerField(default=2, help_text="Senders to start for a batch")),
+                ("pace", models.PositiveSmallIntegerField(default=1, help_text="Senders to start for a batch")),
                 ("narrowed", models.BooleanField(default=False, help_text="One request at a time")),
                 ("last_success_at", models.DateTimeField(null=True, verbose_name="last success")),
                 ("last_failure_at", models.DateTimeField(null=True, verbose_name="last failure")),
