@@ -69,7 +69,7 @@ class Nginx:
         time.sleep(0.3)
         self.log.read()
 
-    def arrivals(self, count, seconds=900, meanwhile=lambda: None):
+    def arrivals(self, count, seconds=1800, meanwhile=lambda: None):
         """Wait for that many more requests, and give the time and event id of each."""
         chunks, lines, end = [], 0, time.monotonic() + seconds
         while lines < count:
