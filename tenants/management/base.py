@@ -20,6 +20,8 @@ class StadttorCommand(BaseCommand):
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
         parser = super().create_parser(prog_name, subcommand, **kwargs)
 
+        parser.register("type", None, _clean_text)  # for arguments without a type of their own
+
         def without_usage(message: str) -> NoReturn:
             parser.exit(2, f"{parser.prog}: {message}\n")
 
@@ -61,6 +63,15 @@ def add_workers_argument(parser: CommandParser, what: str) -> None:
     parser.add_argument(
         "--workers", type=_count, default=DEFAULT_WORKERS, metavar="N", help=f"{what}; default: %(default)s"
     )
+
+
+def _clean_text(argument: str) -> str:
+    """Stripped, as the admin's forms do it: a blank must not pass for a name or an agreement."""
+    try:
+        argument.encode()
+    except UnicodeEncodeError:
+        raise ArgumentTypeError(f"{argument!r} is not UTF-8") from None
+    return argument.strip()
 
 
 def _count(text: str) -> int:

@@ -88,6 +88,7 @@ def test_the_deployment_check_is_clean_with_an_https_address(installation):
         ("createcity bedorf --rate-limit 0", "rate_limit"),
         ("createcity bedorf --id {city.id}", "already exists"),
         ("createcity astadt --name Other", "exists with name"),
+        ("createcity bedorf --name M\udcfcnchen", "not UTF-8"),
         ("updatecity astadt", "what to change"),
         ("issuekey astadt Vendor --scope read:all", "Unknown scope"),
         ("issuekey astadt Vendor --scope read:bookings:pii", "agreement"),
@@ -102,6 +103,11 @@ def test_a_bad_argument_gets_one_line_with_the_cause_and_changes_nothing(city, c
     assert "\n" not in str(refusal.value)
     with all_cities():
         assert (Municipality.objects.count(), Application.objects.count()) == (1, 0)
+
+
+def test_a_blank_is_no_agreement(city):
+    with pytest.raises(CommandError, match="agreement"):
+        call_command("issuekey", "astadt", "Vendor", "--scope", "read:bookings:pii", "--agreement", " ")
 
 
 def test_parallel_repeats_of_createcity_make_one_city(transactional_db, other_city, monkeypatch):

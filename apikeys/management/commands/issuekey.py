@@ -37,7 +37,7 @@ class Command(ReportingCommand):
         with city_context(city), transaction.atomic():
             changes.lock(city)
             key, token = issue_key(
-                _application(options["application"].strip(), options["agreement"], options["operator"]),
+                _application(options["application"], options["agreement"], options["operator"]),
                 options["scope"],
                 livemode=not options["test"],
                 expires_at=end and end.replace(tzinfo=end.tzinfo or city.zone),

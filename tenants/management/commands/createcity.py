@@ -43,7 +43,7 @@ class Command(ReportingCommand):
         result: dict[str, Any] = {"id": str(city.id), "slug": city.slug}
         if options["admin_email"] is not None:
             with city_context(city):
-                result["invitation_url"] = _invitation_url(options["admin_email"].strip().lower())
+                result["invitation_url"] = _invitation_url(options["admin_email"].lower())
         return result
 
 
