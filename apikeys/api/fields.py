@@ -1,7 +1,8 @@
 """Serializer parts for the API's conventions."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, ClassVar
 from uuid import UUID
 
 from rest_framework import serializers
@@ -59,8 +60,18 @@ class ObjectField(serializers.ChoiceField):
 class InputSerializer(serializers.Serializer[Any]):
     """Refuses unknown fields, since a misspelt one would otherwise quietly get its default."""
 
+    most_items: ClassVar[Mapping[str, int]] = {}
+    """Per field that is a list or an object. DRF would count the items only after checking each."""
+
     def to_internal_value(self, data: Any) -> Any:
-        if isinstance(data, dict) and (unknown := [name for name in data if name not in self.fields]):
+        if isinstance(data, dict):
+            self._check_shape(data)
+        return super().to_internal_value(data)
+
+    def _check_shape(self, data: dict[str, Any]) -> None:
+        if unknown := [name for name in data if name not in self.fields]:
             message = f"Unknown field. The fields are: {', '.join(self.fields) or 'none'}."
             raise serializers.ValidationError({name[:100]: [message] for name in unknown[:10]})
-        return super().to_internal_value(data)
+        for name, most in self.most_items.items():
+            if isinstance(data.get(name), list | dict) and len(data[name]) > most:
+                raise serializers.ValidationError({name: [f"May have at most {most} items."]})

@@ -39,7 +39,9 @@ URL = "http://127.0.0.1/hook"  # only saved
         ("events", ["nothing.*"]),
         ("events", ["session.updated"]),
         ("events", ["session.started"] * 201),
-        ("headers", {f"X-{number}": "" for number in range(21)}),
+        ("events", [None] * 201),  # counted before each is checked, or each would get a message
+        ("scopes", [None] * 201),
+        ("headers", {f"X-{number}": None for number in range(21)}),
         ("headers", {"X" * 101: ""}),
         ("headers", {"X-Token": "x" * 4097}),
         ("headers", {"X-Token": "a\r\nHost: b"}),

@@ -9,7 +9,8 @@ from rest_framework import serializers
 from apikeys.api.fields import InputSerializer, ObjectField, PublicIdField, TimestampField
 from tenants.errors import Conflict
 from webhooks.access import Access, Status, Withdrawal, access_of
-from webhooks.endpoints import DEFAULT_OVERLAP, MAX_OVERLAP
+from webhooks.custom_headers import MAX_HEADERS
+from webhooks.endpoints import DEFAULT_OVERLAP, MAX_OVERLAP, MAX_PATTERNS
 from webhooks.models import ENDPOINT_PREFIX, Endpoint
 from webhooks.profiles import PROFILES
 
@@ -26,6 +27,8 @@ class NewEndpointSerializer(InputSerializer):
     headers = serializers.DictField(
         child=serializers.CharField(allow_blank=True), required=False, help_text="Sent with every request."
     )
+
+    most_items = {"events": MAX_PATTERNS, "headers": MAX_HEADERS, "scopes": MAX_PATTERNS}
 
 
 class EndpointChangeSerializer(NewEndpointSerializer):

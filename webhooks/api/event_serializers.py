@@ -53,11 +53,7 @@ class NewEventSerializer(InputSerializer):
 class NewEventsSerializer(InputSerializer):
     events = serializers.ListField(child=NewEventSerializer(), allow_empty=False, max_length=MAX_BATCH)
 
-    def to_internal_value(self, data: Any) -> Any:
-        """DRF would count the events only after checking each."""
-        if isinstance(events := data.get("events"), list) and len(events) > MAX_BATCH:
-            raise serializers.ValidationError({"events": [f"A batch may have at most {MAX_BATCH} events."]})
-        return super().to_internal_value(data)
+    most_items = {"events": MAX_BATCH}
 
 
 class ResendSerializer(InputSerializer):
