@@ -1,7 +1,9 @@
 """How endpoints depend on their application's keys: what ending a key takes from them, and what a key could add."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+from uuid import UUID
 
 from django.db import transaction
 
@@ -24,13 +26,17 @@ class Loss(NamedTuple):
 def losses(keys: Sequence[ApiKey]) -> list[Loss]:
     """What enabled endpoints would lose if one of these keys alone were revoked. Two queries for any number."""
     applications = {key.application_id for key in keys}
-    endpoints = list(Endpoint.existing().filter(application__in=applications, disabled_by="").order_by("id"))
-    valid = list(ApiKey.objects.filter(ApiKey.valid(), application__in=applications).select_related("application"))
+    valid = set(ApiKey.objects.filter(ApiKey.valid(), application__in=applications).select_related("application"))
+    holders: defaultdict[object, Counter[str]] = defaultdict(Counter)
+    for key in valid:
+        holders[_owner(key)].update(key.effective_scopes)
+    endpoints = defaultdict(list)
+    for endpoint in Endpoint.existing().filter(application__in=applications, disabled_by="").order_by("id"):
+        endpoints[_owner(endpoint)].append(endpoint)
     found = []
-    for key in (key for key in keys if key in valid):
-        others = [other for other in valid if other != key and _are_siblings(key, other)]
-        remaining = frozenset[str]().union(*(other.effective_scopes for other in others))
-        for endpoint in (endpoint for endpoint in endpoints if _are_siblings(key, endpoint)):
+    for key in valid.intersection(keys):
+        remaining = set(holders[_owner(key)] - Counter(key.effective_scopes))
+        for endpoint in endpoints[_owner(key)]:
             wanted = _useful_scopes(endpoint).intersection(endpoint.scopes)
             if lost := (wanted & key.effective_scopes) - remaining:
                 found.append(Loss(key, endpoint, lost, stops=not wanted & remaining))
@@ -62,8 +68,8 @@ def disable_endpoints_of(application: Application, actor: Actor) -> None:
     disable_endpoints(Endpoint.existing().filter(application=application).order_by("id"), actor)
 
 
-def _are_siblings(key: ApiKey, other: ApiKey | Endpoint) -> bool:
-    return (key.application_id, key.livemode) == (other.application_id, other.livemode)
+def _owner(row: ApiKey | Endpoint) -> tuple[UUID | None, bool]:
+    return row.application_id, row.livemode
 
 
 def _useful_scopes(endpoint: Endpoint) -> frozenset[str]:
