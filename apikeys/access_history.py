@@ -7,19 +7,19 @@ from typing import Any, NamedTuple
 from django.utils.translation import gettext as _
 
 from apikeys import applications, keys
-from apikeys.models import Application
+from apikeys.models import MODES, Application
 from tenants.audit import Action
 from tenants.models import AuditEntry
 
 
 class Period(NamedTuple):
-    """A stretch of time in which one access stayed the same. `end` may lie in the future."""
+    """A stretch of time in which one access stayed the same: a row of the export. `end` may lie in the future."""
 
     kind: str
     application: str
     name: str
-    livemode: bool | None
-    scopes: Sequence[str]
+    mode: str
+    scopes: str
     details: str
     start: datetime
     end: datetime | None
@@ -41,9 +41,10 @@ class Span(NamedTuple):
         if self.closed and (end is None or self.closed.created_at < end):
             end, ended_by = self.closed.created_at, _who(self.closed)
             reason = self.closed.after.get("revocation_reason", "")
-        rights = self.values.get("livemode"), self.values.get("scopes", ())
-        start = self.opened.created_at
-        return Period(kind, application, name, *rights, details, start, end, _who(self.opened), ended_by, reason)
+        mode = str(dict(MODES)[self.values["livemode"]]) if "livemode" in self.values else ""
+        scopes = ", ".join(self.values.get("scopes", ()))
+        start, started_by = self.opened.created_at, _who(self.opened)
+        return Period(kind, application, name, mode, scopes, details, start, end, started_by, ended_by, reason)
 
 
 def spans(actions: Iterable[Action], fields: Sequence[str]) -> Iterator[Span]:

@@ -1,4 +1,4 @@
-"""One page per integration. Higher apps add to `ApplicationAdmin.panels` and `EndAccess.consequences`."""
+"""One page per integration. Higher apps add to `ApplicationAdmin.panels` and `EndAccess.notices`."""
 
 from typing import Any, ClassVar
 
@@ -18,7 +18,7 @@ from apikeys.applications import create_application, end_access, update_applicat
 from apikeys.models import ApiKey, Application
 from tenants.admin.access import AdminRequest
 from tenants.admin.base import CityModelAdmin
-from tenants.admin.dashboard import Panel, render_panels
+from tenants.admin.dashboard import Panel
 from tenants.admin.display import badge, relative_time
 from tenants.admin.pages import ChangePage
 from tenants.admin.sites import city_site
@@ -67,12 +67,8 @@ class EndAccess(OwnedChange):
     intro = _("For when a contract ends or a vendor has had a break-in. It holds at once, in live and in test mode.")
     success = _("The application has no access any more.")
     tone = "danger"
-    template_name = "apikeys/revoke.html"
     form_class = ReasonForm
-    consequences: ClassVar[list[Panel]] = [Panel("apikeys/keys_to_revoke.html", _valid_keys, 0)]
-
-    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        return super().get_context_data(warnings=render_panels(self.consequences, self.request, self.object), **kwargs)
+    notices: ClassVar[list[Panel]] = [Panel("apikeys/keys_to_revoke.html", _valid_keys, 0)]
 
     def perform(self, form: Any) -> None:
         end_access(self.object, actor=self.request.actor, **form.cleaned_data)

@@ -24,7 +24,7 @@ needed_keys: list[Callable[[Sequence[ApiKey]], Iterable[str]]] = []
 """Higher apps name those of the given keys that something depends on, although they make no calls."""
 
 
-def attention(request: AdminRequest, text: str, obj: Any, page: str, fix: str, urgent: bool = False) -> Attention:
+def offer_fix(request: AdminRequest, text: str, obj: Any, page: str, fix: str, urgent: bool = False) -> Attention:
     """Leads an administrator to the fix, and a viewer to the object."""
     if is_administrator(request):
         return Attention(text, admin_url(obj, page), fix, urgent)
@@ -41,7 +41,7 @@ def _expiring_keys(request: AdminRequest) -> Iterator[Attention]:
         text = _("The key %(key)s of “%(application)s” expires on %(day)s.")
         text %= {"key": key, "application": key.application, "day": day_of(key.expires_at)}
         page, fix = ("change", _("Finish the rotation")) if hasattr(key, "successor") else ("rotate", _("Rotate key"))
-        yield attention(request, text, key, page, fix, _is_close(key.expires_at))
+        yield offer_fix(request, text, key, page, fix, _is_close(key.expires_at))
 
 
 def _unused_keys(request: AdminRequest) -> Iterator[Attention]:
@@ -52,14 +52,14 @@ def _unused_keys(request: AdminRequest) -> Iterator[Attention]:
     for key in idle:
         if key.id not in needed:
             text = _("The key %(key)s of “%(application)s” has not been used for more than 90 days.")
-            yield attention(request, text % {"key": key, "application": key.application}, key, "revoke", _("Revoke"))
+            yield offer_fix(request, text % {"key": key, "application": key.application}, key, "revoke", _("Revoke"))
 
 
 def _ending_agreements(request: AdminRequest) -> Iterator[Attention]:
     for application in reminders.ending_agreements().filter(is_operator=False):
         text = _("The data processing agreement of “%(application)s” ends on %(day)s.")
         text %= {"application": application, "day": day_of(application.agreement_ends_at)}
-        yield attention(
+        yield offer_fix(
             request, text, application, "edit", _("Enter a new date"), _is_close(application.agreement_ends_at)
         )
 
@@ -70,7 +70,7 @@ def _ended_agreements(request: AdminRequest) -> Iterator[Attention]:
     keys = ApiKey.objects.filter(ApiKey.valid(), ended).select_related("application").order_by("application")
     for application in dict.fromkeys(key.application for key in keys if scopes.any_personal(key.scopes)):
         text = _("“%(application)s” gets no personal data any more, because its agreement has ended.")
-        yield attention(request, text % {"application": application}, application, "edit", _("Enter a new date"))
+        yield offer_fix(request, text % {"application": application}, application, "edit", _("Enter a new date"))
 
 
 def _first_steps(request: AdminRequest) -> Iterator[Step]:

@@ -5,7 +5,6 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from apikeys.access_history import periods
-from apikeys.models import MODES
 from tenants.admin.pages import Page
 from tenants.spreadsheets import csv_response
 
@@ -30,7 +29,5 @@ class Export(Page):
     per_object = False
 
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        modes: dict[bool | None, Any] = dict(MODES)
-        rows = [(*p[:3], modes.get(p.livemode), ", ".join(p.scopes), *p[5:]) for p in periods()]
         name = _("access-%(city)s-%(day)s.csv") % {"city": self.request.city.slug, "day": timezone.localdate()}
-        return csv_response(name, _HEADER, rows)
+        return csv_response(name, _HEADER, periods())

@@ -42,7 +42,7 @@ class ScopesField(forms.MultipleChoiceField):
     widget = forms.CheckboxSelectMultiple
 
     def __init__(self, names: Iterable[str], **options: Any) -> None:
-        by_subject = sorted(names, key=lambda name: (name.split(":")[1], name))
+        by_subject = sorted(names, key=lambda name: (name.partition(":")[2], name))
         offered = [scopes.registry[name] for name in by_subject]
         super().__init__(choices=[(scope.name, _explained(scope)) for scope in offered], required=False, **options)
 

@@ -20,7 +20,7 @@ from apikeys.admin.forms import ExpiryForm, IssueForm, ReasonForm, ScopesForm
 from apikeys.admin.ownership import OwnedAddition, OwnedChange, changeable_applications
 from apikeys.applications import update_application
 from apikeys.models import ApiKey
-from tenants.admin.dashboard import Panel, render_panels
+from tenants.admin.dashboard import Panel
 from tenants.admin.pages import ChangePage
 from tenants.audit import Actor
 
@@ -120,9 +120,8 @@ class Revoke(OwnedChange):
     intro = _("The key stops working at once. This cannot be undone.")
     success = _("The key is revoked.")
     tone = "danger"
-    template_name = "apikeys/revoke.html"
     form_class = ReasonForm
-    warnings: ClassVar[list[Panel]] = [Panel("apikeys/recent_use.html", _recent_use, 0)]
+    notices: ClassVar[list[Panel]] = [Panel("apikeys/recent_use.html", _recent_use, 0)]
     offers: ClassVar[list[Offer]] = []
 
     @classmethod
@@ -133,9 +132,6 @@ class Revoke(OwnedChange):
         form = super().get_form(form_class)
         form.fields.update({offer.name: field for offer in self.offers if (field := offer.field(self.object))})
         return form
-
-    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        return super().get_context_data(warnings=render_panels(self.warnings, self.request, self.object), **kwargs)
 
     @transaction.atomic
     def perform(self, form: Any) -> None:

@@ -1,4 +1,4 @@
-"""The list of keys and a key's page. Higher apps add to `KeyAdmin.pages`, `notices` and `panels`."""
+"""The list of keys and a key's page. Higher apps add to `KeyAdmin.pages` and `notices`."""
 
 import re
 from datetime import timedelta
@@ -100,7 +100,6 @@ class KeyAdmin(CityModelAdmin[ApiKey]):
         Panel("apikeys/key_standing.html", _standing, 10),
         Panel("apikeys/rotation.html", _rotation, 20),
     ]
-    panels: ClassVar[list[Panel]] = []
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[ApiKey]:
         return super().get_queryset(request).select_related("application", "usage")

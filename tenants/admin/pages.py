@@ -1,6 +1,7 @@
 """Pages beside a model's list or object: `Page` shows something, `ChangePage` makes one state change."""
 
 import copy
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar, Literal
 from uuid import uuid4
@@ -19,6 +20,7 @@ from django_stubs_ext import StrOrPromise
 
 from tenants import submissions
 from tenants.admin.access import AdminRequest, is_administrator
+from tenants.admin.dashboard import Panel, render_panels
 from tenants.admin.forms import add_errors
 from tenants.context import city_context
 from tenants.isolation import CityBoundModel
@@ -82,6 +84,8 @@ class ChangePage(FormMixin[Any], Page):
     submit: StrOrPromise = ""
     """The label of the form's button. The title serves if there is none."""
     success: StrOrPromise = _("Saved.")
+    notices: ClassVar[Sequence[Panel]] = ()
+    """Shown above the form, such as what the change will stop."""
 
     def perform(self, form: Any) -> models.Model | HttpResponse | None:
         """Call the function that makes the change. Return a row to go to its page, or a response of your own."""
@@ -104,7 +108,8 @@ class ChangePage(FormMixin[Any], Page):
         return arguments
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        return super().get_context_data(submission=uuid4(), **kwargs)
+        notices = render_panels(self.notices, self.request, self.object)
+        return super().get_context_data(submission=uuid4(), notices=notices, **kwargs)
 
     def refusal(self) -> StrOrPromise:
         shown_for = self.request.POST.get("shown_for")

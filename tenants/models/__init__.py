@@ -1,4 +1,4 @@
-from tenants.models.cities import Municipality, Plan, current_city, time_zones, validate_time_zone
+from tenants.models.cities import Municipality, Plan, current_city, time_zones
 from tenants.models.messages import QueuedMail, QueuedMessage
 from tenants.models.people import Authenticator, Invitation, Membership, User
 from tenants.models.records import AuditEntry, Installation, Submission
@@ -17,5 +17,4 @@ __all__ = [
     "User",
     "current_city",
     "time_zones",
-    "validate_time_zone",
 ]

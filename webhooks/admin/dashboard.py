@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from apikeys.admin.dashboard import attention
+from apikeys.admin.dashboard import offer_fix
 from tenants.admin.access import AdminRequest
 from tenants.admin.dashboard import Attention, Panel, Step
 from tenants.admin.display import admin_url, day_of, exact_time
@@ -54,7 +54,7 @@ def _held(request: AdminRequest, endpoint: Any, since: datetime) -> Iterator[Att
     text = _("Events are held for “%(endpoint)s”. The oldest will be deleted on %(day)s.")
     text %= {"endpoint": endpoint, "day": day_of(timezone.now() + left)}
     if endpoint.access.status == Status.ENABLED:
-        yield attention(request, text, endpoint, "recover", _("Send missed events"), left < DELETION_NOTICE)
+        yield offer_fix(request, text, endpoint, "recover", _("Send missed events"), left < DELETION_NOTICE)
     elif left < DELETION_NOTICE:
         yield Attention(text, admin_url(endpoint), _("See what to do"), urgent=True)
 

@@ -17,8 +17,7 @@ from tenants.admin.dashboard import Panel
 from tenants.admin.display import link, relative_time
 from tenants.admin.lists import UncountedList
 from tenants.admin.sites import city_site
-from webhooks.admin import display, endpoint_panels
-from webhooks.admin import endpoint_pages as changes
+from webhooks.admin import display, endpoint_pages, endpoint_panels
 from webhooks.admin.calculator import Calculator
 from webhooks.models import Endpoint
 
@@ -40,10 +39,19 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
     search_fields = ["description", "application__name"]
     search_help_text = _("Description or application")
     ordering = ["-id"]
-    fields = ["address", "state", "last_success", "owner", "livemode", "subscribed", "ceiling", "profile", "identifier"]
     pages = [
-        *(changes.Add, Calculator, changes.Enable, changes.Edit, changes.Recover, changes.Disable, changes.Delete),
-        *(changes.Test, changes.Check, changes.RotateSecret, changes.EndOverlap, changes.Headers),
+        endpoint_pages.Add,
+        Calculator,
+        endpoint_pages.Enable,
+        endpoint_pages.Edit,
+        endpoint_pages.Recover,
+        endpoint_pages.Disable,
+        endpoint_pages.Delete,
+        endpoint_pages.Test,
+        endpoint_pages.Check,
+        endpoint_pages.RotateSecret,
+        endpoint_pages.EndOverlap,
+        endpoint_pages.Headers,
     ]
     notices = [locked_notice, Panel("webhooks/endpoint_standing.html", endpoint_panels.standing)]
     panels = [
@@ -68,9 +76,10 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
 
     def get_fieldsets(self, request: HttpRequest, obj: Endpoint | None = None) -> Any:
         """Only those who may change the URL see all of it, since it may hold a token."""
-        hidden = set() if obj and obj.application_id else {"ceiling"}
-        names = [name for name in self.fields if name not in hidden]
-        return [(None, {"fields": ["url", *names[1:]] if may_change(cast(AdminRequest, request), obj) else names})]
+        address = "url" if may_change(cast(AdminRequest, request), obj) else "address"
+        ceiling = ["ceiling"] if obj and obj.application_id else []
+        names = [address, "state", "last_success", "owner", "livemode", "subscribed", *ceiling, "profile", "identifier"]
+        return [(None, {"fields": names})]
 
     @admin.display(description=_("endpoint"), ordering="description")
     def title(self, endpoint: Endpoint) -> str:

@@ -81,8 +81,8 @@ def _endpoints_of(request: AdminRequest, application: Application) -> dict[str, 
 
 KeyAdmin.pages.append(RaiseCeilings)
 KeyAdmin.notices.append(Panel("webhooks/offer_to_raise.html", _offer_to_raise, 30))
-Revoke.warnings.append(Panel("webhooks/losses.html", _losses))
+Revoke.notices.append(Panel("webhooks/losses.html", _losses))
 Revoke.offers.append(Offer("endpoints", _offer_to_disable, dependence.disable_endpoints))
 ApplicationAdmin.panels.append(Panel("webhooks/application_endpoints.html", _endpoints_of, 20))
-EndAccess.consequences.append(Panel("webhooks/endpoints_to_disable.html", _endpoints_of))
+EndAccess.notices.append(Panel("webhooks/endpoints_to_disable.html", _endpoints_of))
 needed_keys.append(lambda keys: [loss.key.id for loss in dependence.losses(keys)])
