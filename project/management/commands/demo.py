@@ -7,7 +7,8 @@ from django.core.management import CommandParser
 
 from project.demo import samples
 from project.demo.receiver import Receiver
-from project.serving import add_bind_argument, claim, serve
+from project.serving.address import add_bind_argument, claim
+from project.serving.supervisor import serve
 from tenants.management.base import StadttorCommand
 
 _WELCOME = """

@@ -2,7 +2,8 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from project.serving import add_bind_argument, claim, serve
+from project.serving.address import add_bind_argument, claim
+from project.serving.supervisor import serve
 from tenants.management.base import StadttorCommand
 
 

@@ -2,7 +2,8 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from project.serving import add_bind_argument, claim, run_web
+from project.serving.address import add_bind_argument, claim
+from project.serving.web import run_web
 from tenants.management.base import StadttorCommand, add_workers_argument
 
 

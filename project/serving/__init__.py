@@ -1,0 +1,1 @@
+"""Running the product: the address, the web server, and the supervisor of web and worker."""
