@@ -28,6 +28,10 @@ class AddressRefused(ValidationError):
     pass
 
 
+class CheckedUrl(str):
+    """It has just passed `check_url`, and is not looked up again."""
+
+
 class Destination(NamedTuple):
     scheme: str
     host: str
@@ -57,14 +61,17 @@ def parse(url: str) -> Destination:
     return Destination(parts.scheme, host, parts.port or (443 if parts.scheme == "https" else 80), parts.request_uri)
 
 
-def check_url(url: str) -> None:
+def check_url(url: str) -> CheckedUrl:
     """For saving. An https host that does not resolve yet may be saved: each connection is checked anyway."""
+    if isinstance(url, CheckedUrl):
+        return url
     scheme, host, _port, _path = parse(url)
     try:
         resolve(scheme, host, _SECONDS_TO_RESOLVE_ON_SAVE)
     except OSError:
         if scheme == "http":
             raise _needs_https() from None
+    return CheckedUrl(url)
 
 
 def resolve(scheme: str, host: str, seconds: float) -> list[str]:

@@ -133,7 +133,7 @@ def _changing(endpoint: Endpoint) -> Iterator[None]:
 
 
 def _check(values: Mapping[str, Any]) -> None:
-    checks: dict[str, Callable[[Any], None]] = {
+    checks: dict[str, Callable[[Any], object]] = {
         "url": addresses.check_url,
         "events": _check_patterns,
         "scopes": _check_ceiling,

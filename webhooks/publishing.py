@@ -72,7 +72,7 @@ def draft(
     *,
     livemode: bool,
     occurred_at: datetime | None = None,
-    external_id: str = "",
+    external_id: str | None = None,
     publisher: Caller | None = None,
 ) -> Event:
     """Check decoded JSON against its type and serialise it, once and for all. Nothing is stored yet."""

@@ -18,6 +18,7 @@ from apikeys.callers import Caller
 from apikeys.scopes import MissingScope
 from apikeys.usage import WINDOW, Quota, count_use
 from tenants.context import city_context
+from tenants.errors import TooLarge
 from tenants.ids import parse_public_id
 
 M = TypeVar("M", bound=Model)
@@ -97,9 +98,11 @@ class ApiViewSet(GenericViewSet[M]):
             raise MissingScope(*names)
         try:
             self.check_scopes_of_content()
-        except ValidationError:  # the body is too large, but plan and limit come first
+        except TooLarge:  # plan and limit come first
             self._check_plan(quota)
             raise
+        except ValidationError:
+            pass  # refused later, since a used Idempotency-Key comes first too
         self._check_plan(quota)
 
     def _check_plan(self, quota: Quota) -> None:

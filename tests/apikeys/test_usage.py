@@ -102,6 +102,17 @@ def test_plan_and_limit_are_checked_before_the_body(city, vendor, clock):
     assert error_of(vendor.post("events", b"{")) == (403, "NOT_ENTITLED")
 
 
+def test_a_scope_that_the_body_needs_is_checked_before_the_plan(city):
+    update_city(city, api_override=False, actor=ACTOR)
+    api = make_api(city, "write:webhooks", "read:charging")
+
+    def error_for(name):
+        return error_of(api.post("webhook_endpoints", {"url": "https://127.0.0.1/", "events": [name]}))
+
+    assert error_for("booking.created") == (403, "INSUFFICIENT_SCOPE")
+    assert error_for("session.started") == (403, "NOT_ENTITLED")
+
+
 def test_the_operators_application_is_exempt_from_the_plan(city):
     update_city(city, rate_limit_override=1, api_override=False, actor=ACTOR)
     api = make_api(city, application=make_application(city, is_operator=True))

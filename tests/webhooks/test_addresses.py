@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
+from django.db import connections
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -128,3 +129,17 @@ def test_a_url_is_refused_or_means_the_same_to_another_parser(rest):
         assert host == other.hostname or not other.hostname.isascii() or "%" in other.hostname
         with suppress(OSError):  # what the C library would read as an address must be one in its usual spelling
             assert socket.inet_aton(host) == ip_address(host).packed
+
+
+def test_no_transaction_waits_for_the_name_server(transactional_db, vendor, monkeypatch):
+    """On SQLite it would hold up every city's writes."""
+    requesting, in_transaction = connections["default"], []
+
+    def look_up(*_, **__):
+        in_transaction.append(requesting.in_atomic_block)
+        return [(0, 0, 0, "", ("127.0.0.1", 0))]
+
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
+    created = vendor.post("webhook_endpoints", {"url": "https://hooks.example/"}, idempotency_key="a")
+
+    assert (created.status_code, in_transaction) == (201, [False])

@@ -9,13 +9,14 @@ from rest_framework import serializers
 from apikeys.api.fields import InputSerializer, ObjectField, PublicIdField, TimestampField
 from tenants.errors import Conflict
 from webhooks.access import Access, Status, Withdrawal, access_of
+from webhooks.addresses import check_url
 from webhooks.custom_headers import MAX_HEADERS
 from webhooks.endpoints import DEFAULT_OVERLAP, MAX_OVERLAP, MAX_PATTERNS
 from webhooks.models import ENDPOINT_PREFIX, Endpoint
 from webhooks.profiles import PROFILES
 
 
-class NewEndpointSerializer(InputSerializer):
+class _EndpointInput(InputSerializer):
     url = serializers.CharField(help_text="An https URL on a public address.")
     events = serializers.ListField(
         child=serializers.CharField(),
@@ -31,7 +32,13 @@ class NewEndpointSerializer(InputSerializer):
     most_items = {"events": MAX_PATTERNS, "headers": MAX_HEADERS, "scopes": MAX_PATTERNS}
 
 
-class EndpointChangeSerializer(NewEndpointSerializer):
+class NewEndpointSerializer(_EndpointInput):
+    def validate_url(self, url: str) -> str:
+        """Here, because an Idempotency-Key opens a transaction next, which must not wait for a name server."""
+        return check_url(url)
+
+
+class EndpointChangeSerializer(_EndpointInput):
     status = serializers.ChoiceField([Status.ENABLED.value, Status.DISABLED.value], required=False)
     scopes = serializers.ListField(
         child=serializers.CharField(), required=False, help_text="The ceiling: at most what the calling key has."

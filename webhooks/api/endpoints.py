@@ -67,11 +67,15 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
             self._managed()
         return in_order(deliveries_with_type(), ids) if self.action in ("retry", "test") else super().recall(ids)
 
+    def check_scopes_of_content(self) -> None:
+        patterns = self.body.get("events") if self.action in ("create", "partial_update") else None
+        if isinstance(patterns, list):  # a longer list is refused anyway
+            self._require_granted(catalog.named_scopes(str(one).strip() for one in patterns[: endpoints.MAX_PATTERNS]))
+
     @Post(takes=NewEndpointSerializer, gives=EndpointWithSecretSerializer, status=201)
     def create(self, data: dict[str, Any]) -> Endpoint:
         """Create an endpoint. It keeps this key's event-reading scopes as its ceiling."""
         caller = self.caller
-        self._require_granted(catalog.named_scopes(data.get("events", [])))
         return endpoints.create_endpoint(
             application_id=caller.application_id,
             livemode=caller.livemode,
@@ -85,8 +89,8 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
     def partial_update(self, request: Request, id: str) -> Response:
         """Change an endpoint. A new host or port clears its custom headers; a newly named type raises its ceiling."""
         endpoint, data = self._managed(), self.validated(EndpointChangeSerializer, partial=True)
+        self._require_granted(catalog.reading_scopes().intersection(data.get("scopes", [])))
         named = catalog.named_scopes(data.get("events", []))
-        self._require_granted(named | catalog.reading_scopes().intersection(data.get("scopes", [])))
         if "scopes" in data or not named.issubset(endpoint.scopes):
             data["scopes"] = sorted(named.union(data.get("scopes", endpoint.scopes)))
         if "status" in data:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 from uuid import UUID
 
-from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.http import Http404
 from drf_spectacular.utils import extend_schema
@@ -18,7 +17,6 @@ from apikeys.api.posts import Post
 from apikeys.api.views import ANY_KEY, ApiViewSet, find, in_order
 from apikeys.disclosures import record_disclosures
 from apikeys.models import Disclosure
-from tenants.errors import TooLarge
 from webhooks import catalog
 from webhooks.api.deliveries import DeliverySerializer, deliveries_with_type
 from webhooks.api.endpoints import endpoints_of, may_manage
@@ -60,12 +58,7 @@ class EventViewSet(ApiViewSet[Event]):
     def check_scopes_of_content(self) -> None:
         if self.action not in ("create", "batch"):
             return
-        try:
-            entries = self.body.get("events") if self.action == "batch" else [self.body]
-        except TooLarge:
-            raise
-        except ValidationError:  # refused later, since a used Idempotency-Key comes first
-            return
+        entries = self.body.get("events") if self.action == "batch" else [self.body]
         if not isinstance(entries, list):
             return
         for name in {str(entry.get("type")).strip() for entry in entries if isinstance(entry, dict)}:
