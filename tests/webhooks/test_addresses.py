@@ -137,7 +137,7 @@ def test_no_transaction_waits_for_the_name_server(transactional_db, vendor, monk
 
     def look_up(*_, **__):
         in_transaction.append(requesting.in_atomic_block)
-        return [(0, 0, 0, "", ("127.0.0.1", 0))]
+        return [(0, 0, 0, "", (PUBLIC, 0))]
 
     monkeypatch.setattr(socket, "getaddrinfo", look_up)
     created = vendor.post("webhook_endpoints", {"url": "https://hooks.example/"}, idempotency_key="a")
