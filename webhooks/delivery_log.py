@@ -7,7 +7,6 @@ columns of one index, so that no other serves them. They may run on into the nex
 
 from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import islice
 from typing import NamedTuple
 from uuid import UUID
 
@@ -17,6 +16,7 @@ from tenants.sql import Statement, rows
 from webhooks.models import EVENT_PREFIX, Delivery, Event
 
 _LONGEST_STRETCH = 5000
+_SEARCHED_PER_PAGE = 10_000
 _FEW_EVENTS = 1000
 _END = UUID("f" * 32)
 _ENTRY = "id, status, probe, (SELECT type FROM webhooks_event event WHERE event.id = event_id)"
@@ -81,13 +81,25 @@ def newest(count: int, *, endpoint: UUID | None = None, status: str = "", before
 
 def matching(
     count: int, endpoint: UUID, before: UUID | None = None, *, status: str = "", event: str = ""
-) -> list[UUID]:
-    """An endpoint's newest deliveries, without receiver checks. `event` is an id or a type."""
+) -> tuple[list[UUID], UUID | None]:
+    """An endpoint's newest deliveries, without receiver checks. `event` is an id or a type.
+
+    No index serves a frequent type that this endpoint rarely gets. The search for one ends after a while, and then
+    also tells the last id that it looked at.
+    """
     if event and (events := _few_events(event)) is not None:
-        entries = _of_events(events, endpoint, before or _END)
+        entries, event = _of_events(events, endpoint, before or _END), ""
     else:
-        entries = (entry for entry in _walk(count, endpoint, status, before) if event in ("", entry.event_type))
-    return list(islice((entry.id for entry in entries if not entry.probe and status in ("", entry.status)), count))
+        entries = _walk(count, endpoint, status, before)
+    found = []
+    for searched, entry in enumerate(entries, start=1):
+        if not entry.probe and status in ("", entry.status) and event in ("", entry.event_type):
+            found.append(entry.id)
+        if len(found) == count:
+            break
+        if event and searched == _SEARCHED_PER_PAGE:
+            return found, entry.id
+    return found, None
 
 
 def _few_events(id_or_type: str) -> set[UUID] | None:

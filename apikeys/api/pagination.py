@@ -32,8 +32,7 @@ class CursorPagination(pagination.BasePagination):
         page = list(queryset.order_by(*ordering)[: limit + 1])
         if len(page) > limit:
             del page[limit:]
-            values = [str(getattr(page[-1], name.lstrip("-"))) for name in ordering]
-            self.next_cursor = base64.urlsafe_b64encode(payloads.encode(values)).decode().rstrip("=")
+            self.next_cursor = write_cursor([getattr(page[-1], name.lstrip("-")) for name in ordering])
         return page
 
     def get_paginated_response(self, data: Any) -> Response:
@@ -60,6 +59,10 @@ def page_size(request: Request) -> int:
         return int(_LIMIT.run_validation(request.query_params.get("limit", DEFAULT_LIMIT)))
     except serializers.ValidationError as error:
         raise serializers.ValidationError({"limit": error.detail}) from None
+
+
+def write_cursor(values: Sequence[Any]) -> str:
+    return base64.urlsafe_b64encode(payloads.encode([str(value) for value in values])).decode().rstrip("=")
 
 
 def read_cursor(request: Request, model: Any, ordering: Sequence[str]) -> list[Any]:

@@ -26,7 +26,7 @@ from tenants.admin.sites import city_site, operator_site
 from tenants.ids import time_of
 from tenants.models import AuditEntry
 
-SEARCHED_AT_ONCE = 100_000
+SEARCHED_AT_ONCE = 10_000
 
 _EMPTY: tuple[object, ...] = (None, "", [], {})
 

@@ -39,6 +39,17 @@ def test_every_filter_gives_full_pages_newest_first(in_city, vendor, receiver, m
     assert len(log_of(vendor, endpoint)) == 27
 
 
+def test_the_search_for_a_frequent_type_goes_on_page_by_page(vendor, receiver, monkeypatch):
+    monkeypatch.setattr(delivery_log, "_FEW_EVENTS", 1)
+    monkeypatch.setattr(delivery_log, "_SEARCHED_PER_PAGE", 5)
+    endpoint = subscribe(vendor, receiver.url)
+    for name in ["session.stopped"] * 4 + ["session.started"] * 9 + ["session.stopped"]:
+        vendor.post("events", {"type": name, "data": SESSION})
+    ids = [delivery["id"] for delivery in vendor.get(f"{endpoint['path']}/deliveries").json()["data"]]
+
+    assert pages_of(vendor, endpoint, event="session.stopped") == [ids[:1], [], ids[10:13], ids[13:]]
+
+
 def test_an_unknown_status_is_refused(vendor, receiver):
     path = f"{subscribe(vendor, receiver.url)['path']}/deliveries"
 

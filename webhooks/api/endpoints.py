@@ -11,7 +11,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apikeys.api.pagination import page_size, read_cursor
+from apikeys.api.pagination import list_response, page_size, read_cursor, write_cursor
 from apikeys.api.posts import Post
 from apikeys.api.views import ApiViewSet, find, in_order
 from apikeys.callers import Caller
@@ -108,9 +108,13 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
     def deliveries(self, request: Request, id: str) -> Response:
         """The delivery log, newest first."""
         endpoint, query = self._managed(), self.validated_query(DeliveryQuery)
-        ids = matching(page_size(request) + 1, endpoint.id, *read_cursor(request, Delivery, self.ordering), **query)
+        cursor = read_cursor(request, Delivery, self.ordering)
+        ids, last_searched = matching(page_size(request) + 1, endpoint.id, *cursor, **query)
         found: QuerySet[Any] = deliveries_with_type().filter(id__in=ids)
-        return self.get_paginated_response(DeliverySerializer(self.paginate_queryset(found), many=True).data)
+        page = DeliverySerializer(self.paginate_queryset(found), many=True).data
+        if last_searched:
+            return list_response(page, write_cursor([last_searched]))
+        return self.get_paginated_response(page)
 
     @action(["POST"], detail=True, url_path="deliveries/(?P<delivery_id>[^/]+)/retry")
     @Post(gives=DeliverySerializer, status=202)
