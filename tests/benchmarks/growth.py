@@ -2,6 +2,7 @@
 
 import random
 from datetime import timedelta
+from itertools import product
 from uuid import UUID
 
 from django.db import connection
@@ -81,6 +82,9 @@ def addresses():
         for model, query in _ADMIN_QUERIES if site is city_site else ():
             url, _ = found[f"admin {model} changelist"]
             found[f"admin {model} changelist ?{query}"] = f"{url}?{query}", cookie
+    for model, query in product(("booking", "stopgroup", "trip"), ("q=stop+1", "q=nowhere")):
+        url, cookie = found[f"admin {model} suggestions"]
+        found[f"admin {model} suggestions ?{query}"] = f"{url}?{query}", cookie
     with city_context(city):
         application = Application.objects.get(name="Application marker")
         log = f"webhook_endpoints/{application.endpoints.get().public_id}/deliveries"

@@ -10,7 +10,7 @@ from tenants import encryption
 from tenants.context import city_context
 from tests.browser.accessibility import barriers
 from tests.support.factories import ACTOR
-from tests.support.feeds import feed_files, zipped
+from tests.support.feeds import FEED, feed_files, import_feed, zipped
 from tests.support.people import make_member
 
 
@@ -41,6 +41,23 @@ def test_an_upload_is_read_by_a_worker_that_shares_only_the_database(city, open_
     expect(page.get_by_role("link", name="Mühle")).to_be_visible()
 
 
+def test_a_clerk_gathers_the_stops_of_a_service_area_by_searching(city, open_page):
+    import_feed(city, stops=FEED["stops"] + "".join(f"{n},Zeile <b>{n:03},50,9\n" for n in range(200)))
+    page = open_page(make_member(city))
+    page.goto("/admin/transit/stopgroup/add/")
+    page.get_by_label("Name").fill("Dorf")
+    page.get_by_label("Mühle").check()
+
+    page.get_by_label("Haltestellen suchen").fill("zeile 199")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("checkbox")).to_have_count(2)
+    page.get_by_label("Zeile <b>199").check()
+    assert barriers(page) == []
+    page.get_by_role("button", name="Speichern").click()
+
+    expect(page.get_by_text("Mühle · Zeile <b>199")).to_be_visible()
+
+
 def test_a_clerk_adds_a_stop_to_a_trip_and_books_it(city, open_page):
     with city_context(city):
         install_sample(actor=ACTOR)
@@ -56,8 +73,10 @@ def test_a_clerk_adds_a_stop_to_a_trip_and_books_it(city, open_page):
 
     page.goto("/admin/transit/booking/find/")
     page.get_by_label("Tag").fill(str(timezone.now().date() + timedelta(days=2)))
-    page.get_by_label("Von").select_option("Waldbad")
-    page.get_by_label("Nach").select_option("Bahnhof")
+    page.get_by_label("Von").fill("wald")
+    expect(page.locator("#places option")).to_have_attribute("value", "Waldbad")
+    page.get_by_label("Von").fill("Waldbad")
+    page.get_by_label("Nach").fill("Bahnhof")
     page.get_by_role("button", name="Fahrten suchen").click()
     assert barriers(page) == []
     page.get_by_role("row", name="09:25").get_by_role("link").click()

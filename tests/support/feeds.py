@@ -73,6 +73,21 @@ def stop_times(*rows, columns=""):
     return {"trips": "route_id,service_id,trip_id\nR,week,out\n", "stop_times": "\n".join([header, *lines, ""])}
 
 
+def without_the_trip():
+    """Files in which the trip `out` has given way to `other`, an hour later."""
+    files = renamed_trip("other")
+    return files | {"stop_times": files["stop_times"].replace(",10:", ",11:")}
+
+
+def trips_at(**starts):
+    """Files for trips of the bookable line, by id, that take an hour from A to C and start at these minutes past 10."""
+    rows = [f"{code},{n},{10 + n}:{minute:02},{stop}" for code, minute in starts.items() for n, stop in enumerate("AC")]
+    return {
+        "trips": "\n".join(["route_id,service_id,trip_id", *(f"R,week,{code}" for code in starts)]),
+        "stop_times": "\n".join(["trip_id,stop_sequence,departure_time,stop_id", *rows]),
+    }
+
+
 def renamed_trip(code):
     """Files in which the trip `out` has another id."""
     return {

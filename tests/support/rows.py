@@ -12,6 +12,7 @@ from apikeys.applications import create_application
 from apikeys.keys import issue_key, revoke_key, rotate_key
 from apikeys.models import Application
 from project.transit import fleet
+from project.transit.bookings import forecasts
 from project.transit.bookings.booking import book
 from project.transit.gtfs.exports import current_export
 from project.transit.models import Booking, FeedUpload, Line, Service, Stop, StopGroup, Trip
@@ -105,4 +106,5 @@ def bus(city, marker):
 
     draft = versions.new_draft()
     report = {"changes": compare(trip.timetable, draft), "compared_with": "", "warnings": [marker]}
+    report["bookings"] = forecasts.make(draft)
     FeedUpload.objects.create(name=f"{marker}.zip", status=FeedUpload.Status.READY, timetable=draft, report=report)

@@ -1,24 +1,26 @@
 """The desk's work: a day's list, finding a ride, and booking it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import date, timedelta
-from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.core.paginator import Paginator
 from django.db import models
 from django.utils import timezone
 from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 
-from project.transit.admin.parts import boarding_points, current, distinct_names
+from project.transit.admin import places
+from project.transit.admin.parts import current
 from project.transit.admin.trip_forms import ServiceTimeField
 from project.transit.bookings import terms
 from project.transit.bookings.booking import book
 from project.transit.bookings.rides import find_ride
 from project.transit.bookings.seats import free_places
-from project.transit.models import Booking, Line, PatternCall, Timetable, Trip
+from project.transit.models import Booking, GroupMember, Line, Pattern, PatternCall, Timetable, Trip
 from project.transit.models.fleet import MAX_PLACES
 from project.transit.timetable.calendars import services_on
 from project.transit.timetable.calls import patterns_at, stops_at
@@ -26,6 +28,8 @@ from project.transit.timetable.clock import DAY_RANGE
 from project.transit.timetable.versions import current_timetable
 from tenants.admin.pages import ChangePage, Page
 from tenants.admin.widgets import DateInput
+
+RUNS_PER_PAGE = 50
 
 
 class DayForm(forms.Form):
@@ -42,13 +46,20 @@ class DayList(Page):
         form = DayForm(self.request.GET or None)
         day = form.cleaned_data["date"] if form.is_valid() else timezone.localdate()
         bookings = Booking.objects.filter(livemode=True, date=day, status=Booking.Status.CONFIRMED)
-        ordered = bookings.order_by("trip", "run", "departure_at", "from_position", "pk")
-        runs = [list(group) for _run, group in groupby(ordered, lambda booking: (booking.trip, booking.run))]
-        runs.sort(key=lambda run: run[0].departure_at)
+        runs = bookings.values_list("trip", "run").annotate(start=models.Min("departure_at"))
+        in_order = [(trip, run) for trip, run, _start in runs.order_by("start", "trip", "run")]
+        size = max(len(in_order), 1) if "whole" in self.request.GET else RUNS_PER_PAGE
+        page = Paginator(in_order, size).get_page(self.request.GET.get("page"))
+        shown: dict[tuple[str, int], list[Booking]] = {run: [] for run in page}
+        for booking in bookings.filter(trip__in={trip for trip, _run in shown}):
+            shown.get((booking.trip, booking.run), []).append(booking)
+        for run in shown.values():
+            run.sort(key=attrgetter("departure_at", "from_position", "pk"))
         return super().get_context_data(
             form=form,
             day=day,
-            runs=[(run, sum(booking.passengers for booking in run)) for run in runs],
+            page=page,
+            runs=[(run, sum(booking.passengers for booking in run)) for run in shown.values() if run],
             previous=day - timedelta(days=1),
             next=day + timedelta(days=1),
             **kwargs,
@@ -56,22 +67,22 @@ class DayList(Page):
 
 
 def bookable_trips() -> models.QuerySet[Trip]:
-    lines = list(current(Line))
-    settings = terms.settings_of(lines)
-    return Trip.objects.filter(line__in=[line for line in lines if terms.is_bookable(line, settings[line.code])])
+    return Trip.objects.filter(line__in=terms.bookable(current(Line)))
+
+
+class RideSuggestions(places.Suggestions):
+    def sources(self) -> places.Sources:
+        """The stops of bookable trips. One such trip settles a pattern, however many it has."""
+        patterns = current(Pattern).filter(models.Exists(bookable_trips().filter(pattern=models.OuterRef("pk"))))
+        calls = PatternCall.objects.filter(pattern__in=patterns)
+        members = GroupMember.objects.filter(group__in=calls.filter(group__isnull=False).values("group"))
+        served = models.Q(pk__in=calls.values("stop")) | models.Q(pk__in=members.values("stop"))
+        return [places.boarding_points().filter(served)]
 
 
 class RideForm(DayForm):
-    from_stop = forms.ChoiceField(label=_("From"))
-    to_stop = forms.ChoiceField(label=_("To"))
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        calls = PatternCall.objects.filter(pattern__in=bookable_trips().values("pattern"))
-        served = models.Q(pk__in=calls.values("stop")) | models.Q(pk__in=calls.values("group__members__stop"))
-        self.stops = [(stop.code, name) for name, stop in distinct_names(boarding_points().filter(served)).items()]
-        for name in ("from_stop", "to_stop"):
-            self.fields[name].choices = [("", ""), *self.stops]  # type: ignore[attr-defined]
+    from_stop = places.PlaceField(label=_("From"), help_text=_("Type part of the name, and choose from the list."))
+    to_stop = places.PlaceField(label=_("To"))
 
 
 def _offer(timetable: Timetable | None, trip: str, **journey: Any) -> dict[str, Any]:
@@ -102,11 +113,12 @@ class FindRide(Page):
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         form, timetable = RideForm(self.request.GET or None), current_timetable()
         if timetable and form.is_valid():
-            offers = list(self._offers(timetable, **form.cleaned_data))
+            data = form.cleaned_data
+            offers = self._offers(timetable, data["date"], data["from_stop"].code, data["to_stop"].code)
             kwargs["offers"] = sorted(
                 offers, key=lambda offer: offer["ride"].earliest.timestamp() if "ride" in offer else 0
             )
-        return super().get_context_data(form=form, **kwargs)
+        return super().get_context_data(form=form, is_open=bookable_trips().exists(), **kwargs)
 
     def _offers(self, timetable: Timetable, date: date, from_stop: str, to_stop: str) -> Iterator[dict[str, Any]]:
         trips = bookable_trips().filter(service__in=services_on(timetable, date)).select_related("line")
@@ -152,6 +164,7 @@ class Book(ChangePage):
     has_button = False
     template_name = "transit/book.html"
     form_class = BookingForm
+    offer: Mapping[str, Any] = {}
 
     def refusal(self) -> Any:
         if reason := super().refusal():
@@ -167,7 +180,12 @@ class Book(ChangePage):
         return ""
 
     def back_url(self) -> str:
-        return f"{self.admin.url('find')}?{self.request.GET.urlencode()}"
+        """To the search, which shows stops by name."""
+        query = self.request.GET.dict()
+        if ride := self.offer.get("ride"):
+            labels = {place.code: label for label, place in places.by_label([ride.origin, ride.destination]).items()}
+            query.update(from_stop=labels[ride.origin.code], to_stop=labels[ride.destination.code])
+        return f"{self.admin.url('find')}?{urlencode(query)}"
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()

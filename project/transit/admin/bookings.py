@@ -14,7 +14,7 @@ from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
 from project.transit.admin import passengers
-from project.transit.admin.booking_pages import Book, DayList, FindRide
+from project.transit.admin.booking_pages import Book, DayList, FindRide, RideSuggestions
 from project.transit.bookings import review
 from project.transit.bookings.booking import cancel
 from project.transit.models import Booking
@@ -99,6 +99,7 @@ class BookingAdmin(CityModelAdmin[Booking]):
         passengers.LookUp,
         DayList,
         FindRide,
+        RideSuggestions,
         Book,
         MarkHandled,
         passengers.Record,

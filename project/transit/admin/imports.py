@@ -9,11 +9,11 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from project.transit.admin.parts import current
-from project.transit.bookings import review
+from project.transit.bookings import forecasts
 from project.transit.gtfs import uploads
 from project.transit.gtfs.archive import MAX_ZIPPED
 from project.transit.gtfs.exports import current_export, download
-from project.transit.models import Booking, FeedUpload, Timetable, Trip
+from project.transit.models import FeedUpload, Timetable, Trip
 from project.transit.timetable.calendars import period
 from project.transit.timetable.comparison import COMPARED
 from project.transit.timetable.versions import current_timetable
@@ -86,15 +86,6 @@ class Progress(Page):
         return JsonResponse({"status": self.object.status, "percent": self.object.percent})
 
 
-def _affected(draft: Timetable) -> list[tuple[Booking, str, Any]]:
-    """The live bookings whose passengers would have to be told, each with the cause and its new departure."""
-    return [
-        (booking, str(Booking.Flag(flag).label), changed.get("departure_at"))
-        for booking, changed in review.differences(draft)
-        if booking.livemode and (flag := review.new_flag(booking, changed))
-    ]
-
-
 def _draft(upload: FeedUpload) -> Timetable | None:
     """What the upload would switch to, as long as it can."""
     draft = upload.timetable if upload.status == Status.READY else None
@@ -119,7 +110,7 @@ def report(request: HttpRequest, upload: FeedUpload) -> dict[str, Any]:
         present, days = current_timetable(), period(draft)
         context.update(
             draft=draft,
-            affected=_affected(draft),
+            affected=forecasts.affected(draft, upload.report["bookings"]),
             period=days,
             is_past=days and days[1] < timezone.localdate(),
             is_future=days and days[0] > timezone.localdate(),

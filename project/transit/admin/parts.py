@@ -1,7 +1,5 @@
 """What the pages of the timetable's parts have in common."""
 
-from collections import Counter
-from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from django import forms
@@ -10,11 +8,10 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.http import urlencode
-from django.utils.text import slugify
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
-from project.transit.models import Entity, Stop
+from project.transit.models import Entity, Timetable
 from project.transit.timetable import editing
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.pages import ChangePage
@@ -22,28 +19,20 @@ from tenants.admin.pages import ChangePage
 E = TypeVar("E", bound=Entity)
 
 
+def current_version() -> models.Subquery:
+    """One value to compare with. After a join instead, an index of the version's parts would not give their order."""
+    return models.Subquery(Timetable.objects.filter(is_current=True).values("pk"))
+
+
 def current(model: type[E]) -> models.QuerySet[E]:
-    return model.objects.filter(timetable__is_current=True)
-
-
-def boarding_points() -> models.QuerySet[Stop]:
-    """Without stations and entrances, at which no vehicle stops."""
-    return current(Stop).filter(location_type=0)
-
-
-def distinct_names(rows: Iterable[E]) -> dict[str, E]:
-    """The rows by name. Where two share one, as stops on both sides of a road do, it includes the id."""
-    # Slugs put "Ä" beside "A", which SQLite's order does not.
-    named = sorted(((str(row), row) for row in rows), key=lambda pair: (slugify(pair[0]), pair[1].code))
-    uses = Counter(name for name, _row in named)
-    return {name if uses[name] == 1 else f"{name} [{row.code}]": row for name, row in named}
+    return model.objects.filter(timetable=current_version())
 
 
 class PartAdmin(CityModelAdmin[E]):
     sortable_by = ()
 
     def get_queryset(self, request: HttpRequest) -> models.QuerySet[E]:
-        return super().get_queryset(request).filter(timetable__is_current=True)
+        return super().get_queryset(request).filter(timetable=current_version())
 
 
 class PartForm(forms.ModelForm[Any]):
@@ -54,7 +43,7 @@ class PartForm(forms.ModelForm[Any]):
         field: Any
         for field in self.fields.values():
             if isinstance(field, forms.ModelChoiceField) and field.queryset is not None:
-                field.queryset = field.queryset.filter(timetable__is_current=True)
+                field.queryset = current(field.queryset.model)
 
     @property
     def values(self) -> dict[str, Any]:

@@ -8,16 +8,8 @@ from django.db import models
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from project.transit.admin.parts import (
-    Add,
-    Edit,
-    PartAdmin,
-    PartForm,
-    Remove,
-    boarding_points,
-    distinct_names,
-    trips_link,
-)
+from project.transit.admin import places
+from project.transit.admin.parts import Add, Edit, PartAdmin, PartForm, Remove, trips_link
 from project.transit.models import Stop, StopGroup
 from project.transit.timetable import editing
 from tenants.admin.sites import city_site
@@ -59,6 +51,12 @@ class StopAdmin(PartAdmin[Stop]):
 
 
 class GroupForm(PartForm):
+    search = forms.CharField(
+        label=_("Search for stops"),
+        required=False,
+        help_text=_("The list below shows up to 50 matches. Ticked stops stay in it."),
+        widget=forms.SearchInput({"autocomplete": "off"}),
+    )
     stops = forms.MultipleChoiceField(label=_("Stops"), widget=forms.CheckboxSelectMultiple)
 
     class Meta:
@@ -67,17 +65,25 @@ class GroupForm(PartForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.offered = distinct_names(boarding_points())
-        self.fields["stops"].choices = [(stop.code, name) for name, stop in self.offered.items()]  # type: ignore[attr-defined]
         if self.instance.pk:
             self.initial["stops"] = list(self.instance.members.values_list("stop__code", flat=True))
+        stops = [places.boarding_points()]
+        ticked = self["stops"].value() or ()
+        self.offered = places.by_label(places.with_codes(ticked, stops)) | places.suggestions(stops)
+        self.fields["stops"].choices = [(stop.code, label) for label, stop in self.offered.items()]  # type: ignore[attr-defined]
 
-    def clean_stops(self) -> list[Stop]:
+    def clean_stops(self) -> list[places.Place]:
         return [stop for stop in self.offered.values() if stop.code in self.cleaned_data["stops"]]
+
+
+class GroupSuggestions(places.Suggestions):
+    def sources(self) -> places.Sources:
+        return [places.boarding_points()]
 
 
 class EditGroup(Edit):
     title = _("Edit service area")
+    template_name = "transit/group_form.html"
     form_class = GroupForm
 
     def perform(self, form: GroupForm) -> StopGroup:
@@ -95,7 +101,7 @@ class GroupAdmin(PartAdmin[StopGroup]):
     list_display = ["title", "size", "code"]
     fields = ["name", "stops", "code"]
     ordering = ["name", "code"]
-    pages = [AddGroup, EditGroup, Remove]
+    pages = [AddGroup, EditGroup, Remove, GroupSuggestions]
 
     def get_queryset(self, request: HttpRequest) -> models.QuerySet[StopGroup]:
         return super().get_queryset(request).annotate(size=models.Count("members"))

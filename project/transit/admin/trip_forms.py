@@ -1,16 +1,17 @@
 """Typing a trip: a row for each stop or service area."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from django import forms
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext_lazy as _
 
-from project.transit.admin.parts import PartForm, boarding_points, current, distinct_names
-from project.transit.models import Entity, Stop, StopGroup, Trip
+from project.transit.admin.parts import PartForm
+from project.transit.admin.places import PlaceField, all_places, by_label, with_codes
+from project.transit.models import Stop, StopGroup, Trip
 from project.transit.timetable.calls import NEVER, PHONE_AHEAD, REGULAR, Call, Calls, load_calls, with_times
 from project.transit.timetable.clock import parse_time, short_time
+from tenants.admin.widgets import LongSelect
 
 BOTH, BOARDING, ALIGHTING = "", "boarding", "alighting"
 ACCESS = {BOTH: _("Boarding and alighting"), BOARDING: _("Boarding only"), ALIGHTING: _("Alighting only")}
@@ -40,15 +41,15 @@ class ServiceTimeField(forms.CharField):
 
 
 class CallForm(forms.Form):
-    place = forms.CharField(label=_("Stop or service area"), required=False, widget=forms.TextInput({"list": "places"}))
+    place = PlaceField(label=_("Stop or service area"), required=False)
     start = ServiceTimeField(label=_("Arrival or from"), required=False)
     end = ServiceTimeField(label=_("Departure or until"), required=False)
     is_window = forms.BooleanField(label=_("Time window"), required=False)
     access = forms.ChoiceField(label=_("Passengers"), choices=ACCESS, required=False)
 
-    def __init__(self, *args: Any, places: Mapping[str, Entity], pickup_type: int, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, pickup_type: int, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.places, self.pickup_type = places, pickup_type
+        self.pickup_type = pickup_type
         self.row: Row | None = None
         for field in self.fields.values():
             field.widget.attrs["aria-label"] = field.label
@@ -58,7 +59,7 @@ class CallForm(forms.Form):
         times = [data[name] for name in ("start", "end") if data.get(name) is not None]
         if self.errors or not (data["place"] or times):
             return
-        if not (place := self.places.get(data["place"])):
+        if not (place := data["place"]):
             raise ValidationError({"place": _("Choose from the list, or empty the row to remove it.")})
         is_group = isinstance(place, StopGroup)
         is_window = is_group or data["is_window"]
@@ -99,15 +100,14 @@ class TripForm(PartForm):
     class Meta:
         model = Trip
         fields = ["line", "service", "headsign", "wheelchair_accessible"]
+        widgets = {"line": LongSelect, "service": LongSelect}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        places: list[Entity] = [*current(StopGroup), *boarding_points()]
-        self.places = distinct_names(places)
         rows = self._rows()
         # Typed trips are booked ahead. A stop added to a scheduled trip must not turn its line into such a one.
         is_scheduled = any(row["call"].pickup_type == REGULAR for row in rows)
-        common = {"places": self.places, "pickup_type": REGULAR if is_scheduled else PHONE_AHEAD}
+        common = {"pickup_type": REGULAR if is_scheduled else PHONE_AHEAD}
         formset = forms.formset_factory(CallForm, CallFormSet, extra=2 if rows else 6, max_num=190, validate_max=True)
         self.calls: Any = formset(
             self.data if self.is_bound else None, initial=rows, prefix="calls", form_kwargs=common
@@ -116,8 +116,9 @@ class TripForm(PartForm):
     def _rows(self) -> list[dict[str, Any]]:
         if not self.instance.pk:
             return []
-        names = {(type(place), place.code): name for name, place in self.places.items()}
         calls = load_calls([self.instance.pattern_id])[self.instance.pattern_id]
+        visited = with_codes((call.group or call.stop for call in calls), all_places())
+        names = {(type(place), place.code): label for label, place in by_label(visited).items()}
         return [
             {
                 "call": call,

@@ -9,7 +9,8 @@ from django.db.models.functions import Cast
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from project.transit.admin.parts import Add, Edit, PartAdmin, Remove, current
+from project.transit.admin import places
+from project.transit.admin.parts import Add, Edit, PartAdmin, Remove, current, current_version
 from project.transit.admin.trip_forms import ACCESS, CopyForm, TripForm, access_of
 from project.transit.models import Line, PatternCall, Service, Stop, Trip
 from project.transit.timetable import editing
@@ -17,6 +18,7 @@ from project.transit.timetable.calls import load_calls, patterns_at, with_times
 from project.transit.timetable.clock import short_span, short_time
 from tenants.admin.access import AdminRequest
 from tenants.admin.dashboard import Panel
+from tenants.admin.lists import LAST_PAGE, UncountedList
 from tenants.admin.pages import ChangePage
 from tenants.admin.sites import city_site
 
@@ -36,6 +38,11 @@ class AddTrip(Add, EditTrip):
     @classmethod
     def is_available(cls, request: AdminRequest, obj: None) -> bool:
         return all(current(part).exists() for part in (Line, Service, Stop))
+
+
+class TripSuggestions(places.Suggestions):
+    def sources(self) -> places.Sources:
+        return places.all_places()
 
 
 class CopyTrip(ChangePage):
@@ -61,12 +68,15 @@ class PartFilter(admin.SimpleListFilter):
     """Offers the current timetable's parts. Django's relation filter would list those of every version."""
 
     model: type[Line | Service | Stop]
-
-    def offered(self) -> models.QuerySet[Any]:
-        return current(self.model)
+    longest_menu = 100
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> Iterable[tuple[str, str]]:
-        return sorted(((str(part.pk), str(part)) for part in self.offered()), key=lambda choice: choice[1])
+        """Of too many for a menu, only the one that a part's page linked with."""
+        parts = current(self.model)
+        if parts[self.longest_menu :].exists():
+            key = self.value() or ""
+            parts = parts.filter(pk=key) if key.isdecimal() and len(key) < 19 else parts.none()
+        return sorted(((str(part.pk), str(part)) for part in parts), key=lambda choice: choice[1])
 
     def queryset(self, request: HttpRequest, queryset: models.QuerySet[Any]) -> models.QuerySet[Any]:
         if not (key := self.value()):
@@ -87,14 +97,10 @@ class ServiceFilter(PartFilter):
 
 class StopFilter(PartFilter):
     title, parameter_name, model = _("stop"), "stop", Stop
-
-    def offered(self) -> models.QuerySet[Any]:
-        """Too many for a menu, so only the one that a stop's page linked with."""
-        key = self.value() or ""
-        return current(Stop).filter(pk=key) if key.isdecimal() and len(key) < 19 else Stop.objects.none()
+    longest_menu = 0
 
     def condition(self, key: str) -> models.Q:
-        return models.Q(pattern__in=patterns_at(list(self.offered())))
+        return models.Q(pattern__in=patterns_at(list(Stop.objects.filter(pk=key))))
 
 
 def stop_times(request: HttpRequest, trip: Trip) -> dict[str, Any]:
@@ -111,6 +117,16 @@ def stop_times(request: HttpRequest, trip: Trip) -> dict[str, Any]:
     }
 
 
+class TripList(UncountedList):
+    def get_results(self, request: HttpRequest) -> None:
+        """No index has the order, so sort only the trips of those lines that can reach this page."""
+        lines = current(Line).filter(models.Exists(self.queryset.filter(line=models.OuterRef("pk"))))
+        first = lines.order_by("short_name", "code").values_list("pk", flat=True)
+        reach = min(max(self.page_num, 1), LAST_PAGE) * self.list_per_page + 1
+        self.queryset = self.queryset.filter(line__in=list(first[:reach]))
+        super().get_results(request)
+
+
 @admin.register(Trip, site=city_site)
 class TripAdmin(PartAdmin[Trip]):
     menu_order = 62
@@ -120,13 +136,17 @@ class TripAdmin(PartAdmin[Trip]):
     fields = [*TripForm.Meta.fields, "code"]
     search_fields = ["headsign", "code"]
     search_help_text = _("Destination or id")
-    pages = [AddTrip, EditTrip, CopyTrip, Remove]
+    pages = [AddTrip, EditTrip, CopyTrip, Remove, TripSuggestions]
     panels = [Panel("transit/stop_times.html", stop_times)]
 
     def get_queryset(self, request: HttpRequest) -> models.QuerySet[Trip]:
         start = Cast(KT("times__0"), models.IntegerField())
-        trips = super().get_queryset(request).select_related("line", "service")
-        return trips.order_by("line__short_name", "line", start, "pk")
+        # By way of the line, or SQLite would read all trips of the version even where only some lines are wanted.
+        trips = Trip.objects.filter(line__timetable=current_version()).select_related("line", "service")
+        return trips.order_by("line__short_name", "line__code", start, "pk")
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[TripList]:
+        return TripList
 
     def object_title(self, obj: Trip) -> str:
         return f"{obj.line.short_name or obj.line}, {self.time(obj)}"

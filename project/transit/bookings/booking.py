@@ -103,6 +103,6 @@ def _check_time(ride: Ride, terms: Terms) -> None:
 
 
 def _check_room(wanted: Places, free: Places) -> None:
-    if wanted.seats > free.seats or wanted.wheelchairs > free.wheelchairs:
+    if not wanted.fit_into(free):
         message = _("The vehicle is too full. Free on this ride: seats %(seats)d, wheelchair places %(wheelchairs)d.")
         raise Conflict(message % free._asdict())

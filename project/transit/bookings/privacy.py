@@ -1,7 +1,11 @@
-"""Passengers' names and numbers: finding them, saying who was given them, and erasing them."""
+"""Passengers' names and numbers: finding them, saying who was given them, and erasing them.
+
+A passenger's bookings are sorted here. Asked for an order, SQLite would read all bookings along an index that has it.
+"""
 
 from collections import defaultdict
 from datetime import timedelta
+from operator import attrgetter
 from typing import Any
 
 from django.db import transaction
@@ -37,7 +41,8 @@ def set_retention(days: int, *, actor: Actor) -> None:
 
 def find_passenger(phone: str) -> Booking | None:
     """The latest booking with that number. It stands for the passenger, so that no address need hold the number."""
-    return Booking.objects.filter(phone_digest=phones.digest(phones.normalize(phone))).order_by("pk").last()
+    bookings = Booking.objects.filter(phone_digest=phones.digest(phones.normalize(phone)))
+    return max(bookings.defer("name", "phone"), key=attrgetter("pk"), default=None)
 
 
 def same_passenger(booking: Booking) -> QuerySet[Booking]:
@@ -46,7 +51,7 @@ def same_passenger(booking: Booking) -> QuerySet[Booking]:
 
 def passenger_record(booking: Booking) -> list[tuple[Booking, list[Disclosure]]]:
     """All bookings with that booking's number, each with who was given the number."""
-    bookings = list(same_passenger(booking).select_related("application").order_by("departure_at"))
+    bookings = sorted(same_passenger(booking).select_related("application"), key=attrgetter("departure_at"))
     disclosures = defaultdict(list)
     for row in (
         Disclosure.objects.filter(subject__in=[found.public_id for found in bookings])

@@ -1,19 +1,22 @@
 """Checking the coming bookings against a changed timetable. None is cancelled: the city decides."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
-from datetime import date, datetime
 from functools import lru_cache, partial
 from typing import Any
+from uuid import UUID
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from project.transit.bookings import events
-from project.transit.bookings.rides import find_ride
+from project.transit.bookings.journeys import Journey, find_again, on_own_trip
+from project.transit.bookings.rides import Ride
+from project.transit.bookings.seats import free_places
+from project.transit.bookings.terms import Places, terms_of
 from project.transit.models import Booking, Timetable
 from project.transit.timetable.versions import current_timetable
 from tenants import audit, changes
@@ -24,39 +27,36 @@ FLAGGED = Action("booking.flagged", _("Booking affected by a change of the timet
 HANDLED = Action("booking.handled", _("Affected booking dealt with"))
 
 # What integrators see of a ride. The rest is brought up to date quietly.
-_VISIBLE = {"line", "departure_at", "arrival_at", "flag"}
+_VISIBLE = {"trip", "line", "departure_at", "arrival_at", "flag"}
+
+Facts = dict[str, Any]
 
 
-def differences(timetable: Timetable) -> Iterator[tuple[Booking, dict[str, Any]]]:
-    """The coming bookings that this timetable changes, each with its new values."""
+def coming_bookings() -> QuerySet[Booking]:
     coming = Booking.objects.filter(status=Booking.Status.CONFIRMED, departure_at__gt=timezone.now())
-    facts_of = lru_cache(maxsize=1024)(partial(_facts, timetable))
-    for booking in coming.defer("name", "phone").order_by("departure_at"):
-        facts = facts_of(booking.trip, booking.date, booking.from_stop, booking.to_stop, booking.departure_at)
-        if facts is None:
-            facts = {"flag": Booking.Flag.NOT_SERVED}
-        elif facts["departure_at"] != booking.departure_at:
-            facts = {**facts, "flag": Booking.Flag.RESCHEDULED}
-        elif booking.flag == Booking.Flag.NOT_SERVED:
-            facts = {**facts, "flag": ""}
-        if changed := {name: value for name, value in facts.items() if getattr(booking, name) != value}:
+    return coming.defer("name", "phone").order_by("departure_at", "pk")
+
+
+def differences(timetable: Timetable, bookings: Iterable[Booking]) -> Iterator[tuple[Booking, Facts]]:
+    """Those that this timetable changes, each with its new values."""
+    ride_of = lru_cache(maxsize=1024)(partial(find_again, timetable))
+    for booking in bookings:
+        if changed := _changes(booking, ride_of(Journey.of(booking))):
             yield booking, changed
 
 
-def new_flag(booking: Booking, changed: dict[str, Any]) -> str:
+def _changes(booking: Booking, ride: Ride | None) -> Facts:
+    facts: Facts = ride.facts() if ride else {"flag": Booking.Flag.NOT_SERVED}
+    if ride and ride.earliest != booking.departure_at:
+        facts["flag"] = Booking.Flag.RESCHEDULED
+    elif ride and booking.flag == Booking.Flag.NOT_SERVED:
+        facts["flag"] = ""
+    return {name: value for name, value in facts.items() if getattr(booking, name) != value}
+
+
+def new_flag(booking: Booking, changed: Facts) -> str:
     """The flag, if the change is one that the passenger needs to hear of."""
     return str(changed.get("flag", booking.flag)) if changed.keys() & {"flag", "departure_at"} else ""
-
-
-def _facts(
-    timetable: Timetable, trip: str, day: date, from_stop: str, to_stop: str, departure: datetime
-) -> dict[str, Any] | None:
-    """The ride at the booked time or, if the trip keeps fixed times, at its new one."""
-    for pickup in (departure, None):
-        with suppress(ValidationError):
-            ride = find_ride(timetable, trip, day, from_stop, to_stop, pickup)
-            return ride.facts() if ride.earliest == ride.latest else None
-    return None
 
 
 def review_bookings() -> None:
@@ -64,16 +64,30 @@ def review_bookings() -> None:
     if not (timetable := current_timetable()):
         return
     unchanged = Timetable.objects.filter(pk=timetable.pk, revision=timetable.revision, is_current=True)
-    for booking, changed in differences(timetable):
+    # Those who stay on their trip come first, so that the others find their seats taken.
+    found = sorted(differences(timetable, coming_bookings()), key=lambda difference: "trip" in difference[1])
+    moving = {booking.pk for booking, changed in found if "trip" in changed}
+    for booking, changed in found:
         with transaction.atomic():
             changes.lock_city()
             if not unchanged.exists():
                 return
-            _update(booking.pk, changed)
+            has_room = booking.pk not in moving or _has_room(timetable, booking, changed["trip"], moving)
+            _update(booking.pk, changed if has_room else _changes(booking, on_own_trip(timetable, Journey.of(booking))))
+        moving.discard(booking.pk)
     unchanged.update(reviewed_revision=timetable.revision)
 
 
-def _update(key: Any, values: dict[str, Any]) -> None:
+def _has_room(timetable: Timetable, booking: Booking, trip: str, moving: Container[UUID]) -> bool:
+    """That trip may have passengers of its own, as when one of two buses at the same time is dropped."""
+    wanted = Places(booking.passengers - booking.wheelchairs, booking.wheelchairs)
+    with suppress(ValidationError):  # which says that the line can no longer be booked
+        if ride := on_own_trip(timetable, Journey.of(booking)._replace(trip=trip)):
+            return wanted.fit_into(free_places(ride, terms_of(ride).places, livemode=booking.livemode, without=moving))
+    return False
+
+
+def _update(key: Any, values: Facts) -> None:
     booking = Booking.objects.select_for_update(no_key=True).get(pk=key)
     changed = {name: value for name, value in values.items() if getattr(booking, name) != value}
     if booking.status != Booking.Status.CONFIRMED or not changed:

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from django.core.exceptions import ValidationError
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from project.transit.bookings.rides import Ride
@@ -21,6 +22,9 @@ DEFAULT_NOTICE_MINUTES = 60
 class Places(NamedTuple):
     seats: int
     wheelchairs: int
+
+    def fit_into(self, free: "Places") -> bool:
+        return self.seats <= free.seats and self.wheelchairs <= free.wheelchairs
 
 
 class Terms(NamedTuple):
@@ -38,6 +42,12 @@ def settings_of(lines: Iterable[Line]) -> dict[str, LineSettings]:
 
 def is_bookable(line: Line, settings: LineSettings) -> bool:
     return line.on_demand if settings.bookable is None else settings.bookable
+
+
+def bookable(lines: QuerySet[Line]) -> QuerySet[Line]:
+    """`is_bookable`, for the database to decide."""
+    ticked, unticked = (LineSettings.objects.filter(bookable=value).values("line_code") for value in (True, False))
+    return lines.filter(Q(on_demand=True) | Q(code__in=ticked)).exclude(code__in=unticked)
 
 
 def seats(settings: LineSettings) -> int:

@@ -21,7 +21,9 @@ def current_export() -> FeedExport | None:
 
 
 def download(export: FeedExport) -> FileResponse:
-    return FileResponse(files.load(export.file_id), as_attachment=True, filename="gtfs.zip")
+    response = FileResponse(files.load(export.file_id), as_attachment=True, filename="gtfs.zip")
+    response.block_size = files.CHUNK  # in Django's 4 kB, handing blocks to the server takes most of the time
+    return response
 
 
 def _build(timetable: Timetable) -> None:

@@ -10,6 +10,7 @@ from django.utils import timezone, translation
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from project.transit.bookings import forecasts
 from project.transit.gtfs import files
 from project.transit.gtfs.importer import open_feed, read_feed
 from project.transit.models import FeedUpload
@@ -90,7 +91,11 @@ def _read(upload: FeedUpload) -> None:
         with files.load(upload.file_id) as content:
             draft, report = read_feed(content, progress)
         current = versions.current_timetable()
-        preview = {"changes": compare(current, draft), "compared_with": current and current.edition}
+        preview = {
+            "changes": compare(current, draft),
+            "compared_with": current and current.edition,
+            "bookings": forecasts.make(draft, lambda: progress(1)),
+        }
         outcome = {"status": Status.READY, "timetable": draft, "report": {**report, **preview}}
     except ValidationError as error:
         outcome = {"status": Status.FAILED, "error": in_one_line(error)}

@@ -1149,6 +1149,10 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="booking",
+            index=models.Index(fields=["municipality", "livemode", "date", "id"], name="bookings_by_day"),
+        ),
+        migrations.AddIndex(
+            model_name="booking",
             index=models.Index(fields=["municipality", "date", "trip"], name="bookings_by_trip"),
         ),
         migrations.AddIndex(
@@ -1180,6 +1184,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="stop",
             index=models.Index(fields=["timetable", "parent_code"], name="stops_by_station"),
+        ),
+        migrations.AddIndex(
+            model_name="stop",
+            index=models.Index(fields=["timetable", "name", "code"], name="stops_by_name"),
         ),
         migrations.AddConstraint(
             model_name="stop",

@@ -80,6 +80,7 @@ class Booking(TenantModel):
         indexes = [
             models.Index(fields=["municipality", "livemode", "id"], name="bookings_by_age"),
             models.Index(fields=["municipality", "livemode", "status", "id"], name="bookings_by_status"),
+            models.Index(fields=["municipality", "livemode", "date", "id"], name="bookings_by_day"),
             models.Index(fields=["municipality", "date", "trip"], name="bookings_by_trip"),
             models.Index(fields=["municipality", "updated_at"], name="bookings_by_change"),
             models.Index(fields=["municipality", "departure_at"], name="bookings_by_departure"),

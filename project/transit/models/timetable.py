@@ -124,7 +124,10 @@ class Stop(Entity):
     url = models.CharField(blank=True)
 
     class Meta(Entity.Meta):
-        indexes = [models.Index(fields=["timetable", "parent_code"], name="stops_by_station")]
+        indexes = [
+            models.Index(fields=["timetable", "parent_code"], name="stops_by_station"),
+            models.Index(fields=["timetable", "name", "code"], name="stops_by_name"),
+        ]
         verbose_name = _("stop")
         verbose_name_plural = _("stops")
 

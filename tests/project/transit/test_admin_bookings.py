@@ -13,7 +13,7 @@ from tenants.admin.display import admin_url
 from tenants.models import AuditEntry
 from tests.project.transit.conftest import NAME, PHONE, book, events
 from tests.support.factories import make_api
-from tests.support.feeds import FLEX, import_feed, renamed_trip
+from tests.support.feeds import FLEX, import_feed, trips_at, without_the_trip
 
 pytestmark = pytest.mark.usefixtures("clock", "in_city")
 
@@ -61,13 +61,28 @@ def test_the_day_list_has_the_live_bookings_and_shows_viewers_no_passenger(city,
     assert ("3 passengers" in reduced, NAME in reduced, PHONE[6:] in reduced) == (True, False, False)
 
 
+def test_a_long_day_is_paged_by_trips_and_can_be_shown_whole(city, administrator, api, monkeypatch):
+    monkeypatch.setattr("project.transit.admin.booking_pages.RUNS_PER_PAGE", 2)
+    import_feed(city, **trips_at(c=0, b=10, a=20))
+    for n, trip in enumerate("abcb"):
+        book(api, trip=trip, name=f"Guest {n}")
+
+    def shown(query):
+        text = administrator.get(f"{BOOKINGS}day/?date=2027-03-02&{query}").text
+        return "".join(re.findall(r"Guest (\d)", text)), re.findall(r"page \d of \d", text)
+
+    assert shown("") == shown("page=junk") == ("213", ["page 1 of 2"])
+    assert shown("page=2") == ("0", ["page 2 of 2"])
+    assert shown("whole") == ("2130", [])
+
+
 def test_a_flagged_booking_leaves_the_overview_once_it_is_dealt_with(city, administrator, api, timetable):
     book(api)
-    import_feed(city, **renamed_trip("other"))
+    import_feed(city, **without_the_trip())
     assert NAME in administrator.get(f"{BOOKINGS}?show=flagged").text
 
     administrator.post(admin_url(Booking.objects.get(), "handled"))
-    import_feed(city, **renamed_trip("other"))
+    import_feed(city, **without_the_trip())
 
     assert "affects 1 booking" not in administrator.get("/admin/").text
 

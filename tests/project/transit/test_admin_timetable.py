@@ -6,14 +6,18 @@ from urllib.parse import urlsplit
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
+from project.transit.admin.trips import PartFilter, TripAdmin
+from project.transit.bookings import forecasts
 from project.transit.gtfs import files, uploads
 from project.transit.models import FeedUpload, Line, Service, Stop, StopGroup, StoredFile, Trip, Vehicle
 from project.transit.timetable import versions
 from tenants.admin.display import admin_url
 from tenants.models import AuditEntry
 from tests.project.transit.conftest import availability, book, events
-from tests.support.feeds import FEED, FLEX, feed_files, import_feed, renamed_trip, timetable_of, zipped
+from tests.support.feeds import FEED, FLEX, feed_files, import_feed, timetable_of, without_the_trip, zipped
 
 pytestmark = pytest.mark.usefixtures("clock", "in_city")
 
@@ -81,7 +85,7 @@ def test_a_town_types_its_timetable_and_it_can_be_booked(administrator, api):
     ("rows", "cause"),
     [
         ([("Bahnhof", "10:00", "")], "needs two stops"),
-        ([("Bahnhof", "10:00", ""), ("Bahnhofsplatz", "10:10", "")], "Choose from the list"),
+        ([("Bahnhof", "10:00", ""), ("Bahnhofsplatz", "10:10", "")], "choose from the list"),
         ([("Bahnhof", "10:00", ""), ("Rathaus", "", "")], "Enter a time."),
         ([("Bahnhof", "10:00", ""), ("Rathaus", "ten", "")], "such as 06:30"),
         ([("Bahnhof", "23:50", ""), ("Rathaus", "00:10", "")], "must not run backwards"),
@@ -177,21 +181,71 @@ def test_an_upload_changes_nothing_until_the_city_has_seen_the_preview_and_confi
     clock, administrator, api, timetable
 ):
     book(api)
-    before, waiting = timetable_of(api), upload(administrator, **renamed_trip("newer"))
+    before, waiting = timetable_of(api), upload(administrator, **without_the_trip())
     assert "is being checked" in administrator.get(admin_url(waiting)).text
 
     uploads.read_uploads()
 
     preview = administrator.get(admin_url(waiting)).text
-    assert all(text in preview for text in ("1 booking is affected", "newer", "no longer has this ride"))
+    assert all(text in preview for text in ("1 booking is affected", "other", "no longer has this ride"))
     assert (timetable_of(api), len(events(api))) == (before, 1)
 
     submit(administrator, admin_url(waiting, "apply"))
 
-    assert (api.get("trips/newer").status_code, events(api)[-1][1]["flag"]) == (200, "not_served")
+    assert (api.get("trips/other").status_code, events(api)[-1][1]["flag"]) == (200, "not_served")
     clock.shift(2 * 3600)
     files.delete_unused_files()
     assert not StoredFile.objects.exists()
+
+
+def test_the_preview_checks_only_the_bookings_that_it_lists_and_newer_ones(
+    clock, administrator, api, timetable, monkeypatch
+):
+    monkeypatch.setattr(forecasts, "LISTED", 2)
+    bookings = [book(api, date=f"2027-03-{day:02}") for day in (2, 3, 4, 5)]
+    clock.shift(120)
+    waiting = upload(administrator, **without_the_trip())
+    uploads.read_uploads()
+    api.post(f"bookings/{bookings[0]['id']}/cancel")
+    for _ in range(2):
+        book(api, date="2027-03-09")
+
+    with CaptureQueriesContext(connection) as queries:
+        preview = administrator.get(admin_url(waiting)).text
+
+    assert "5 bookings are affected" in preview
+    assert (preview.count("no longer has this ride"), "These are the first" in preview) == (2, True)
+    assert [day for day in ("03", "04", "05", "09") if f"2027-03-{day}" in str(queries.captured_queries)] == [
+        "03",
+        "09",
+    ]
+
+
+def test_trips_are_listed_by_line_and_time_across_pages(city, administrator, monkeypatch):
+    monkeypatch.setattr(TripAdmin, "list_per_page", 1)
+    trips = [(line, hour) for line in "9172" for hour in (11, 8)]
+    import_feed(
+        city,
+        routes="route_id,route_short_name,route_type\n" + "".join(f"r{line},{line},3\n" for line in "09172"),
+        trips="route_id,service_id,trip_id\n" + "".join(f"r{line},week,{line}-{hour}\n" for line, hour in trips),
+        stop_times="trip_id,stop_sequence,departure_time,stop_id\n"
+        + "".join(f"{line}-{hour},{n},{hour}:0{n},A\n" for line, hour in trips for n in (1, 2)),
+    )
+
+    def listed(pages, **query):
+        lists = (administrator.get("/admin/transit/trip/", {"p": n + 1, **query}).context["cl"] for n in range(pages))
+        return [(trip.code, bool(page.next_url)) for page in lists for trip in page.result_list]
+
+    assert listed(8) == [(f"{line}-{hour}", (line, hour) != ("9", 11)) for line, hour in sorted(trips)]
+    assert listed(1, q="9-8") == [("9-8", False)]
+
+
+def test_a_filter_with_too_many_choices_still_follows_a_link(administrator, timetable, monkeypatch):
+    monkeypatch.setattr(PartFilter, "longest_menu", 1)
+
+    page = administrator.get("/admin/transit/trip/", {"line": Line.objects.get(code="S").pk})
+
+    assert ([trip.code for trip in page.context["cl"].result_list], "Rufbus" in page.text) == (["town"], False)
 
 
 def test_a_discarded_or_expired_upload_cannot_be_applied(clock, administrator, api):

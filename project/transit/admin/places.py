@@ -1,0 +1,104 @@
+"""Choosing a stop or service area. A city may have thousands, so forms ask for those that match what is typed."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, JsonResponse
+from django.utils.text import slugify
+from django.utils.translation import gettext_lazy as _
+
+from project.transit.admin.parts import current
+from project.transit.models import Stop, StopGroup
+from tenants.admin.pages import Page
+
+Place = Stop | StopGroup
+Sources = Iterable[QuerySet[Any]]
+
+SUGGESTED = 50
+_LONGEST_TEXT = 1000
+_MOST_WORDS = 10
+
+
+def boarding_points() -> QuerySet[Stop]:
+    """Without stations and entrances, at which no vehicle stops."""
+    return current(Stop).filter(location_type=0)
+
+
+def all_places() -> Sources:
+    return current(StopGroup), boarding_points()
+
+
+def with_codes(codes: Iterable[str | None], sources: Sources) -> list[Place]:
+    return _found(sources, code__in=set(codes))
+
+
+def _found(sources: Sources, **condition: Any) -> list[Place]:
+    return [place for source in sources for place in source.filter(**condition)]
+
+
+def by_label(places: Iterable[Place]) -> dict[str, Place]:
+    """Where two of the timetable share a name, as stops on both sides of a road do, the label includes the id."""
+    # Slugs put "Ä" beside "A", which SQLite's order does not.
+    ordered = sorted(places, key=lambda place: (slugify(str(place)), place.code))
+    uses = Counter(map(str, _found(all_places(), name__in={place.name for place in ordered})))
+    return {_long_label(place) if uses[str(place)] > 1 else str(place): place for place in ordered}
+
+
+def _long_label(place: Place) -> str:
+    return f"{place} [{place.code}]"
+
+
+def suggestions(sources: Sources, text: str = "") -> dict[str, Place]:
+    """The first places whose name holds all the words."""
+    wanted = Q()
+    for word in text.split()[:_MOST_WORDS]:
+        # SQLite ignores case only in ASCII, and would miss "Östlich" for "öst".
+        spellings = {word} if word.isascii() else {word.lower(), word.title(), word.upper(), word}
+        wanted &= Q(*(("name__icontains", spelling) for spelling in spellings), _connector=Q.OR)
+    return by_label(place for source in sources for place in source.filter(wanted).order_by("name")[:SUGGESTED])
+
+
+class SearchForm(forms.Form):
+    q = forms.CharField(required=False, max_length=_LONGEST_TEXT)
+
+
+class Suggestions(Page):
+    """What a form's script asks while somebody types. A subclass says which places its form offers."""
+
+    name = "suggestions"
+    title = _("Stops")
+    per_object = False
+    has_button = False
+    administrators_only = True
+
+    def sources(self) -> Sources:
+        raise NotImplementedError
+
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> JsonResponse:
+        form = SearchForm(request.GET)
+        found = suggestions(self.sources(), form.cleaned_data["q"]) if form.is_valid() else {}
+        return JsonResponse({"places": [{"code": place.code, "label": label} for label, place in found.items()]})
+
+
+class PlaceField(forms.CharField):
+    """Takes a place's label or, failing that, its id. The page needs "transit/suggestions.html"."""
+
+    widget = forms.TextInput({"list": "places", "autocomplete": "off"})
+    default_error_messages = {"invalid": _("Type part of the name, and choose from the list.")}
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(max_length=_LONGEST_TEXT, **options)
+
+    def clean(self, value: Any) -> Place | None:
+        if not (text := super().clean(value)):
+            return None
+        names = {text, *(text[: bracket.start()] for bracket in re.finditer(r" [(\[]", text))}
+        named = [place for place in _found(all_places(), name__in=names) if text in (str(place), _long_label(place))]
+        if len(found := named or with_codes([text], all_places())) != 1:
+            raise ValidationError(self.error_messages["invalid"])
+        return found[0]
