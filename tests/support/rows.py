@@ -105,6 +105,8 @@ def bus(city, marker):
     Booking.objects.filter(pk=booking.pk).update(flag=Booking.Flag.RESCHEDULED, needs_attention=True)
 
     draft = versions.new_draft()
+    draft.timezone = trip.timetable.timezone
+    draft.save()
     report = {"changes": compare(trip.timetable, draft), "compared_with": "", "warnings": [marker]}
     report["bookings"] = forecasts.make(draft)
     FeedUpload.objects.create(name=f"{marker}.zip", status=FeedUpload.Status.READY, timetable=draft, report=report)

@@ -72,9 +72,10 @@ def bookable_trips() -> models.QuerySet[Trip]:
 
 class RideSuggestions(places.Suggestions):
     def sources(self) -> places.Sources:
-        """The stops of bookable trips. One such trip settles a pattern, however many it has."""
-        patterns = current(Pattern).filter(models.Exists(bookable_trips().filter(pattern=models.OuterRef("pk"))))
-        calls = PatternCall.objects.filter(pattern__in=patterns)
+        """The stops of bookable trips. One such trip settles a pattern; for `Exists`, PostgreSQL would read all."""
+        trip = bookable_trips().filter(pattern=models.OuterRef("pk")).values("pk")[:1]
+        patterns = current(Pattern).alias(trip=models.Subquery(trip)).filter(trip__isnull=False)
+        calls = PatternCall.objects.filter(pattern__in=list(patterns.values_list("pk", flat=True)))
         members = GroupMember.objects.filter(group__in=calls.filter(group__isnull=False).values("group"))
         served = models.Q(pk__in=calls.values("stop")) | models.Q(pk__in=members.values("stop"))
         return [places.boarding_points().filter(served)]

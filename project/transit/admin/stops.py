@@ -68,7 +68,7 @@ class GroupForm(PartForm):
         if self.instance.pk:
             self.initial["stops"] = list(self.instance.members.values_list("stop__code", flat=True))
         stops = [places.boarding_points()]
-        ticked = self["stops"].value() or ()
+        ticked = [code for code in self["stops"].value() or () if "\0" not in code]  # PostgreSQL would refuse it
         self.offered = places.by_label(places.with_codes(ticked, stops)) | places.suggestions(stops)
         self.fields["stops"].choices = [(stop.code, label) for label, stop in self.offered.items()]  # type: ignore[attr-defined]
 

@@ -59,8 +59,9 @@ def test_only_the_citys_current_stops_are_suggested_or_accepted(city, administra
 
     assert suggested(administrator, "trip", "Fremd") == []
     assert "from_stop" in ride_form(administrator, "Fremd").errors
-    page = administrator.post("/admin/transit/stopgroup/add/", {"name": "Dorf", "stops": ["A", "X"]})
-    assert "stops" in page.context["form"].errors
+    for code in ("X", "\0"):
+        page = administrator.post("/admin/transit/stopgroup/add/", {"name": "Dorf", "stops": ["A", code]})
+        assert "stops" in page.context["form"].errors
 
 
 def test_the_desk_is_offered_the_stops_of_bookable_trips(city, administrator):
