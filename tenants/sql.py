@@ -110,7 +110,11 @@ def _postgresql_rows(found: re.Match[str]) -> str:
     OFFSET keeps the casts out of the join's condition, where row-level security would bar them from an index.
     The filter lets everything pass, but has the planner expect one row instead of a hundred.
     """
-    columns = ", ".join(f"(value ->> {index})::{kind} AS {name}" for index, (name, kind) in _columns(found))
+
+    def column(index: int, name: str, kind: str) -> str:
+        return f"value -> {index} AS {name}" if kind == "jsonb" else f"(value ->> {index})::{kind} AS {name}"
+
+    columns = ", ".join(column(index, name, kind) for index, (name, kind) in _columns(found))
     elements = f"jsonb_array_elements(%({found[1]})s::jsonb)"
     return f"(SELECT {columns} FROM {elements} WHERE jsonb_typeof(value) = 'array' OFFSET 0)"
 

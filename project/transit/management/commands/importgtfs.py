@@ -28,7 +28,7 @@ class Command(ReportingCommand):
             source = path.open("rb")
         except OSError as error:
             raise CommandError(f"Cannot read {path}: {error.strerror}.") from error
-        gc.freeze()  # or the collector, woken by the many rows, walks all of Django again and again
+        gc.set_threshold(100_000)  # or the collector walks the rows read so far again and again
         console = Console(stderr=True)
         with (
             source,
