@@ -1,5 +1,6 @@
 """The desk's work: a day's list, finding a ride, and booking it."""
 
+import sys
 from collections.abc import Iterator, Mapping
 from datetime import date, timedelta
 from operator import attrgetter
@@ -29,11 +30,27 @@ from project.transit.timetable.versions import current_timetable
 from tenants.admin.pages import ChangePage, Page
 from tenants.admin.widgets import DateInput
 
-RUNS_PER_PAGE = 50
+BOOKINGS_PER_PAGE = 200
+
+Run = tuple[str, int]
 
 
 class DayForm(forms.Form):
     date = forms.DateField(label=_("Day"), widget=DateInput, validators=DAY_RANGE, initial=timezone.localdate)
+
+
+def _pages_of_runs(bookings: models.QuerySet[Booking], size: int) -> list[list[Run]]:
+    """By departure. A page ends with the run that fills it, so that no driver's list is split."""
+    runs = bookings.values_list("trip", "run").annotate(start=models.Min("departure_at"), count=models.Count("pk"))
+    pages: list[list[Run]] = [[]]
+    filled = 0
+    for trip, run, _start, count in runs.order_by("start", "trip", "run"):
+        if filled >= size:
+            pages.append([])
+            filled = 0
+        pages[-1].append((trip, run))
+        filled += count
+    return pages
 
 
 class DayList(Page):
@@ -46,11 +63,9 @@ class DayList(Page):
         form = DayForm(self.request.GET or None)
         day = form.cleaned_data["date"] if form.is_valid() else timezone.localdate()
         bookings = Booking.objects.filter(livemode=True, date=day, status=Booking.Status.CONFIRMED)
-        runs = bookings.values_list("trip", "run").annotate(start=models.Min("departure_at"))
-        in_order = [(trip, run) for trip, run, _start in runs.order_by("start", "trip", "run")]
-        size = max(len(in_order), 1) if "whole" in self.request.GET else RUNS_PER_PAGE
-        page = Paginator(in_order, size).get_page(self.request.GET.get("page"))
-        shown: dict[tuple[str, int], list[Booking]] = {run: [] for run in page}
+        pages = _pages_of_runs(bookings, sys.maxsize if "whole" in self.request.GET else BOOKINGS_PER_PAGE)
+        page = Paginator(pages, 1).get_page(self.request.GET.get("page"))
+        shown: dict[Run, list[Booking]] = {run: [] for run in page[0]}
         for booking in bookings.filter(trip__in={trip for trip, _run in shown}):
             shown.get((booking.trip, booking.run), []).append(booking)
         for run in shown.values():

@@ -8,6 +8,7 @@ from typing import Any
 from django import forms
 from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
+from django.db.models.functions import Length
 from django.http import HttpRequest, JsonResponse
 from django.utils.text import slugify
 from django.utils.translation import gettext_lazy as _
@@ -54,13 +55,14 @@ def _long_label(place: Place) -> str:
 
 
 def suggestions(sources: Sources, text: str = "") -> dict[str, Place]:
-    """The first places whose name holds all the words."""
+    """Places whose name holds all the words. The shortest count first, so that a whole name is always found."""
     wanted = Q()
     for word in text.split()[:_MOST_WORDS]:
         # SQLite ignores case only in ASCII, and would miss "Östlich" for "öst".
         spellings = {word} if word.isascii() else {word.lower(), word.title(), word.upper(), word}
         wanted &= Q(*(("name__icontains", spelling) for spelling in spellings), _connector=Q.OR)
-    return by_label(place for source in sources for place in source.filter(wanted).order_by("name")[:SUGGESTED])
+    order = Length("name") if wanted else "name"
+    return by_label(place for source in sources for place in source.filter(wanted).order_by(order)[:SUGGESTED])
 
 
 class SearchForm(forms.Form):
@@ -89,7 +91,7 @@ class PlaceField(forms.CharField):
     """Takes a place's label or, failing that, its id. The page needs "transit/suggestions.html"."""
 
     widget = forms.TextInput({"list": "places", "autocomplete": "off"})
-    default_error_messages = {"invalid": _("Type part of the name, and choose from the list.")}
+    default_error_messages = {"invalid": _("No single stop has this name. Choose from the list.")}
 
     def __init__(self, **options: Any) -> None:
         super().__init__(max_length=_LONGEST_TEXT, **options)

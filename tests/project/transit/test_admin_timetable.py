@@ -85,7 +85,7 @@ def test_a_town_types_its_timetable_and_it_can_be_booked(administrator, api):
     ("rows", "cause"),
     [
         ([("Bahnhof", "10:00", "")], "needs two stops"),
-        ([("Bahnhof", "10:00", ""), ("Bahnhofsplatz", "10:10", "")], "choose from the list"),
+        ([("Bahnhof", "10:00", ""), ("Bahnhofsplatz", "10:10", "")], "Choose from the list"),
         ([("Bahnhof", "10:00", ""), ("Rathaus", "", "")], "Enter a time."),
         ([("Bahnhof", "10:00", ""), ("Rathaus", "ten", "")], "such as 06:30"),
         ([("Bahnhof", "23:50", ""), ("Rathaus", "00:10", "")], "must not run backwards"),

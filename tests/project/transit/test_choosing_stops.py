@@ -43,6 +43,12 @@ def test_stops_are_found_by_parts_of_their_name(city, administrator, text, label
     assert suggested(administrator, "stopgroup", text) == labels
 
 
+def test_a_whole_name_is_found_among_many_that_hold_it(city, administrator):
+    import_feed(city, stops=FEED["stops"] + "".join(f"{n},Am Waldbad {n},50,9\n" for n in range(60)))
+
+    assert "Waldbad" in suggested(administrator, "stopgroup", "Waldbad")
+
+
 def test_each_suggestion_is_accepted_and_a_shared_name_is_not(city, administrator):
     import_feed(city, stops=STOPS)
 

@@ -36,8 +36,8 @@ def test_a_passenger_is_found_by_the_number(administrator, api):
     assert all("phone_digest=?" in plan for plan in plans(look_up, "phone_digest"))
 
 
-def test_stops_are_suggested_in_order(administrator):
-    (plan,) = plans(lambda: administrator.get("/admin/transit/stopgroup/suggestions/?q=hof"), "LIKE")
+def test_the_first_stops_come_in_order(administrator):
+    (plan,) = plans(lambda: administrator.get("/admin/transit/stopgroup/suggestions/"), "LIMIT 50")
 
     assert ("stops_by_name" in plan, "B-TREE" in plan) == (True, False)
 

@@ -23,6 +23,7 @@ function fillList({ target: { list, value } }) {
 
 document.addEventListener("focusin", fillList);
 document.addEventListener("input", fillList);
+fillList({ target: document.activeElement }); // a field with an error has the focus already
 
 function checkbox({ code, label }) {
   const row = document.createElement("div");
