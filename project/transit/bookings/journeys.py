@@ -36,10 +36,15 @@ def find_again(timetable: Timetable, journey: Journey) -> Ride | None:
 
 def on_own_trip(timetable: Timetable, journey: Journey) -> Ride | None:
     """The ride at the booked time or, if the trip keeps fixed times, at its new one."""
-    for pickup in (journey.departure_at, None):
-        with suppress(ValidationError):
-            ride = find_ride(timetable, journey.trip, journey.date, journey.from_stop, journey.to_stop, pickup)
-            return ride if ride.earliest == ride.latest else None
+    ride = _ride(timetable, journey, journey.trip, journey.departure_at) or _ride(
+        timetable, journey, journey.trip, None
+    )
+    return ride if ride and ride.earliest == ride.latest else None
+
+
+def _ride(timetable: Timetable, journey: Journey, trip: str, pickup: datetime | None) -> Ride | None:
+    with suppress(ValidationError):
+        return find_ride(timetable, trip, journey.date, journey.from_stop, journey.to_stop, pickup)
     return None
 
 
@@ -53,7 +58,7 @@ def _on_another_trip(timetable: Timetable, journey: Journey) -> Ride | None:
         ride
         for code, times, repeats, has_window in trips.values_list("code", "times", "frequencies", "has_window")
         if (seconds in times or repeats or has_window)
-        and (ride := on_own_trip(timetable, journey._replace(trip=code)))
+        and (ride := _ride(timetable, journey, code, journey.departure_at))
         and ride.earliest == journey.departure_at
     ]
     return rides[0] if len(rides) == 1 else None
