@@ -10,9 +10,9 @@ from uuid import UUID
 from django.db import transaction
 
 from tenants.batches import BATCH, one_turn
-from tenants.context import all_cities, city_context, current_city_id
+from tenants.cities import cities_with
+from tenants.context import city_context, current_city_id
 from tenants.ids import first_id_at
-from tenants.models import Municipality
 from tenants.sql import Statement, rows
 from webhooks import retention
 from webhooks.models import Event, Feed
@@ -72,9 +72,7 @@ def newest_in_feed(types: Collection[str], *, livemode: bool) -> list[Event]:
 
 def place_all_events() -> None:
     """Keeps the work short for a reader that comes rarely."""
-    with all_cities():
-        cities = list(Municipality.objects.values_list("id", flat=True))
-    for city in cities:
+    for city in cities_with(Event, position=None):
         with city_context(city):
             more_to_place = True
             while more_to_place:

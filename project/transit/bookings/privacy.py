@@ -20,8 +20,8 @@ from project.transit.models import Booking, PrivacySettings
 from tenants import changes
 from tenants.audit import Action, Actor
 from tenants.batches import in_batches
-from tenants.context import all_cities, city_context
-from tenants.models import Municipality
+from tenants.cities import cities_with
+from tenants.context import city_context
 
 EXPORTED = Action("passenger.exported", _("Passenger’s data exported"))
 ERASED = Action("passenger.erased", _("Passenger’s data erased"))
@@ -74,9 +74,7 @@ def erase_passenger(booking: Booking, *, actor: Actor) -> None:
 
 
 def erase_expired() -> None:
-    with all_cities():
-        cities = list(Municipality.objects.values_list("pk", flat=True))
-    for city in cities:
+    for city in cities_with(Booking, phone_digest__gt=""):
         with city_context(city):
             limit = timezone.now() - timedelta(days=privacy_settings().retention_days)
             in_batches(Booking.objects.filter(phone_digest__gt="", occupied_until__lt=limit), _erase)

@@ -1,11 +1,10 @@
 import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
-from django.db import migrations, models
-
 import tenants.encryption
 import tenants.ids
 import tenants.isolation
+from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
@@ -1166,6 +1165,14 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="booking",
             index=models.Index(fields=["municipality", "phone_digest"], name="bookings_by_phone"),
+        ),
+        migrations.AddIndex(
+            model_name="booking",
+            index=models.Index(
+                condition=models.Q(("phone_digest__gt", "")),
+                fields=["municipality", "occupied_until"],
+                name="bookings_to_erase",
+            ),
         ),
         migrations.AddConstraint(
             model_name="privacysettings",

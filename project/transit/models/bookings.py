@@ -85,6 +85,11 @@ class Booking(TenantModel):
             models.Index(fields=["municipality", "updated_at"], name="bookings_by_change"),
             models.Index(fields=["municipality", "departure_at"], name="bookings_by_departure"),
             models.Index(fields=["municipality", "phone_digest"], name="bookings_by_phone"),
+            models.Index(
+                fields=["municipality", "occupied_until"],
+                condition=models.Q(phone_digest__gt=""),
+                name="bookings_to_erase",
+            ),
         ]
         verbose_name = _("booking")
         verbose_name_plural = _("bookings")
