@@ -1,17 +1,14 @@
 """Creating, finding and changing cities and their plans."""
 
 from typing import Any
-from uuid import UUID
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import Exists, OuterRef
 from django.utils.translation import gettext_lazy as _
 
 from tenants import changes
 from tenants.audit import Action, Actor, snapshot
 from tenants.context import all_cities, city_context
-from tenants.isolation import TenantModel
 from tenants.models import Municipality, Plan
 
 CREATED = Action("city.created", _("City created"))
@@ -56,10 +53,3 @@ def find_city(slug: str) -> Municipality:
         if city := Municipality.objects.select_related("plan").filter(slug=slug).first():
             return city
     raise ValidationError(f"There is no city {slug!r}. `stadttor listcities` shows them all.")
-
-
-def cities_with(model: type[TenantModel], **conditions: Any) -> list[UUID]:
-    """For a job that visits cities one by one: those that have such a row."""
-    with all_cities():
-        rows = model.objects.filter(municipality=OuterRef("pk"), **conditions)
-        return list(Municipality.objects.filter(Exists(rows)).values_list("pk", flat=True))

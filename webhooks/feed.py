@@ -10,8 +10,7 @@ from uuid import UUID
 from django.db import transaction
 
 from tenants.batches import BATCH, one_turn
-from tenants.cities import cities_with
-from tenants.context import city_context, current_city_id
+from tenants.context import all_cities, current_city_id
 from tenants.ids import first_id_at
 from tenants.sql import Statement, rows
 from webhooks import retention
@@ -21,6 +20,12 @@ _PLACE = Statement(
     """
     UPDATE webhooks_event SET position = place.position
     FROM ROWS(places: id uuid, position bigint) place WHERE webhooks_event.id = place.id
+    """
+)
+_ADVANCE = Statement(
+    """
+    UPDATE webhooks_feed SET last_position = new.position
+    FROM ROWS(feeds: city uuid, position bigint) new WHERE municipality_id = new.city
     """
 )
 # One short index scan per type, so that a rare type is found as quickly as a common one.
@@ -72,12 +77,11 @@ def newest_in_feed(types: Collection[str], *, livemode: bool) -> list[Event]:
 
 def place_all_events() -> None:
     """Keeps the work short for a reader that comes rarely."""
-    for city in cities_with(Event, position=None):
-        with city_context(city):
-            more_to_place = True
-            while more_to_place:
-                with one_turn():
-                    more_to_place = _place_events()
+    with all_cities():
+        more_to_place = True
+        while more_to_place:
+            with one_turn():
+                more_to_place = _place_events()
 
 
 def _expired_through() -> int:
@@ -99,14 +103,18 @@ def _position_of(event_id: UUID, livemode: bool) -> int:
 
 
 def _place_events() -> bool:
-    """Place one batch. Whether more is waiting."""
-    unplaced = Event.objects.filter(position=None).order_by("id").values_list("id", flat=True)
-    if not unplaced[:1]:
+    """Place one batch, of the present city or of all. Whether more is waiting."""
+    unplaced = Event.objects.filter(position=None).order_by("municipality_id", "id")
+    if not (waiting := list(unplaced.values_list("municipality_id", flat=True)[:BATCH])):
         return False
+    cities = sorted(set(waiting))  # one order for taking locks
     with transaction.atomic():
-        feed, _created = Feed.objects.select_for_update().get_or_create()
-        ids = list(unplaced[:BATCH])
-        _PLACE.run(places=rows((one, feed.last_position + n) for n, one in enumerate(ids, 1)))
-        feed.last_position += len(ids)
-        feed.save(update_fields=["last_position"])
-    return len(ids) == BATCH
+        Feed.objects.bulk_create([Feed(municipality_id=city) for city in cities], ignore_conflicts=True)
+        locked = Feed.objects.select_for_update().filter(municipality__in=cities).order_by("municipality_id")
+        last, places = dict(locked.values_list("municipality_id", "last_position")), []
+        for city, event in unplaced.filter(municipality__in=cities).values_list("municipality_id", "id")[:BATCH]:
+            last[city] += 1
+            places.append((event, last[city]))
+        _PLACE.run(places=rows(places))
+        _ADVANCE.run(feeds=rows(last.items()))
+    return BATCH in (len(waiting), len(places))

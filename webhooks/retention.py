@@ -48,6 +48,7 @@ def remove_deleted_endpoints() -> None:
 @transaction.atomic
 def _expire(events: models.QuerySet[Event]) -> int:
     """The feed remembers how far it has lost events, so that no reader skips them unawares."""
-    for city, position in events.values_list("municipality").annotate(models.Max("position")).order_by("municipality"):
+    lost = events.values_list("municipality_id").annotate(models.Max("position"))
+    for city, position in lost.order_by("municipality_id"):  # the order in which `feed` takes these locks
         Feed.objects.filter(municipality=city, expired_through__lt=position or 0).update(expired_through=position)
     return events.delete()[0]

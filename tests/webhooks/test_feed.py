@@ -9,9 +9,11 @@ import time_machine
 from django.db import connection, transaction
 from django.utils import timezone
 
+from tenants.context import city_context
 from tests.support.factories import error_of, make_api
 from tests.support.webhooks import publish_in, subscribe
 from webhooks import catalog, feed, retention
+from webhooks.models import Event, Feed
 
 
 def ids(response):
@@ -159,3 +161,17 @@ def test_starting_again_after_410_gets_through(city, vendor, receiver):
             pass
 
     assert seen == [kept]
+
+
+def test_placing_for_all_cities_at_once_keeps_each_feed_whole_and_in_order(city, other_city, monkeypatch):
+    monkeypatch.setattr(feed, "BATCH", 3)
+    published = {one: [] for one in (city, other_city)}
+    for _round in range(2):
+        for one in (city, other_city, other_city, city, city, other_city, city):
+            published[one].append(publish_in(one).id)
+        feed.place_all_events()
+
+    for one, expected in published.items():
+        with city_context(one):
+            assert list(Event.objects.order_by("id").values_list("position", "id")) == list(enumerate(expected, 1))
+            assert Feed.objects.get().last_position == len(expected)

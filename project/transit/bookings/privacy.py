@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -20,8 +20,8 @@ from project.transit.models import Booking, PrivacySettings
 from tenants import changes
 from tenants.audit import Action, Actor
 from tenants.batches import in_batches
-from tenants.cities import cities_with
-from tenants.context import city_context
+from tenants.context import all_cities, city_context
+from tenants.models import Municipality
 
 EXPORTED = Action("passenger.exported", _("Passenger’s data exported"))
 ERASED = Action("passenger.erased", _("Passenger’s data erased"))
@@ -74,10 +74,14 @@ def erase_passenger(booking: Booking, *, actor: Actor) -> None:
 
 
 def erase_expired() -> None:
-    for city in cities_with(Booking, phone_digest__gt=""):
+    personal = Booking.objects.filter(phone_digest__gt="")
+    with all_cities():
+        concerned = Municipality.objects.filter(Exists(personal.filter(municipality=OuterRef("pk"))))
+        cities = list(concerned.values_list("pk", flat=True))
+    for city in cities:
         with city_context(city):
             limit = timezone.now() - timedelta(days=privacy_settings().retention_days)
-            in_batches(Booking.objects.filter(phone_digest__gt="", occupied_until__lt=limit), _erase)
+            in_batches(personal.filter(occupied_until__lt=limit), _erase)
 
 
 @transaction.atomic

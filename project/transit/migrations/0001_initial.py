@@ -1,10 +1,11 @@
 import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
+from django.db import migrations, models
+
 import tenants.encryption
 import tenants.ids
 import tenants.isolation
-from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
