@@ -82,8 +82,11 @@ class _Drain:
         for lane in self._lanes.values():
             lane.drop_stale(everything=stop.is_set())
         renewing = time.monotonic() - self._renewed_at > _RENEW_SECONDS
+        active = sum(bool(lane.unrecorded) for lane in self._lanes.values())
         outcomes = {
-            lane: lane.collect() for lane in self._lanes.values() if renewing or lane.unrecorded or not lane.in_hand
+            lane: lane.collect(active)
+            for lane in self._lanes.values()
+            if renewing or lane.unrecorded or not lane.in_hand
         }
         kept = results.record(self._holder, outcomes) if outcomes else set()
         if renewing:

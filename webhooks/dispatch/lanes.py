@@ -13,6 +13,7 @@ MAX_WIDTH = 16
 """Requests that one endpoint may have open, across all workers."""
 MAX_BATCH = 128
 _MAX_BATCH_BYTES = 1_000_000
+_ATTEMPTS_PER_MS = 2
 FRESH_SECONDS = 0.25
 """Access is decided when a batch is loaded. What has not started by then is dropped, and loaded again."""
 
@@ -43,11 +44,7 @@ class OpenLane:
 
     def load(self, target: Target, jobs: Sequence[Job], settled: Sequence[Outcome], loaded_at: float) -> None:
         """Take a batch: `jobs` are to be sent, `settled` ones only to be recorded."""
-        size = sum(len(job.message.data) for job in jobs)
-        if size > _MAX_BATCH_BYTES:
-            self.batch_size = max(self.batch_size // 2, 1)
-        elif len(jobs) + len(settled) >= self.batch_size and size * 2 <= _MAX_BATCH_BYTES:
-            self.batch_size = min(self.batch_size * 2, MAX_BATCH)
+        self._resize(len(jobs) + len(settled), sum(len(job.message.data) for job in jobs))
         with self._lock:
             self.target, self._fresh_until = target, loaded_at + FRESH_SECONDS
             self.queue.extend(jobs)
@@ -70,18 +67,26 @@ class OpenLane:
         while job := self._next_after(outcome):
             outcome = make_attempt(self.target, job)
 
-    def collect(self) -> list[Outcome]:
-        """The outcomes so far. They set the pace: a receiver that answers at once needs only one sender."""
+    def collect(self, active_lanes: int) -> list[Outcome]:
+        """The outcomes so far. They set the pace: further senders help only with the time that the receiver takes."""
         outcomes = list(self.unrecorded)
         if durations := [outcome.attempt["duration_ms"] for outcome in outcomes if outcome.attempt]:
-            # The quickest, since the others may only have waited for the processor.
-            self.pace = min(1 + 2 * min(durations), self.pace + 1, MAX_WIDTH)
+            # The quickest, less its wait for the processor while the other lanes had their turns.
+            receivers_time = max(0, min(durations) - active_lanes // _ATTEMPTS_PER_MS)
+            self.pace = min(1 + 2 * receivers_time, self.pace + 1, MAX_WIDTH)
         return outcomes
 
     def forget(self, recorded: Sequence[Outcome]) -> None:
         with self._lock:
             del self.unrecorded[: len(recorded)]
         self.in_hand.difference_update(outcome.job.delivery_id for outcome in recorded)
+
+    def _resize(self, count: int, size: int) -> None:
+        """The batch size is what a claim counts against the drain's queue, so it follows demand both ways."""
+        if size > _MAX_BATCH_BYTES or (count * 4 <= self.batch_size and self.batch_size > 2 * self.pace):
+            self.batch_size = max(self.batch_size // 2, 1)
+        elif count >= self.batch_size and size * 2 <= _MAX_BATCH_BYTES:
+            self.batch_size = min(self.batch_size * 2, MAX_BATCH)
 
     def _next_after(self, outcome: Outcome | None) -> Job | None:
         with self._lock:
