@@ -1,16 +1,20 @@
 """Steps inside the product that make a city with a long history."""
 
 import random
+import timeit
 from datetime import timedelta
 from itertools import product
 from uuid import UUID
 
 from django.db import connection
 from django.utils import timezone
+from django.utils.module_loading import import_string
+from django_q.models import Schedule
 
 from apikeys import scopes
 from apikeys.models import Application
 from project.transit.models import Booking
+from tenants.admin.display import admin_url
 from tenants.admin.sites import city_site, operator_site
 from tenants.cities import find_city
 from tenants.context import city_context
@@ -75,10 +79,14 @@ def addresses():
     """Every admin page and API list, by a name that holds across installations, each with its credentials."""
     city, found = find_city("city"), {}
     for site, user in ((city_site, make_member(city)), (operator_site, make_operator())):
-        cookie = {"Cookie": signed_in(user).cookies.output(attrs=[], header="").strip()}
+        client, working = signed_in(user), set()
+        cookie = {"Cookie": _cookie_of(client)}
         for page in admin_pages(site, city):
             name = f"{site.name} {page.admin.opts.model_name if page.admin else ''} {page.name}"
-            found.setdefault(name, (page.url, cookie))
+            if name not in working:  # a page may apply to some rows only, and turn the others back
+                found[name] = page.url, cookie
+                if client.get(page.url, SERVER_NAME="127.0.0.1").status_code == 200:
+                    working.add(name)
         for model, query in _ADMIN_QUERIES if site is city_site else ():
             url, _ = found[f"admin {model} changelist"]
             found[f"admin {model} changelist ?{query}"] = f"{url}?{query}", cookie
@@ -101,7 +109,38 @@ def addresses():
         "bookings?date": f"bookings?date={today - timedelta(days=9)}",
         "trips?date": f"trips?date={today}",
     }
-    return found | {f"API {name}": (f"/api/v1/{path}", bearer) for name, path in paths.items()}
+    found |= {f"API {name}": (f"/api/v1/{path}", bearer) for name, path in paths.items()}
+    return {f"page {name}": address for name, address in found.items()}
+
+
+def things_to_change():
+    city = find_city("city")
+    with city_context(city):
+        application = Application.objects.get(name="Application marker")
+        endpoint, booking = application.endpoints.get(), Booking.objects.get(needs_attention=True)
+    ride = {name: str(getattr(booking, name)) for name in ("trip", "date", "from_stop", "to_stop")}
+    return {
+        "bearer": f"Bearer {make_key(city, *scopes.registry, application=application).token}",
+        "cookie": _cookie_of(signed_in(make_member(city, email="changes@city.example"))),
+        "application": str(application.pk),
+        "endpoint": endpoint.public_id,
+        "endpoint_page": admin_url(endpoint).removesuffix("change/"),
+        "since": (timezone.now() - timedelta(days=1)).isoformat(),
+        "ride": {**ride, "phone": "0151 12345678"},
+    }
+
+
+def time_jobs(runs):
+    """Milliseconds for each run of each recurring job, once it has caught up."""
+    spans = {}
+    for job in map(import_string, Schedule.objects.values_list("func", flat=True)):
+        job()
+        spans[f"job {job.__module__}.{job.__name__}"] = [s * 1000 for s in timeit.repeat(job, repeat=runs, number=1)]
+    return spans
+
+
+def _cookie_of(client):
+    return client.cookies.output(attrs=[], header="").strip()
 
 
 _ADMIN_QUERIES = [
