@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import F, OuterRef, QuerySet, Subquery
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -75,8 +75,10 @@ def erase_passenger(booking: Booking, *, actor: Actor) -> None:
 
 def erase_expired() -> None:
     personal = Booking.objects.filter(phone_digest__gt="")
+    # In the order of an index, as PostgreSQL may answer `Exists` by reading all bookings once per city.
+    oldest = personal.filter(municipality=OuterRef("pk")).order_by("occupied_until").values("occupied_until")[:1]
     with all_cities():
-        concerned = Municipality.objects.filter(Exists(personal.filter(municipality=OuterRef("pk"))))
+        concerned = Municipality.objects.alias(oldest=Subquery(oldest)).filter(oldest__lt=timezone.now())
         cities = list(concerned.values_list("pk", flat=True))
     for city in cities:
         with city_context(city):
