@@ -38,16 +38,6 @@ _PLANNED_LAST = Statement(
     """,
     by_index=True,
 )
-_OF_EVENTS = Statement(
-    f"""
-    WITH found AS MATERIALIZED (
-        SELECT id, status, probe, event_id, endpoint_id FROM webhooks_delivery
-        WHERE event_id IN (SELECT id FROM ROWS(events: id uuid) wanted)
-    )
-    SELECT {_ENTRY} FROM found WHERE endpoint_id = %(endpoint)s
-    """,
-    by_index=True,
-)
 
 
 class Entry(NamedTuple):
@@ -71,29 +61,56 @@ def _newest(owner: str, *, by_status: bool) -> Statement:
     )
 
 
+@cache
+def _newest_of_events(owner: str) -> Statement:
+    return Statement(
+        f"""
+        WITH found AS MATERIALIZED (
+            SELECT id, status, probe, event_id, {owner} FROM webhooks_delivery
+            WHERE event_id IN (SELECT id FROM ROWS(events: id uuid) wanted)
+        )
+        SELECT {_ENTRY} FROM found
+        WHERE {owner} = %(owner)s AND id < %(before)s AND %(status)s IN ('', status) AND (%(checks)s OR probe = '')
+        ORDER BY id DESC LIMIT %(count)s
+        """,
+        by_index=True,
+    )
+
+
+def _owner(endpoint: UUID | None) -> tuple[str, UUID]:
+    return ("endpoint_id", endpoint) if endpoint else ("municipality_id", current_city_id())
+
+
 def newest(count: int, *, endpoint: UUID | None = None, status: str = "", before: UUID | None = None) -> list[Entry]:
     """Of the present city, or of one of its endpoints."""
-    statement = _newest("endpoint_id" if endpoint else "municipality_id", by_status=bool(status))
-    owner = endpoint or current_city_id()
+    column, owner = _owner(endpoint)
+    statement = _newest(column, by_status=bool(status))
     found = statement.fetch(Entry, owner=owner, status=status, before=before or _END, count=count)
     return [entry for entry in found if entry.status == status or not status]
 
 
 def matching(
-    count: int, endpoint: UUID, before: UUID | None = None, *, status: str = "", event: str = ""
+    count: int,
+    endpoint: UUID | None,
+    before: UUID | None = None,
+    *,
+    status: str = "",
+    event: str = "",
+    with_checks: bool = False,
 ) -> tuple[list[UUID], UUID | None]:
-    """An endpoint's newest deliveries, without receiver checks. `event` is an id or a type.
+    """The newest deliveries of an endpoint, or of the present city. `event` is an id or a type.
 
-    No index serves a frequent type that this endpoint rarely gets. The search for one ends after a while, and then
-    also tells the last id that it looked at.
+    No index serves a frequent type that is rare among these deliveries. The search for one ends after a while, and
+    then also tells the last id that it looked at.
     """
     if event and (events := _few_events(event)) is not None:
-        entries, event = _of_events(events, endpoint, before or _END), ""
-    else:
-        entries = _walk(count, endpoint, status, before)
+        column, owner = _owner(endpoint)
+        wanted = {"events": rows((one,) for one in events), "status": status, "checks": with_checks}
+        entries = _newest_of_events(column).fetch(Entry, owner=owner, before=before or _END, count=count, **wanted)
+        return [entry.id for entry in entries], None
     found = []
-    for searched, entry in enumerate(entries, start=1):
-        if not entry.probe and status in ("", entry.status) and event in ("", entry.event_type):
+    for searched, entry in enumerate(_walk(count, endpoint, status, before), start=1):
+        if (with_checks or not entry.probe) and event in ("", entry.event_type):
             found.append(entry.id)
         if len(found) == count:
             break
@@ -113,12 +130,7 @@ def _few_events(id_or_type: str) -> set[UUID] | None:
     return found if len(found) < _FEW_EVENTS else None
 
 
-def _of_events(events: set[UUID], endpoint: UUID, before: UUID) -> Iterator[Entry]:
-    found = _OF_EVENTS.fetch(Entry, events=rows((one,) for one in events), endpoint=endpoint)
-    return (entry for entry in sorted(found, reverse=True) if entry.id < before)
-
-
-def _walk(count: int, endpoint: UUID, status: str, before: UUID | None) -> Iterator[Entry]:
+def _walk(count: int, endpoint: UUID | None, status: str, before: UUID | None) -> Iterator[Entry]:
     while stretch := newest(count, endpoint=endpoint, status=status, before=before):
         yield from stretch
         count, before = min(count * 4, _LONGEST_STRETCH), stretch[-1].id

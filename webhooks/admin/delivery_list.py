@@ -13,10 +13,8 @@ from tenants.admin.lists import BEFORE, PeriodFilter, UncountedList
 from tenants.ids import time_of
 from webhooks import catalog
 from webhooks.admin.display import for_listing
-from webhooks.delivery_log import newest
+from webhooks.delivery_log import matching
 from webhooks.models import Delivery, Endpoint
-
-SEARCHED_PER_PAGE = 5000
 
 
 class EndpointFilter(admin.SimpleListFilter):
@@ -41,7 +39,7 @@ class TypeFilter(admin.SimpleListFilter):
         return [(name, name) for name in [*(known.name for known in catalog.webhook_types()), catalog.TEST_TYPE]]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> QuerySet[Delivery]:
-        return queryset  # no index serves it, so `DeliveryList` applies it to one stretch at a time
+        return queryset  # no index serves it, so `DeliveryList` applies it
 
 
 class DeliveryList(UncountedList):
@@ -65,14 +63,14 @@ class DeliveryList(UncountedList):
     def _browse(self, request: HttpRequest, count: int) -> tuple[QuerySet[Delivery], UUID | None]:
         """Up to `count` matches, and where looking for a type stopped if it did not reach the end."""
         filters: dict[type, Any] = {type(spec): spec for spec in self.filter_specs}
-        wanted = filters[TypeFilter].value()
-        stretch = newest(
-            SEARCHED_PER_PAGE if wanted else count,
-            endpoint=filters[EndpointFilter].chosen if EndpointFilter in filters else None,
+        ids, last_searched = matching(
+            count,
+            filters[EndpointFilter].chosen if EndpointFilter in filters else None,
+            self.opts.pk.to_python(request.GET.get(BEFORE)),
             status=request.GET.get("status__exact", ""),
-            before=self.opts.pk.to_python(request.GET.get(BEFORE)),
+            event=filters[TypeFilter].value() or "",
+            with_checks=True,
         )
-        matching = [entry.id for entry in stretch if entry.event_type == wanted or not wanted]
         in_period = filters[PeriodFilter].queryset(request, Delivery.objects.all())
-        goes_on = len(stretch) == SEARCHED_PER_PAGE and in_period.filter(id=stretch[-1].id).exists()
-        return in_period.filter(id__in=matching[:count]), stretch[-1].id if goes_on else None
+        goes_on = last_searched and in_period.filter(id=last_searched).exists()
+        return in_period.filter(id__in=ids), last_searched if goes_on else None

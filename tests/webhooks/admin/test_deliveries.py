@@ -9,7 +9,7 @@ from tenants.admin.display import admin_url
 from tests.support.admin import text_of
 from tests.support.receiver import answer
 from tests.support.webhooks import SESSION, deliveries_of, fail, make_endpoint, publish_in, send_due
-from webhooks.admin import delivery_list
+from webhooks import delivery_log
 from webhooks.admin.deliveries import DeliveryAdmin
 from webhooks.admin.explanations import explain
 from webhooks.dispatch.failures import Failure
@@ -82,9 +82,11 @@ def test_a7_a_payload_and_a_receivers_answer_stay_text(city, administrator, rece
         assert html.escape(SCRIPT) in page
 
 
-def test_the_log_filters_and_pages_without_losing_a_row(city, administrator, monkeypatch):
+@pytest.mark.parametrize("few_events", [1, 1000], ids=["by walking the log", "by the events"])
+def test_the_log_filters_and_pages_without_losing_a_row(city, administrator, monkeypatch, few_events):
+    monkeypatch.setattr(delivery_log, "_FEW_EVENTS", few_events)
     monkeypatch.setattr(DeliveryAdmin, "list_per_page", 2)
-    monkeypatch.setattr(delivery_list, "SEARCHED_PER_PAGE", 4)
+    monkeypatch.setattr(delivery_log, "_SEARCHED_PER_PAGE", 4)
     broken, working = make_endpoint(city, URL), make_endpoint(city, URL)
     with time_machine.travel(timezone.now() - timedelta(days=2)):
         rare = publish_in(city, "session.stopped")
@@ -103,7 +105,7 @@ def test_the_log_filters_and_pages_without_losing_a_row(city, administrator, mon
     ]
     assert listed(administrator, endpoint=working.pk, status__exact="succeeded") == []
     assert listed(administrator, q=everything[3].public_id) == [everything[3]]
-    assert "Searched back to" in text_of(administrator.get(LOG, {"type": "session.stopped"}))
+    assert ("Searched back to" in text_of(administrator.get(LOG, {"type": "session.stopped"}))) == (few_events == 1)
 
 
 @pytest.mark.parametrize("query", [{"id__lt": "x"}, {"endpoint": "x"}, {"q": "evt_x"}])
