@@ -9,7 +9,7 @@ from django.http import Http404, HttpResponse, UnreadablePostError
 from rest_framework import exceptions as drf_errors
 from rest_framework.serializers import as_serializer_error
 
-from apikeys import payloads
+from apikeys.api.media import json_response
 from apikeys.scopes import MissingScope
 from tenants.errors import Conflict, TooLarge, in_one_line
 
@@ -42,12 +42,7 @@ class ApiError(Exception):
             "message": str(self),
             **({"details": self.details} if self.details else {}),
         }
-        return HttpResponse(
-            payloads.encode({"error": error}),
-            content_type="application/json",
-            status=STATUSES[self.code],
-            headers=self.headers,
-        )
+        return json_response({"error": error}, status=STATUSES[self.code], headers=self.headers)
 
 
 def handle_exception(error: Exception, _context: object = None) -> HttpResponse:

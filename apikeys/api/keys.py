@@ -3,11 +3,12 @@
 from typing import Any
 
 from django.db.models import QuerySet
+from django.http import HttpResponse
 from rest_framework import mixins, serializers
 from rest_framework.request import Request
-from rest_framework.response import Response
 
 from apikeys.api.fields import ObjectField, TimestampField
+from apikeys.api.media import json_response
 from apikeys.api.views import ANY_KEY, ApiViewSet
 from apikeys.models import ApiKey
 from tenants.times import rfc3339_or_none
@@ -49,10 +50,10 @@ class MeViewSet(ApiViewSet[ApiKey]):
     needs_plan = False
     pagination_class = None
 
-    def list(self, request: Request) -> Response:
+    def list(self, request: Request) -> HttpResponse:
         """Test the connection: which city, application and rights this key has."""
         caller = self.caller
-        return Response(
+        return json_response(
             {
                 "id": caller.key_id,
                 "object": "me",

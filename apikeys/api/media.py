@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.http import HttpResponse
 from rest_framework import negotiation, renderers
 from rest_framework.request import Request
 
@@ -32,6 +33,11 @@ def parse_body(body: bytes, wrapping: int) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise ValidationError("The body must be a JSON object.")
     return value
+
+
+def json_response(data: Any, **options: Any) -> HttpResponse:
+    """Lighter than DRF's `Response`, and needs no view to render it."""
+    return HttpResponse(payloads.encode(data), content_type=JSONRenderer.media_type, **options)
 
 
 class JSONRenderer(renderers.BaseRenderer):

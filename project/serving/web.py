@@ -6,7 +6,9 @@ import signal
 from typing import Any
 
 from django.conf import settings
-from django.db import connections
+from django.core.cache import close_caches
+from django.core.signals import request_finished, request_started
+from django.db import close_old_connections, connections, reset_queries
 from django.urls import get_resolver
 from granian import Granian
 from granian.constants import HTTPModes, Interfaces
@@ -29,6 +31,7 @@ def run_web(address: Address, workers: int = DEFAULT_WORKERS) -> None:
 
     for urlconf in (settings.ROOT_URLCONF, settings.STADTTOR_API_URLCONF):
         get_resolver(urlconf).url_patterns  # noqa: B018  # loaded before the fork, so that the workers share it
+    _skip_idle_housekeeping()
     parent = os.getpid()
 
     def load(_target: str) -> Any:
@@ -55,3 +58,10 @@ def run_web(address: Address, workers: int = DEFAULT_WORKERS) -> None:
         log_level=LogLevels.warning,
         log_dictconfig=settings.LOGGING | {"loggers": {"_granian": {"level": "WARNING"}}},
     ).serve(target_loader=load)
+
+
+def _skip_idle_housekeeping() -> None:
+    """A tenth of a key check. No query is logged, no cache is remote, and each request first checks its connection."""
+    request_started.disconnect(reset_queries)
+    request_finished.disconnect(close_caches)
+    request_finished.disconnect(close_old_connections)
