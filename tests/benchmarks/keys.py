@@ -1,5 +1,7 @@
 """The key check."""
 
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 
 from tests.benchmarks.peer.installation import peers
@@ -10,32 +12,32 @@ from tests.support.processes import free_port, is_listening, wait_for
 def key_check(bench):
     """`GET me`, with last use and rate limit, against a bare DRF view behind djangorestframework-api-key."""
 
-    def ours(database):
-        with bench.installation(database) as product:
-            key = product.call("product.add_city", "city", [])
-            return requests_per_second(
-                bench.folder, f"{product.listen('web').url}/api/v1/me", f"Bearer {key}", connections=32
-            )
+    def load(base, authorization):
+        return partial(requests_per_second, bench.folder, f"{base}/api/v1/me", authorization, seconds=3, connections=32)
 
-    def theirs(threads):
-        with peers(bench) as peer:
-            key, port = peer.call("peer.steps.add_key"), free_port()
-            peer.start_module(  # through the product's own hand-over to granian
-                *("granian", "--interface", "wsgi", "--http", "1", "--port", str(port), "--workers", "2"),
-                *("--blocking-threads", str(threads), "project.wsgi:application"),
-            )
-            wait_for(lambda: is_listening(port), what="granian")
-            return requests_per_second(
-                bench.folder, f"http://127.0.0.1:{port}/api/v1/me", f"Api-Key {key}", connections=32
-            )
+    def ours(product):
+        key = product.call("product.add_city", "city", [])
+        return load(product.listen("web").url, f"Bearer {key}")
 
-    others = {f"{threads} threads": partial(theirs, threads) for threads in (1, 4)}
-    rates = bench.medians(**others, **{database: partial(ours, database) for database in bench.databases})
+    def theirs(peer, threads):
+        key, port = peer.call("peer.steps.add_key"), free_port()
+        peer.start_module(  # through the product's own hand-over to granian
+            *("granian", "--interface", "wsgi", "--http", "1", "--port", str(port), "--workers", "2"),
+            *("--blocking-threads", str(threads), "project.wsgi:application"),
+        )
+        wait_for(lambda: is_listening(port), what="granian")
+        return load(f"http://127.0.0.1:{port}", f"Api-Key {key}")
+
+    # All servers stay up and take many short turns, since a shared machine's speed drifts within a minute.
+    with ExitStack() as stack:
+        others = {f"{n} threads": theirs(stack.enter_context(peers(bench)), n) for n in (1, 4)}
+        own = {database: ours(stack.enter_context(bench.installation(database))) for database in bench.databases}
+        rates = replace(bench, runs=3 * bench.runs).medians(**others, **own)
     for name in others:
         bench.report(f"djangorestframework-api-key, {name}", f"{rates[name]:,.0f}/s")
-    for name in bench.databases:
+    for name in own:
         bench.report(
-            f"Stadttor, {name}", f"{rates[name]:,.0f}/s, {rates[name] / max(map(rates.get, others)):.1f} times"
+            f"Stadttor, {name}", f"{rates[name]:,.0f}/s, {rates[name] / max(map(rates.get, others)):.2f} times"
         )
 
 
