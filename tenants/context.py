@@ -1,7 +1,6 @@
 """The city context: which city the running code may see. Outside any, tenant queries raise."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Final, Literal
 from uuid import UUID
@@ -24,12 +23,12 @@ def city_context(city: "Municipality | UUID | str") -> AbstractContextManager[No
     """Confine the block to one city, given as a municipality or its id. Opens no transaction."""
     if isinstance(city, str):
         city = UUID(city)
-    return _seeing(city if isinstance(city, UUID) else city.id)
+    return _Seeing(city if isinstance(city, UUID) else city.id)
 
 
 def all_cities() -> AbstractContextManager[None]:
     """The only way to see across cities. Searching for this name finds every such path."""
-    return _seeing(ALL_CITIES)
+    return _Seeing(ALL_CITIES)
 
 
 def current_city_id() -> UUID:
@@ -39,10 +38,14 @@ def current_city_id() -> UUID:
     return city
 
 
-@contextmanager
-def _seeing(cities: Visibility) -> Iterator[None]:
-    token = visible.set(cities)
-    try:
-        yield
-    finally:
-        visible.reset(token)
+class _Seeing(AbstractContextManager[None]):
+    """A class, since a generator would cost every request twice as much."""
+
+    def __init__(self, cities: Visibility) -> None:
+        self._cities = cities
+
+    def __enter__(self) -> None:
+        self._token = visible.set(self._cities)
+
+    def __exit__(self, *error: object) -> None:
+        visible.reset(self._token)

@@ -44,6 +44,15 @@ class ApiViewSet(GenericViewSet[M]):
 
     caller: Caller
 
+    @property
+    def default_response_headers(self) -> dict[str, str]:
+        """Only a 405 needs `Allow`."""
+        return {} if self._is_routed else super().default_response_headers
+
+    @property
+    def _is_routed(self) -> bool:
+        return self.action in self.action_map.values()
+
     @cached_property
     def raw_body(self) -> bytes:
         return read_body(self.request)
@@ -76,7 +85,7 @@ class ApiViewSet(GenericViewSet[M]):
         quota = count_use(self.caller)
         if self.caller.rate_limit:
             self.headers.update(_quota_headers(quota))
-        if self.action in self.action_map.values():  # otherwise the answer is 405
+        if self._is_routed:
             self._check_access(self.scopes[self.action], quota)
         if "%00" in request.META.get("QUERY_STRING", ""):
             raise ValidationError("The query must not contain the NUL character.")

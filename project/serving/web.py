@@ -1,5 +1,6 @@
 """`stadttor web`: granian, forked from a process that has loaded everything."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -7,6 +8,7 @@ from typing import Any
 
 from django.conf import settings
 from django.core.cache import close_caches
+from django.core.handlers.base import reset_urlconf
 from django.core.signals import request_finished, request_started
 from django.db import close_old_connections, connections, reset_queries
 from django.urls import get_resolver
@@ -32,6 +34,7 @@ def run_web(address: Address, workers: int = DEFAULT_WORKERS) -> None:
     for urlconf in (settings.ROOT_URLCONF, settings.STADTTOR_API_URLCONF):
         get_resolver(urlconf).url_patterns  # noqa: B018  # loaded before the fork, so that the workers share it
     _skip_idle_housekeeping()
+    gc.freeze()
     parent = os.getpid()
 
     def load(_target: str) -> Any:
@@ -61,7 +64,8 @@ def run_web(address: Address, workers: int = DEFAULT_WORKERS) -> None:
 
 
 def _skip_idle_housekeeping() -> None:
-    """A tenth of a key check. No query is logged, no cache is remote, and each request first checks its connection."""
+    """A tenth of a key check. No query is logged and no cache is remote; the rest is done as each request starts."""
     request_started.disconnect(reset_queries)
+    request_finished.disconnect(reset_urlconf)
     request_finished.disconnect(close_caches)
     request_finished.disconnect(close_old_connections)

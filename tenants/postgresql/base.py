@@ -7,7 +7,7 @@ import psycopg
 from django.core.exceptions import ImproperlyConfigured
 from django.db.backends.base.base import NO_DB_ALIAS
 from django.db.backends.postgresql import base
-from psycopg.adapt import Transformer
+from psycopg.adapt import PyFormat, Transformer
 from psycopg.pq import ExecStatus, TransactionStatus
 from psycopg.sql import SQL, Composable, Identifier
 
@@ -76,7 +76,8 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def fetch_directly(self, sql: str, params: Mapping[str, Any]) -> list[Any]:
         """One call to libpq, outside any transaction. For a one-row look-up, a cursor costs more than the query."""
         pgconn = self.connection.pgconn
-        literals = {name: self._values.as_literal(value).decode() for name, value in params.items()}
+        dumper_for = self._values.get_dumper  # no casts: a prepared statement knows its parameters' types
+        literals = {name: str(dumper_for(v, PyFormat.TEXT).quote(v), "utf-8") for name, v in params.items()}
         with self.wrap_database_errors:
             result = pgconn.exec_(_with_city(sql % literals).encode())
             if self.connection.closed:

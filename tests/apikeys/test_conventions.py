@@ -103,3 +103,7 @@ def as_cursor(values):
 def test_a_made_up_cursor_is_never_a_fault(vendor, cursor):
     for path in ("api_keys", "webhook_endpoints", "events", "event_types"):
         assert vendor.get(path, cursor=cursor).status_code in (200, 400)
+
+
+def test_a_wrong_method_is_told_the_right_ones(vendor):
+    assert vendor.request("PUT", "events")["Allow"] == "GET, HEAD, POST"
