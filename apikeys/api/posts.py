@@ -48,7 +48,7 @@ class Post:
         route = f"{view.basename} {view.action} {path}\n"  # the same below /api/v1 and /v1
         idempotency = Idempotency(view.caller, key, route.encode() + view.raw_body)
         while (ids := idempotency.earlier_result()) is None:
-            data = view.validated(self.takes)  # takes a while for a batch, so it precedes the transaction
+            data = view.validated(self.takes)  # may be a large batch or look up a host, so it precedes the transaction
             if (results := idempotency.run_once(partial(change, data))) is not None:
                 return self._render(view, results)
         response = self._render(view, view.recall(ids))
