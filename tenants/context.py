@@ -39,7 +39,7 @@ def current_city_id() -> UUID:
 
 
 class _Seeing(AbstractContextManager[None]):
-    """A class, since a generator would cost every request twice as much."""
+    """A class and not a generator, which is slower: every API request enters two."""
 
     def __init__(self, cities: Visibility) -> None:
         self._cities = cities

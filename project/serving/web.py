@@ -34,7 +34,7 @@ def run_web(address: Address, workers: int = DEFAULT_WORKERS) -> None:
     for urlconf in (settings.ROOT_URLCONF, settings.STADTTOR_API_URLCONF):
         get_resolver(urlconf).url_patterns  # noqa: B018  # loaded before the fork, so that the workers share it
     _skip_idle_housekeeping()
-    gc.freeze()
+    gc.freeze()  # the views are loaded now too, and stay
     parent = os.getpid()
 
     def load(_target: str) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 from django.db import connection
 
 _CHANNEL = "stadttor_deliveries"
-_SQLITE_POLL = 0.025  # any quicker, and an idle worker takes more than 1 % of a core
+_SQLITE_POLL = 0.025  # trades an idle worker's processor time against the delay of a first event
 
 NOTIFY = f"SELECT pg_notify('{_CHANNEL}', '')"
 
