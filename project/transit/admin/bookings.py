@@ -14,7 +14,8 @@ from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
 from project.transit.admin import passengers
-from project.transit.admin.booking_pages import Book, DayList, FindRide, RideSuggestions
+from project.transit.admin.booking_pages import DayList
+from project.transit.admin.ride_pages import Book, FindRide, RideSuggestions
 from project.transit.bookings import review
 from project.transit.bookings.booking import cancel
 from project.transit.models import Booking
