@@ -6,7 +6,8 @@ from apikeys.api.keys import ApiKeyViewSet, MeViewSet
 from apikeys.api.router import Router
 from project.reference.views import openapi
 from project.transit.api.bookings import BookingViewSet
-from project.transit.api.schedule import FeedViewSet, LineViewSet, StopViewSet, TripViewSet
+from project.transit.api.feed import FeedViewSet
+from project.transit.api.schedule import LineViewSet, StopViewSet, TripViewSet
 from project.transit.api.vehicles import VehicleViewSet
 from webhooks.api.endpoints import EndpointViewSet
 from webhooks.api.events import EventTypeViewSet, EventViewSet

@@ -1,26 +1,23 @@
-"""`stops`, `lines`, `trips` and the feed."""
+"""`stops`, `lines` and `trips`."""
 
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
 from django.db.models import QuerySet
-from django.http import Http404, HttpResponseBase
-from django.utils.cache import get_conditional_response
-from drf_spectacular.utils import OpenApiResponse, extend_schema, extend_schema_view
+from django.http import Http404
+from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apikeys.api.errors import ApiError
 from apikeys.api.views import ApiViewSet
 from project.transit.api import timetable as shown
 from project.transit.api.queries import DayQuery, RideQuery, TripQuery
 from project.transit.bookings.rides import find_ride
 from project.transit.bookings.seats import free_places
 from project.transit.bookings.terms import settings_of, terms_of
-from project.transit.gtfs.exports import current_export, download
-from project.transit.models import Entity, FeedExport, Line, Stop, Timetable, Trip
+from project.transit.models import Entity, Line, Stop, Timetable, Trip
 from project.transit.scopes import READ_SCHEDULE
 from project.transit.timetable.calendars import services_on
 from project.transit.timetable.calls import patterns_at, stops_at
@@ -128,19 +125,3 @@ class TripViewSet(TimetableViewSet[Trip]):
             "bookable_until": local_text(terms.closes_at, zone),
         }
         return Response(shown.AvailabilitySerializer(answer).data)
-
-
-class FeedViewSet(ApiViewSet[FeedExport]):
-    scopes = {"list": READ_SCHEDULE}
-    pagination_class = None
-
-    @extend_schema(responses={(200, "application/zip"): bytes, 304: OpenApiResponse(description="Unchanged.")})
-    def list(self, request: Request) -> HttpResponseBase:
-        """The timetable as GTFS with its booking rules. Send the `ETag` back in `If-None-Match` to poll."""
-        if not (export := current_export()):
-            raise ApiError("NOT_FOUND", "The city has no timetable yet.")
-        etag = f'"{export.digest}"'
-        known = get_conditional_response(request._request, etag)
-        response = known if known and known.status_code == 304 else download(export)
-        response["ETag"], response["Cache-Control"] = etag, "private, no-cache"
-        return response
