@@ -20,6 +20,8 @@ class Scope:
 
 
 registry: dict[str, Scope] = {}
+publishing: set[str] = set()
+"""The catalogues' write scopes. Events go out under the operator's signature, so only it grants these to a live key."""
 
 
 class MissingScope(Exception):
