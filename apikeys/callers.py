@@ -12,7 +12,7 @@ from apikeys.models import agreement_holds
 from apikeys.scopes import MissingScope
 from tenants.audit import Actor, Channel
 from tenants.context import all_cities
-from tenants.sql import Statement
+from tenants.db.sql import Statement
 
 # SQL over `key`, `application`, `city` and `plan`, shared with the webhooks' rule of who receives what.
 KEY_IS_VALID = "key.revoked_at IS NULL AND (key.expires_at IS NULL OR key.expires_at > %(now)s)"

@@ -7,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from apikeys import scopes, tokens
 from tenants.ids import new_id
-from tenants.isolation import Refusal, TenantModel, city_field
+from tenants.isolation import TenantModel, Trigger, city_field
 
 MODES = [(True, _("Live")), (False, _("Test"))]
 
@@ -52,15 +52,15 @@ class ApiKey(TenantModel):
         EXPIRED = "expired", _("Expired")
         REVOKED = "revoked", _("Revoked")
 
-    refusals = (
-        Refusal("DELETE", "A key is revoked, never deleted"),
-        Refusal(
+    triggers = (
+        Trigger("DELETE", "A key is revoked, never deleted"),
+        Trigger(
             "UPDATE",
             "A revocation is permanent",
             when="OLD.revoked_at IS NOT NULL AND (NEW.revoked_at IS NULL OR NEW.revoked_at <> OLD.revoked_at "
             "OR NEW.revoked_by <> OLD.revoked_by OR NEW.revocation_reason <> OLD.revocation_reason)",
         ),
-        Refusal(
+        Trigger(
             "UPDATE",
             "A key keeps its secret, mode and application",
             when="NEW.id <> OLD.id OR NEW.digest <> OLD.digest OR NEW.livemode <> OLD.livemode "

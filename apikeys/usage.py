@@ -15,7 +15,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from apikeys.callers import Caller
-from tenants.sql import Statement
+from tenants.db.sql import Statement
 
 WINDOW = 60
 _BLOCKS_PER_REMAINDER = 32

@@ -108,14 +108,14 @@ def database(value: str) -> dict[str, Any]:
         return sqlite(Path(config["NAME"]))
     return {
         **config,
-        "ENGINE": "tenants.postgresql",
+        "ENGINE": "tenants.isolation.postgresql",
         "OPTIONS": {"connect_timeout": 5, **config.get("OPTIONS", {})},
         "DISABLE_SERVER_SIDE_CURSORS": True,  # they would not carry the city
     }
 
 
 def sqlite(path: Path) -> dict[str, Any]:
-    # Without recursive triggers, REPLACE would delete rows past the guards.
+    # Without recursive triggers, REPLACE would delete rows past the triggers.
     pragmas = ["journal_mode=WAL", "synchronous=FULL", "recursive_triggers=ON"]
     return {
         "ENGINE": "django.db.backends.sqlite3",

@@ -10,7 +10,7 @@ class TenantsConfig(AppConfig):
     def ready(self) -> None:
         from tenants import jobs, mail, submissions
         from tenants.accounts import invitations, sign_in
-        from tenants.guards import check_references
+        from tenants.isolation.policies import check_references
 
         checks.register(check_references, checks.Tags.models)
         jobs.repeat(mail.send_queued_mail, minutes=1)

@@ -8,7 +8,7 @@ from hashlib import sha256
 from django.utils import timezone
 from django_stubs_ext import StrOrPromise
 
-from tenants.batches import delete_in_batches
+from tenants.db.batches import delete_in_batches
 from tenants.errors import Conflict
 from tenants.models import Submission
 

@@ -7,8 +7,8 @@ from django.db import connection
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-from tenants import guards
 from tenants.context import city_context
+from tenants.isolation import policies
 from tests.support.factories import make_api, make_city
 from tests.support.installations import new_installation
 from tests.support.people import make_member, make_operator, signed_in
@@ -41,9 +41,9 @@ def _flush_past_the_guards():
     handle = flush.Command.handle
 
     def handle_unguarded(self, **options):
-        guards.remove_triggers()
+        policies.remove_triggers()
         handle(self, **options)
-        guards.install()
+        policies.install()
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(flush.Command, "handle", handle_unguarded)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from uuid import UUID
 
 from tenants.context import current_city_id
+from tenants.db.sql import Statement, rows
 from tenants.ids import parse_public_id
-from tenants.sql import Statement, rows
 from webhooks.models import EVENT_PREFIX, Delivery, Event
 
 _LONGEST_STRETCH = 5000

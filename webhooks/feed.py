@@ -9,10 +9,11 @@ from uuid import UUID
 
 from django.db import transaction
 
-from tenants.batches import BATCH, one_turn
 from tenants.context import all_cities, current_city_id
+from tenants.db.batches import BATCH
+from tenants.db.locks import yield_write_lock
+from tenants.db.sql import Statement, rows
 from tenants.ids import first_id_at
-from tenants.sql import Statement, rows
 from webhooks import retention
 from webhooks.models import Event, Feed
 
@@ -80,7 +81,7 @@ def place_all_events() -> None:
     with all_cities():
         more_to_place = True
         while more_to_place:
-            with one_turn():
+            with yield_write_lock():
                 more_to_place = _place_events()
 
 

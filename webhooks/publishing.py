@@ -13,10 +13,10 @@ from django.utils import timezone
 from apikeys import payloads
 from apikeys.callers import Caller
 from tenants.context import current_city_id
+from tenants.db.sql import Statement, rows
 from tenants.encryption import encrypt
 from tenants.errors import TooLarge
 from tenants.ids import new_id
-from tenants.sql import Statement, rows
 from webhooks import catalog
 from webhooks.access import access_in_city
 from webhooks.dispatch.wakeups import NOTIFY

@@ -9,8 +9,9 @@ from django.utils.translation import gettext_lazy as _
 
 from tenants import changes, jobs
 from tenants.audit import Action, Actor
-from tenants.batches import BATCH, one_turn
 from tenants.context import all_cities
+from tenants.db.batches import BATCH
+from tenants.db.locks import yield_write_lock
 from tenants.ids import first_id_at, new_id
 from webhooks.deliveries import require_enabled
 from webhooks.dispatch.wakeups import notify
@@ -38,7 +39,7 @@ def continue_recoveries() -> None:
     with all_cities():
         while endpoint_ids := list(Recovery.objects.values_list("pk", flat=True)):
             for endpoint_id in endpoint_ids:
-                with one_turn():
+                with yield_write_lock():
                     _advance(endpoint_id)
 
 

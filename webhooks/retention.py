@@ -7,8 +7,8 @@ from django.db import models, transaction
 from django.utils import timezone
 from django_q.models import Task
 
-from tenants.batches import delete_in_batches, in_batches
 from tenants.context import all_cities
+from tenants.db.batches import delete_in_batches, in_batches
 from tenants.ids import first_id_at
 from webhooks.models import Delivery, Endpoint, Event, Feed, Heartbeat, LiveUpdate, Tally
 

@@ -11,8 +11,8 @@ from django.utils.crypto import salted_hmac
 
 from apikeys.callers import Caller
 from apikeys.models import IdempotentRequest
-from tenants.batches import delete_in_batches
 from tenants.context import all_cities
+from tenants.db.batches import delete_in_batches
 from tenants.errors import Conflict
 
 LIFETIME = timedelta(hours=24)

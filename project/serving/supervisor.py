@@ -14,7 +14,7 @@ from django.db import connections
 
 from project.serving.address import Address, is_listening
 from project.serving.web import run_web
-from tenants.processes import (
+from tenants.runtime.processes import (
     DEFAULT_WORKERS,
     defer_stop_signals_in_children,
     end_with_parent,

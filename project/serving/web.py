@@ -17,7 +17,7 @@ from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
 
 from project.serving.address import Address
-from tenants.processes import (
+from tenants.runtime.processes import (
     DEFAULT_WORKERS,
     end_with_parent,
     pass_on_one_stop_signal,

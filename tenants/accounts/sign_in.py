@@ -15,7 +15,7 @@ from django.utils import timezone
 from django.utils.http import urlsafe_base64_encode
 
 from tenants.accounts.team import find_user
-from tenants.batches import delete_in_batches
+from tenants.db.batches import delete_in_batches
 from tenants.mail import absolute_url, queue_mail
 from tenants.models import User
 

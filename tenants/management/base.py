@@ -9,9 +9,9 @@ from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError, CommandParser
 from django.db import OperationalError
 
-from tenants import installation
 from tenants.errors import in_one_line
-from tenants.processes import DEFAULT_WORKERS
+from tenants.runtime import installation
+from tenants.runtime.processes import DEFAULT_WORKERS
 
 
 class StadttorCommand(BaseCommand):

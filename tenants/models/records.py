@@ -7,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from tenants.encryption import EncryptedTextField
 from tenants.ids import new_id
-from tenants.isolation import Refusal, TenantModel, city_field
+from tenants.isolation import TenantModel, Trigger, city_field
 
 
 class AuditEntry(TenantModel):
@@ -17,7 +17,7 @@ class AuditEntry(TenantModel):
         COMMAND = "command", _("Command")
         SYSTEM = "system", _("Automatic")
 
-    refusals = tuple(Refusal(operation, "The audit log is append-only") for operation in ("UPDATE", "DELETE"))
+    triggers = tuple(Trigger(operation, "The audit log is append-only") for operation in ("UPDATE", "DELETE"))
 
     id = models.UUIDField(primary_key=True, default=new_id, editable=False)
     municipality = city_field(db_index=False)

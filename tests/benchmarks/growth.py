@@ -18,9 +18,9 @@ from tenants.admin.display import admin_url
 from tenants.admin.sites import city_site, operator_site
 from tenants.cities import find_city
 from tenants.context import city_context
+from tenants.db.sql import Statement, rows
 from tenants.ids import first_id_at
 from tenants.models import AuditEntry
-from tenants.sql import Statement, rows
 from tests.support.factories import make_key
 from tests.support.people import make_member, make_operator, signed_in
 from tests.support.rows import fill

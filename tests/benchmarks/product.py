@@ -5,9 +5,9 @@ import time
 from django.db import connection, transaction
 from django.db.models import Count
 
-from tenants import installation
 from tenants.cities import find_city
 from tenants.context import all_cities, city_context
+from tenants.runtime import installation
 from tests.benchmarks.payloads import session
 from tests.support.factories import make_city, make_key
 from tests.support.webhooks import VENDOR_SCOPES, make_endpoint

@@ -8,7 +8,7 @@ from django.contrib.admin import autodiscover
 from django.urls import get_resolver
 
 from tenants.context import all_cities, city_context
-from tenants.guards import tenant_models
+from tenants.isolation.policies import tenant_models
 from tenants.models import Authenticator, User
 
 ROWS_PER_MODEL = 12

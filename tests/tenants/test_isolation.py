@@ -10,7 +10,7 @@ from django.db import DatabaseError, IntegrityError, connection, transaction
 from apikeys.keys import revoke_key
 from apikeys.models import ApiKey, Application
 from tenants.context import IsolationError, all_cities, city_context
-from tenants.guards import tenant_models
+from tenants.isolation.policies import tenant_models
 from tenants.models import AuditEntry, Municipality, User
 from tests.support.factories import ACTOR, make_application, make_key
 from tests.support.people import make_member
@@ -191,7 +191,7 @@ def as_new_role(server, attributes, folder, owns_database=True):
 
 SEEN_IN_ONE_CITY = """
 from django.db import connection
-from tenants import installation
+from tenants.runtime import installation
 from tenants.context import city_context
 from tests.support.factories import make_application, make_city
 

@@ -19,7 +19,7 @@ def clean_up_after(days):
 
 @pytest.mark.parametrize("days", [30, 7])
 def test_old_events_and_deliveries_go_unless_pending(in_city, vendor, receiver, settings, monkeypatch, days):
-    monkeypatch.setattr("tenants.batches.BATCH", 2)
+    monkeypatch.setattr("tenants.db.batches.BATCH", 2)
     settings.STADTTOR_RETENTION_DAYS = days
     publish_in(in_city)  # has no delivery
     subscribe(vendor, receiver.url)

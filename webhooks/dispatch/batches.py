@@ -9,8 +9,8 @@ from uuid import UUID
 
 from django.utils import timezone
 
+from tenants.db.sql import Statement, rows
 from tenants.ids import public_id
-from tenants.sql import Statement, rows
 from tenants.times import rfc3339
 from webhooks import catalog
 from webhooks.access import Access, access_of

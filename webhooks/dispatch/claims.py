@@ -11,7 +11,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from tenants.sql import Statement
+from tenants.db.sql import Statement
 from webhooks.dispatch.lanes import OpenLane
 
 LEASE = timedelta(seconds=15)

@@ -18,7 +18,7 @@ from django.db import connections
 from django_q.cluster import Sentinel
 from django_q.scheduler import scheduler
 
-from tenants.processes import end_with_parent, on_stop_signal
+from tenants.runtime.processes import end_with_parent, on_stop_signal
 from webhooks.dispatch import transport
 from webhooks.dispatch.broker import DrainBroker
 from webhooks.dispatch.lifecycle import Flag, stop

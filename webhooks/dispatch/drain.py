@@ -14,7 +14,7 @@ from uuid import UUID
 from django.db import DatabaseError
 
 from tenants.context import all_cities
-from tenants.processes import on_one_core
+from tenants.runtime.processes import on_one_core
 from webhooks.dispatch import claims, results
 from webhooks.dispatch.batches import load_batches
 from webhooks.dispatch.fairness import MAX_SENDERS, Room, Turns

@@ -12,7 +12,7 @@ from django.utils import timezone
 from apikeys.disclosures import record_disclosures
 from apikeys.models import Disclosure
 from tenants.context import city_context
-from tenants.sql import Statement, rows
+from tenants.db.sql import Statement, rows
 from webhooks.dispatch.attempts import Outcome
 from webhooks.dispatch.claims import LEASE
 from webhooks.dispatch.lanes import OpenLane

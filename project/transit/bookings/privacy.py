@@ -19,8 +19,8 @@ from project.transit.bookings import events, phones
 from project.transit.models import Booking, PrivacySettings
 from tenants import changes
 from tenants.audit import Action, Actor
-from tenants.batches import in_batches
 from tenants.context import all_cities, city_context
+from tenants.db.batches import in_batches
 from tenants.models import Municipality
 
 EXPORTED = Action("passenger.exported", _("Passenger’s data exported"))

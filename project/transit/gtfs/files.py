@@ -8,8 +8,8 @@ from django.db.models import F
 from django.utils import timezone
 
 from project.transit.models import FeedExport, FileChunk, StoredFile
-from tenants.batches import one_turn
 from tenants.context import all_cities
+from tenants.db.locks import yield_write_lock
 
 CHUNK = 1 << 20
 _TIME_TO_CLAIM = timedelta(hours=1)
@@ -20,7 +20,7 @@ def store(content: IO[bytes]) -> StoredFile:
     file = StoredFile.objects.create()
     content.seek(0)
     while chunk := content.read(CHUNK):
-        with one_turn():
+        with yield_write_lock():
             FileChunk.objects.create(file=file, content=chunk)
     return file
 
@@ -38,7 +38,7 @@ def delete_unused_files() -> None:
     with all_cities():
         unused = StoredFile.objects.filter(uploads=None, exports=None, created_at__lt=timezone.now() - _TIME_TO_CLAIM)
         for key in FileChunk.objects.filter(file__in=unused).values_list("pk", flat=True):
-            with one_turn():
+            with yield_write_lock():
                 FileChunk.objects.filter(pk=key).delete()
         unused.delete()
         # Last, so that a download that has just begun keeps its file until the next run.

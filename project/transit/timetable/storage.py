@@ -20,8 +20,8 @@ from project.transit.models import (
     Trip,
 )
 from project.transit.timetable.calls import PHONE_AHEAD, Call, Calls, digest
-from tenants import sql
-from tenants.batches import BATCH, let_others_write
+from tenants.db import sql
+from tenants.db.batches import BATCH, let_others_write
 
 T = TypeVar("T")
 

@@ -6,8 +6,8 @@ from django.utils import timezone
 
 from project.transit import models
 from project.transit.models import Timetable
-from tenants.batches import delete_in_batches
 from tenants.context import all_cities, city_context
+from tenants.db.batches import delete_in_batches
 
 DRAFT_LIFETIME = timedelta(days=7)
 GRACE = timedelta(minutes=10)

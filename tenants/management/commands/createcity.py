@@ -5,11 +5,11 @@ from django.core.management import CommandError, CommandParser
 from django.db import transaction
 from django.utils import timezone
 
-from tenants import installation
 from tenants.accounts import invitations
 from tenants.audit import command_actor
 from tenants.cities import create_city
 from tenants.context import all_cities, city_context
+from tenants.db.locks import global_lock
 from tenants.management.base import ReportingCommand
 from tenants.models import Invitation, Membership, Municipality, Plan
 
@@ -31,7 +31,7 @@ class Command(ReportingCommand):
         parser.add_argument("--rate-limit", type=int, help="requests per minute and key, whatever the plan says")
         parser.add_argument("--admin-email", help="invite this person as an administrator, and print their link")
 
-    @installation.alone()  # so that a parallel repeat finds the city
+    @global_lock()  # so that a parallel repeat finds the city
     @transaction.atomic
     def report(self, **options: Any) -> dict[str, Any]:
         with all_cities():

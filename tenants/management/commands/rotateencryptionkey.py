@@ -4,8 +4,8 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError
 
+from tenants.encryption.rotation import add_key, reencrypt_all
 from tenants.management.base import ReportingCommand
-from tenants.reencryption import add_key, reencrypt_all
 
 
 class Command(ReportingCommand):

@@ -11,12 +11,13 @@ from cryptography.fernet import Fernet
 from django.apps import apps
 from django.db import models, transaction
 
-from tenants import installation
-from tenants.batches import BATCH, one_turn
 from tenants.context import all_cities
+from tenants.db.batches import BATCH
+from tenants.db.locks import global_lock, yield_write_lock
 from tenants.encryption import EncryptedTextField, is_current, keys, token_in
 from tenants.errors import Conflict
 from tenants.models import Installation
+from tenants.runtime import installation
 
 _ROUNDS = 10
 _PAUSE_SECONDS = 1
@@ -24,7 +25,7 @@ _PAUSE_SECONDS = 1
 
 def add_key(file: Path) -> None:
     """Put a new key first. It is on the disk before any process can use it."""
-    with installation.alone(), tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as draft:
+    with global_lock(), tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as draft:
         draft.write("\n".join([Fernet.generate_key().decode(), *keys(), ""]))
         draft.flush()
         owner = file.stat()
@@ -75,6 +76,6 @@ def _outdated(model: type[models.Model], field: str) -> Iterator[list[Any]]:
 def _rewrite(model: type[models.Model], field: str, ids: list[Any]) -> int:
     """Read again under a lock, so that no change is lost. Locked rows are left for the next round: no deadlock."""
     table = model._base_manager
-    with one_turn(), transaction.atomic():
+    with yield_write_lock(), transaction.atomic():
         rows = table.select_for_update(skip_locked=True, no_key=True).filter(pk__in=ids).order_by().only(field)
         return table.bulk_update(rows, [field], batch_size=100)

@@ -1,10 +1,5 @@
 """Bringing the database up to date, and making sure that this process belongs to it."""
 
-import fcntl
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-
 from cryptography.fernet import InvalidToken
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
@@ -12,20 +7,20 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.utils.crypto import salted_hmac
 
-from tenants import guards, jobs
+from tenants import jobs
+from tenants.db.locks import global_lock
 from tenants.encryption import is_current, token_in
+from tenants.isolation import policies
 from tenants.models import Installation
-
-_MIGRATION_LOCK = 0x5374616474746F72  # "Stadttor"
 
 
 def prepare() -> None:
     """What every command does first, so that each works on a new, empty data folder."""
-    with alone():
+    with global_lock():
         if migrations_pending():
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
         else:
-            guards.install()
+            policies.install()
         check_secrets()
         jobs.install_schedules()
 
@@ -56,25 +51,7 @@ def check_secrets() -> None:
 
 def release_older_keys() -> None:
     """Once all data is under the first key, a process may start without the others."""
-    with alone():
+    with global_lock():
         check_secrets()
         checks = Installation.objects.values_list("pk", token_in("encryption_check"))
         Installation.objects.filter(pk__in=[pk for pk, token in checks if not is_current(token)]).delete()
-
-
-@contextmanager
-def alone() -> Iterator[None]:
-    """Processes that get here together take turns."""
-    if connection.vendor == "sqlite":
-        lock = Path(f"{connection.settings_dict['NAME']}.lock")
-        lock.touch(mode=0o600)
-        with lock.open("w") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            yield
-        return
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
-        try:
-            yield
-        finally:
-            cursor.execute("SELECT pg_advisory_unlock(%s)", [_MIGRATION_LOCK])

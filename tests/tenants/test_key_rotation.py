@@ -11,9 +11,9 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, call_command
 from django.db import connection
 
-from tenants import installation, reencryption
 from tenants.context import all_cities, city_context
-from tenants.encryption import keys
+from tenants.encryption import keys, rotation
+from tenants.runtime import installation
 from tests.support.factories import ACTOR
 from tests.support.processes import wait_for
 from tests.support.rows import fill
@@ -28,8 +28,8 @@ URL = "http://127.0.0.1/hook"  # only saved
 
 @pytest.fixture(autouse=True)
 def _small_steps(monkeypatch):
-    monkeypatch.setattr(reencryption, "BATCH", 2)
-    monkeypatch.setattr(reencryption, "_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(rotation, "BATCH", 2)
+    monkeypatch.setattr(rotation, "_PAUSE_SECONDS", 0)
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def plain_values():
     with all_cities():
         return [
             list(model._base_manager.order_by("pk").values_list(field, flat=True))
-            for model, field in reencryption.encrypted_columns()
+            for model, field in rotation.encrypted_columns()
         ]
 
 
@@ -93,7 +93,7 @@ def test_after_an_interruption_both_keys_are_needed_and_a_repeat_finishes(start_
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("tenants.batches.let_others_write", interrupt)
+        patch.setattr("tenants.db.batches.let_others_write", interrupt)
         with pytest.raises(KeyboardInterrupt):
             rotate()
 
@@ -105,14 +105,14 @@ def test_after_an_interruption_both_keys_are_needed_and_a_repeat_finishes(start_
 
 
 def test_a_change_between_finding_and_rewriting_is_kept(start_with, in_city, monkeypatch):
-    endpoint, rewrite = make_endpoint(in_city, URL), reencryption._rewrite
+    endpoint, rewrite = make_endpoint(in_city, URL), rotation._rewrite
     start_with(NEW, OLD)
 
     def change_first(*batch):
         Endpoint.objects.update(secret="changed")
         return rewrite(*batch)
 
-    monkeypatch.setattr(reencryption, "_rewrite", change_first)
+    monkeypatch.setattr(rotation, "_rewrite", change_first)
     rotate()
 
     assert Endpoint.objects.get(pk=endpoint.pk).secret == "changed"

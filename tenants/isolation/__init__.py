@@ -1,4 +1,4 @@
-"""The base of every tenant model: the ORM's half of the isolation. `tenants.guards` is the database's."""
+"""The base of every tenant model: the ORM's half of the isolation. `tenants.isolation.policies` is the database's."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,8 +17,8 @@ M = TypeVar("M", bound="CityBoundModel")
 
 
 @dataclass(frozen=True)
-class Refusal:
-    """A change that the database itself refuses. `when` is SQL over OLD and NEW, valid on both databases."""
+class Trigger:
+    """A database trigger that refuses a change. `when` is SQL over OLD and NEW, valid on both databases."""
 
     operation: str
     message: str
@@ -57,7 +57,7 @@ class CityBoundModel(models.Model):
     """A table whose rows each belong to the city in `city_column`."""
 
     city_column: ClassVar[str] = "municipality_id"
-    refusals: ClassVar[tuple[Refusal, ...]] = ()
+    triggers: ClassVar[tuple[Trigger, ...]] = ()
 
     objects: ClassVar[TenantManager[Self]] = TenantManager()
 

@@ -1,6 +1,6 @@
 """The database's half of the isolation, derived from the models and installed by `migrate`.
 
-Both databases refuse a reference to another city's row and each model's `refusals`. PostgreSQL also gets
+Both databases refuse a reference to another city's row and each model's `triggers`. PostgreSQL also gets
 forced row-level security. No migration spells any of this out, so a new tenant model cannot forget it.
 """
 
@@ -12,7 +12,7 @@ from django.apps import apps
 from django.core import checks
 from django.db import connection, models, transaction
 
-from tenants.isolation import CityBoundModel, Refusal, TenantModel
+from tenants.isolation import CityBoundModel, TenantModel, Trigger
 from tenants.models import Membership, User
 
 # Subqueries, so that the setting is read once per statement and not once per row.
@@ -50,7 +50,7 @@ def tenant_models() -> list[type[CityBoundModel]]:
 
 
 def install() -> None:
-    """Add the guards that are missing and drop the outdated ones. A guard is named by its own text."""
+    """Add the policies, triggers and keys that are missing, and drop outdated ones. Each is named by its hash."""
     wanted = {f"guard_{hashlib.sha256(sql.encode()).hexdigest()[:16]}": sql for sql in _definitions()}
     installed = _installed()
     if installed.keys() == wanted.keys():
@@ -103,9 +103,9 @@ def _definitions() -> Iterator[str]:
     on_postgresql = connection.vendor == "postgresql"
     for model in tenant_models():
         table, city = model._meta.db_table, model.city_column
-        stays = Refusal(f"UPDATE OF {city}", "A row cannot move to another city", f"NEW.{city} <> OLD.{city}")
-        for refusal in (stays, *model.refusals):
-            yield from (_postgresql_triggers if on_postgresql else _sqlite_triggers)(table, refusal)
+        stays = Trigger(f"UPDATE OF {city}", "A row cannot move to another city", f"NEW.{city} <> OLD.{city}")
+        for trigger in (stays, *model.triggers):
+            yield from (_postgresql_triggers if on_postgresql else _sqlite_triggers)(table, trigger)
         for reference in _references(model, to=TenantModel):
             yield from (_composite_key if on_postgresql else _reference_triggers)(reference)
         if on_postgresql:
@@ -140,20 +140,20 @@ def _reference_triggers(reference: Reference) -> Iterator[str]:
         f"WHERE {target_column} = NEW.{column} AND municipality_id = NEW.municipality_id)"
     )
     for operation in ("INSERT", f"UPDATE OF {column}"):
-        yield from _sqlite_triggers(table, Refusal(operation, f"{column} is not a row of this city", foreign))
+        yield from _sqlite_triggers(table, Trigger(operation, f"{column} is not a row of this city", foreign))
 
 
-def _postgresql_triggers(table: str, refusal: Refusal) -> Iterator[str]:
-    refuse = f"EXECUTE FUNCTION stadttor_refuse({_literal(refusal.message)})"
-    yield f"CREATE TRIGGER {{name}} BEFORE {refusal.operation} ON {table} FOR EACH ROW WHEN ({refusal.when}) {refuse}"
-    if refusal.operation == "DELETE":
+def _postgresql_triggers(table: str, trigger: Trigger) -> Iterator[str]:
+    refuse = f"EXECUTE FUNCTION stadttor_refuse({_literal(trigger.message)})"
+    yield f"CREATE TRIGGER {{name}} BEFORE {trigger.operation} ON {table} FOR EACH ROW WHEN ({trigger.when}) {refuse}"
+    if trigger.operation == "DELETE":
         yield f"CREATE TRIGGER {{name}} BEFORE TRUNCATE ON {table} {refuse}"
 
 
-def _sqlite_triggers(table: str, refusal: Refusal) -> Iterator[str]:
+def _sqlite_triggers(table: str, trigger: Trigger) -> Iterator[str]:
     yield (
-        f"CREATE TRIGGER {{name}} BEFORE {refusal.operation} ON {table} WHEN {refusal.when} "
-        f"BEGIN SELECT RAISE(ABORT, {_literal(refusal.message)}); END"
+        f"CREATE TRIGGER {{name}} BEFORE {trigger.operation} ON {table} WHEN {trigger.when} "
+        f"BEGIN SELECT RAISE(ABORT, {_literal(trigger.message)}); END"
     )
 
 

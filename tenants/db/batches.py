@@ -1,11 +1,12 @@
 """Large changes in short transactions, so that they hold up nobody."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
-from django.db import connection, models
+from django.db import models
+
+from tenants.db.locks import let_others_write
 
 BATCH = 1000
 
@@ -24,17 +25,3 @@ def in_batches(rows: models.QuerySet[Any], change: Callable[[models.QuerySet[Any
             break
         let_others_write(time.monotonic() - started)
     return total
-
-
-@contextmanager
-def one_turn() -> Iterator[None]:
-    """For one of many writes in a row: afterwards, others get as much time as it took."""
-    started = time.monotonic()
-    yield
-    let_others_write(time.monotonic() - started)
-
-
-def let_others_write(seconds_held: float) -> None:
-    """SQLite keeps no queue of writers: they poll, and get a turn only if the lock stays free for a while."""
-    if connection.vendor == "sqlite" and not connection.in_atomic_block:
-        time.sleep(min(seconds_held, 0.1))

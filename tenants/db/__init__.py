@@ -1,0 +1,1 @@
+"""Plain SQL, locks and large changes in small transactions, for both databases."""
