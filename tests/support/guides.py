@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import sys
 import textwrap
 
@@ -12,6 +13,7 @@ _BLOCK = re.compile(r"^( *)```(\w+)\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
 
 
 def page(name):
+    """A page of docs/ by its name, or any other by its absolute path."""
     return (ROOT / "docs" / name).read_text()
 
 
@@ -25,6 +27,27 @@ def files(name):
     """The blocks that name their file in a comment on their first line."""
     named = (re.match(r"(?:#|//) (\S+\.\w+)\n.*", code, re.DOTALL) for *_start, code in _BLOCK.findall(page(name)))
     return {found[1]: found[0] for found in named if found}
+
+
+def copy_source(checkout):
+    for package in ("tenants", "apikeys", "webhooks", "project", "templates"):
+        shutil.copytree(ROOT / package, checkout / package)
+    shutil.copy(ROOT / "manage.py", checkout)
+
+
+def add_bikes_app(checkout, docs=ROOT / "docs"):
+    """Edit the checkout as "Adding an app" says."""
+    guide = docs / "extending.md"
+    [catalog] = blocks(guide, "Publishing over HTTP", "json")
+    (checkout / "project/bikes").mkdir()
+    for name, text in {"project/catalogs/bikes.json": catalog, "project/bikes/__init__.py": "", **files(guide)}.items():
+        (checkout / name).write_text(text)
+    _insert(checkout / "project/settings.py", '    "webhooks",\n', '    "project.bikes",\n')
+    _insert(checkout / "project/api.py", "urlpatterns =", blocks(guide, "4. A route", "python")[-1])
+
+
+def _insert(path, before, text):
+    path.write_text(path.read_text().replace(before, text + before, 1))
 
 
 def follow(processes, script, checkout=ROOT):
