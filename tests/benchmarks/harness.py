@@ -24,13 +24,14 @@ class Installation(Processes):
     """A set-up of the product, or of the peers, with a database of its own."""
 
     python = sys.executable
+    root = ROOT
 
     def begin(self, function, *arguments):
         """Start `module.function(*arguments)` in a process of this installation."""
         return subprocess.Popen(
             [self.python, "-m", "tests.benchmarks.inside", function, json.dumps(arguments), str(random.random())],
             env={"DJANGO_SETTINGS_MODULE": "project.settings", **self.environment},
-            cwd=ROOT,
+            cwd=self.root,
             stdout=subprocess.PIPE,
         )
 

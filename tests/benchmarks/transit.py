@@ -7,10 +7,11 @@ import time
 import zipfile
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import requests
 
+from tests.benchmarks import baseline
 from tests.benchmarks.harness import PEER_PYTHON
 from tests.benchmarks.wrk import requests_per_second
 from tests.support.processes import ROOT
@@ -95,48 +96,72 @@ def scaling(bench):
             bench.report(f"{rows} stop times, {database}", f"{seconds:.2f} s, {megabytes:.0f} MB")
 
 
+def _serve(product):
+    """The API's address, and the header of a key that may read the timetable and book."""
+    key = product.json("issuekey", "city", "App", "--scope", "read:schedule", "--scope", "write:bookings")["key"]
+    return f"{product.listen('web').url}/api/v1", f"Bearer {key}"
+
+
+def _get(url, bearer):
+    with requests.Session() as session:
+        session.trust_env = False
+        return session.get(url, headers={"Authorization": bearer}, timeout=60)
+
+
+def _coming_days(count):
+    return [str(datetime.now(UTC).date() + timedelta(days=n)) for n in range(2, 2 + count)]
+
+
 def routes(bench):
     """On a generated feed of 200,000 stop times: building the export, then requests a second."""
     path, stops = generated_feed(bench.folder, 10_000)
-    days = [str(datetime.now(UTC).date() + timedelta(days=n)) for n in range(2, 12)]
-
-    def ride(trip):
-        return {
-            "date": random.choice(days),
-            "from_stop": str(stops[trip // 100][2]),
-            "to_stop": str(stops[trip // 100][9]),
-        }
-
-    bookings = [{"trip": str(trip), "phone": "0151 12345678", **ride(trip)} for trip in range(10_000)]
+    (day,) = _coming_days(1)
     reads = {
-        "50 trips of a day": f"trips?date={days[0]}",
-        "50 trips of a day and stop": f"trips?date={days[0]}&stop={stops[0][0]}",
-        "Availability": f"trips/0/availability?{urlencode(ride(0))}",
+        "50 trips of a day": f"trips?date={day}",
+        "50 trips of a day and stop": f"trips?date={day}&stop={stops[0][0]}",
     }
 
     def run(database):
         with bench.installation(database) as product:
             import_into(product, path)
-            key = product.json("issuekey", "city", "App", "--scope", "read:schedule", "--scope", "write:bookings")[
-                "key"
-            ]
-            base, bearer = f"{product.listen('web').url}/api/v1", f"Bearer {key}"
-            with requests.Session() as session:
-                session.trust_env = False
-                session.headers["Authorization"] = bearer
-                _warm_up, export = (session.get(f"{base}/{route}", timeout=60) for route in ("stops", "feed/gtfs.zip"))
+            base, bearer = _serve(product)
+            _warm_up, export = (_get(f"{base}/{route}", bearer) for route in ("stops", "feed/gtfs.zip"))
             export.raise_for_status()
             rates = [requests_per_second(bench.folder, f"{base}/{route}", bearer) for route in reads.values()]
-            return (
-                export.elapsed.total_seconds(),
-                *rates,
-                requests_per_second(bench.folder, f"{base}/bookings", bearer, bookings),
-            )
+            return export.elapsed.total_seconds(), *rates
 
     for database, (export, *rates) in bench.medians(**{name: partial(run, name) for name in bench.databases}).items():
         bench.report(f"Export, {database}", f"{export:.2f} s")
-        for name, rate in zip([*reads, "Booking"], rates, strict=True):
+        for name, rate in zip(reads, rates, strict=True):
             bench.report(f"{name}, {database}", f"{rate:,.0f}/s")
 
 
-BENCHMARKS = [real_feed, scaling, routes]
+def _compare_rides(bench, path, rides):
+    """Asks for the first of the rides, and books them all in turn."""
+    query = dict(rides[0])
+    route = f"trips/{quote(query.pop('trip'), safe='')}/availability?{urlencode(query)}"
+    bookings = [ride | {"phone": "0151 12345678"} for ride in rides]
+
+    def measure(product):
+        import_into(product, path)
+        base, bearer = _serve(product)
+        _get(f"{base}/{route}", bearer).raise_for_status()
+        yield requests_per_second(bench.folder, f"{base}/{route}", bearer)
+        yield requests_per_second(bench.folder, f"{base}/bookings", bearer, bookings)
+
+    baseline.side_by_side(bench, ["Availability", "Booking"], measure)
+
+
+def rides(bench):
+    """Availability and booking on a generated feed of 200,000 stop times, in requests a second."""
+    path, stops = generated_feed(bench.folder, 10_000)
+    days = _coming_days(10)
+    wishes = [
+        {"trip": str(trip), "date": random.choice(days), "from_stop": str(calls[2]), "to_stop": str(calls[9])}
+        for trip in range(10_000)
+        for calls in [stops[trip // 100]]
+    ]
+    _compare_rides(bench, path, wishes)
+
+
+BENCHMARKS = [real_feed, scaling, routes, rides]
