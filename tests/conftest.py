@@ -1,13 +1,16 @@
 from contextlib import ExitStack
+from datetime import timedelta
 from importlib import import_module
 
 import pytest
 from django.core.management.commands import flush
 from django.db import connection
+from django.utils import timezone
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
 from tenants.context import city_context
+from tenants.db import clock as database_clock
 from tenants.isolation import policies
 from tests.support.factories import make_api, make_city
 from tests.support.installations import new_installation
@@ -48,6 +51,22 @@ def _flush_past_the_guards():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(flush.Command, "handle", handle_unguarded)
         yield
+
+
+@pytest.fixture(autouse=True)
+def _database_clock_travels_with_the_test(request):
+    """time-machine cannot move PostgreSQL's clock."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(database_clock, "_difference", timedelta())
+        patch.setattr(database_clock, "_measure_again_at", 0)
+        if "separate_database_clock" not in request.fixturenames:
+            patch.setattr(database_clock, "ask_database", timezone.now)
+        yield
+
+
+@pytest.fixture
+def separate_database_clock():
+    """With this, time-machine moves only this machine's clock."""
 
 
 @pytest.fixture

@@ -1,0 +1,39 @@
+"""The database's clock, for times that machines compare with each other: leases, due times and quotas.
+
+Each process keeps the difference between that clock and its own, and measures it again every few seconds.
+"""
+
+import time
+from datetime import UTC, datetime, timedelta
+
+from django.db import connection
+
+_SECONDS_BETWEEN_MEASUREMENTS = 5
+
+_difference = timedelta()
+_measure_again_at = 0.0
+
+
+def now() -> datetime:
+    """May ask the database."""
+    global _difference, _measure_again_at
+    if time.monotonic() >= _measure_again_at:
+        asked_at, answer, answered_at = datetime.now(UTC), ask_database(), datetime.now(UTC)
+        # The database read its clock at some moment in between. Clocks that may agree are taken to agree.
+        _difference = answer - min(max(answer, asked_at), answered_at)
+        _measure_again_at = time.monotonic() + _SECONDS_BETWEEN_MEASUREMENTS
+    return estimate()
+
+
+def estimate() -> datetime:
+    """The time by the last measurement, for threads that must not use the database."""
+    return datetime.now(UTC) + _difference
+
+
+def ask_database() -> datetime:
+    if connection.vendor == "sqlite":  # which runs on this machine
+        return datetime.now(UTC)
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT clock_timestamp()")
+        moment: datetime = cursor.fetchone()[0]
+        return moment.astimezone(UTC)
