@@ -14,7 +14,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from tenants.types import Handler
-from webhooks.queue_health import COUNT_LIMIT, live_workers, queue_health
+from webhooks.deliveries.queue_health import COUNT_LIMIT, live_workers, queue_health
 
 
 def answer_probes(get_response: Handler) -> Handler:

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from webhooks.publishing import erase_personal, publish
+    from webhooks.events.publishing import erase_personal, publish
 
 __all__ = ["erase_personal", "publish"]
 
@@ -12,5 +12,5 @@ __all__ = ["erase_personal", "publish"]
 def __getattr__(name: str) -> Any:
     """Django imports this package before models may be imported."""
     if name in __all__:
-        return getattr(import_module("webhooks.publishing"), name)
+        return getattr(import_module("webhooks.events.publishing"), name)
     raise AttributeError(name)

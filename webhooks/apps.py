@@ -10,17 +10,19 @@ class WebhooksConfig(AppConfig):
     def ready(self) -> None:
         from apikeys import access_history, applications, scopes
         from tenants import jobs
-        from webhooks import catalog_files, dependence, endpoint_health, endpoint_history, feed, recovery, retention
+        from webhooks.deliveries import recovery, retention
+        from webhooks.endpoints import health, history, key_dependence
+        from webhooks.events import catalog_files, feed
         from webhooks.scopes import SCOPES
 
         scopes.register(*SCOPES)
         for folder in settings.STADTTOR_CATALOG_DIRS:
             catalog_files.load_folder(folder)
 
-        applications.on_access_ended.append(dependence.disable_endpoints_of)
-        access_history.sources.append(endpoint_history.periods)
+        applications.on_access_ended.append(key_dependence.disable_endpoints_of)
+        access_history.sources.append(history.periods)
 
         jobs.repeat(feed.place_all_events, minutes=1)
-        jobs.repeat(endpoint_health.review_failing_endpoints, minutes=1)
+        jobs.repeat(health.review_failing_endpoints, minutes=1)
         jobs.repeat(recovery.continue_recoveries, minutes=1)
         jobs.repeat(retention.clean_up, minutes=10)

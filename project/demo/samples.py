@@ -17,8 +17,8 @@ from tenants.audit import Actor, Channel
 from tenants.cities import create_city
 from tenants.context import all_cities, city_context
 from tenants.models import Membership, Municipality, Plan, User
-from webhooks import catalog
-from webhooks.endpoints import create_endpoint, rotate_secret, update_endpoint
+from webhooks.endpoints.editing import create_endpoint, rotate_secret, update_endpoint
+from webhooks.events import catalog
 from webhooks.models import Endpoint
 
 CITIES = {"musterstadt": "Musterstadt", "beispielhausen": "Beispielhausen"}

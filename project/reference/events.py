@@ -8,7 +8,7 @@ from uuid import UUID
 from django.conf import settings
 
 from project.reference.examples import CITY_ID, TIME, example_id
-from webhooks import catalog
+from webhooks.events import catalog
 from webhooks.models import ENDPOINT_PREFIX, EVENT_PREFIX
 from webhooks.profiles import PROFILES, Message, Secret, Signing
 

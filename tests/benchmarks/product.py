@@ -12,8 +12,8 @@ from tests.benchmarks.payloads import session
 from tests.support.factories import make_city, make_key
 from tests.support.webhooks import VENDOR_SCOPES, make_endpoint
 from webhooks import publish
+from webhooks.events.publishing import draft, publish_drafts
 from webhooks.models import Delivery
-from webhooks.publishing import draft, publish_drafts
 
 
 def add_city(slug, urls):

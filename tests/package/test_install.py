@@ -10,7 +10,7 @@ import requests
 
 from tests.support.processes import ROOT, Processes, wait_for
 from tests.support.webhooks import SESSION
-from webhooks import catalog
+from webhooks.events import catalog
 
 pytestmark = pytest.mark.package
 

@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.processes import wait_for
 from tests.support.receiver import answer
 from tests.support.webhooks import publish_in, send_due, subscribe
-from webhooks import retention
+from webhooks.deliveries import retention
 
 TOKEN = "a-token-for-the-scraper"
 

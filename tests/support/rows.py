@@ -27,8 +27,8 @@ from tests.support.factories import ACTOR
 from tests.support.people import enrol, make_member
 from tests.support.webhooks import fail
 from webhooks import publish
-from webhooks.endpoints import create_endpoint, disable_endpoint, rotate_secret
-from webhooks.receiver_check import start_check
+from webhooks.endpoints.editing import create_endpoint, disable_endpoint, rotate_secret
+from webhooks.endpoints.receiver_check import start_check
 
 FILLERS = []
 

@@ -9,7 +9,7 @@ from tests.support.factories import ACTOR
 from webhooks import publish
 from webhooks.api.event_serializers import MAX_BATCH
 from webhooks.dispatch.drain import drain
-from webhooks.endpoints import create_endpoint
+from webhooks.endpoints.editing import create_endpoint
 from webhooks.models import Attempt, Delivery, Lane, Tally
 
 VENDOR_SCOPES = ("write:webhooks", "read:charging", "write:charging")

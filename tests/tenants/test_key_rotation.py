@@ -19,7 +19,7 @@ from tests.support.processes import wait_for
 from tests.support.rows import fill
 from tests.support.threads import uncommitted
 from tests.support.webhooks import make_endpoint, publish_in, statuses_of
-from webhooks.endpoints import rotate_secret
+from webhooks.endpoints.editing import rotate_secret
 from webhooks.models import Endpoint
 
 OLD, NEW = (Fernet.generate_key().decode() for _ in range(2))

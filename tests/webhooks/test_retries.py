@@ -27,10 +27,10 @@ from tests.support.webhooks import (
     statuses_of,
     subscribe,
 )
+from webhooks.deliveries.recovery import continue_recoveries
 from webhooks.dispatch.attempts import requested_wait
-from webhooks.endpoint_health import review_failing_endpoints
+from webhooks.endpoints.health import review_failing_endpoints
 from webhooks.models import Endpoint
-from webhooks.recovery import continue_recoveries
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 MINUTE = timedelta(minutes=1)
@@ -157,7 +157,7 @@ def test_recover_sends_the_failed_and_the_waiting_since_a_time(city, vendor, rec
 
 
 def test_a_large_recovery_goes_on_in_the_background(city, vendor, receiver, monkeypatch):
-    monkeypatch.setattr("webhooks.recovery.BATCH", 4)
+    monkeypatch.setattr("webhooks.deliveries.recovery.BATCH", 4)
     path = subscribe(vendor, receiver.url)["path"]
     vendor.patch(path, {"status": "disabled"})
     publish_many(vendor, 10)

@@ -14,13 +14,13 @@ from tenants.admin.dashboard import Attention, Panel, Step
 from tenants.admin.display import admin_url, day_of, exact_time
 from tenants.admin.sites import city_site
 from tenants.ids import time_of
-from webhooks import retention
-from webhooks.access import Status
 from webhooks.admin.chart import charts
 from webhooks.admin.display import with_access
 from webhooks.admin.live import activity
-from webhooks.delivery_log import oldest_held
-from webhooks.endpoint_health import WARN_AFTER
+from webhooks.deliveries import retention
+from webhooks.deliveries.log import oldest_held
+from webhooks.endpoints.health import WARN_AFTER
+from webhooks.endpoints.who_receives_what import Status
 from webhooks.models import Endpoint
 
 DELETION_NOTICE = timedelta(days=7)

@@ -31,7 +31,7 @@ from webhooks.admin.calculator import DeliveryCalculator, body_of
 from webhooks.admin.delivery_list import DeliveryList, EndpointFilter, TypeFilter
 from webhooks.admin.explanations import outcome
 from webhooks.admin.live import LiveFragment
-from webhooks.deliveries import send_again
+from webhooks.deliveries.resending import send_again
 from webhooks.models import DELIVERY_PREFIX, EVENT_PREFIX, Delivery
 from webhooks.profiles import PROFILES, Secret, Signing, new_secret
 

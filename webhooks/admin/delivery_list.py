@@ -11,9 +11,9 @@ from django.utils.translation import gettext_lazy as _
 
 from tenants.admin.lists import BEFORE, PeriodFilter, UncountedList
 from tenants.ids import time_of
-from webhooks import catalog
 from webhooks.admin.display import for_listing
-from webhooks.delivery_log import matching
+from webhooks.deliveries.log import matching
+from webhooks.events import catalog
 from webhooks.models import Delivery, Endpoint
 
 

@@ -12,9 +12,9 @@ from django.utils.translation import gettext as _
 
 from tenants.admin.access import AdminRequest
 from tenants.admin.display import Tone, badge
-from webhooks import catalog
-from webhooks.access import Access, Status, access_of
 from webhooks.admin.explanations import explain, outcome
+from webhooks.endpoints.who_receives_what import Access, Status, access_of
+from webhooks.events import catalog
 from webhooks.models import Attempt, Delivery, Endpoint, Event
 
 _TONES: dict[str, Tone] = {

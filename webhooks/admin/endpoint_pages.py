@@ -8,12 +8,13 @@ from django.utils.translation import gettext_lazy as _
 from apikeys.admin.ownership import OwnedAddition, OwnedChange
 from apikeys.models import ApiKey
 from tenants.admin.pages import ChangePage
-from webhooks import catalog, endpoints
 from webhooks.admin import forms
-from webhooks.deliveries import send_test
+from webhooks.deliveries.recovery import recover_endpoint
+from webhooks.deliveries.resending import send_test
+from webhooks.endpoints import editing
+from webhooks.endpoints.receiver_check import start_check
+from webhooks.events import catalog
 from webhooks.models import Endpoint
-from webhooks.receiver_check import start_check
-from webhooks.recovery import recover_endpoint
 
 
 def _show_secret(page: ChangePage, endpoint: Any) -> Any:
@@ -32,7 +33,7 @@ class Add(OwnedAddition):
         held = {scope for key in keys for scope in key.scopes}
         # `*` reaches no further than the keys do, or the vendor's own key could not manage the endpoint.
         ceiling = catalog.named_scopes(values["events"]) | (catalog.scopes_for(values["events"]) & held)
-        return _show_secret(self, endpoints.create_endpoint(actor=self.request.actor, scopes=ceiling, **values))
+        return _show_secret(self, editing.create_endpoint(actor=self.request.actor, scopes=ceiling, **values))
 
 
 class _WithEndpoint(OwnedChange):
@@ -49,7 +50,7 @@ class Edit(_WithEndpoint):
     form_class = forms.ChangeEndpointForm
 
     def perform(self, form: Any) -> None:
-        endpoints.update_endpoint(self.object, actor=self.request.actor, **form.cleaned_data)
+        editing.update_endpoint(self.object, actor=self.request.actor, **form.cleaned_data)
 
 
 class Headers(_WithEndpoint):
@@ -60,7 +61,7 @@ class Headers(_WithEndpoint):
     form_class = forms.HeadersForm
 
     def perform(self, form: Any) -> None:
-        endpoints.update_endpoint(self.object, actor=self.request.actor, headers=form.headers())
+        editing.update_endpoint(self.object, actor=self.request.actor, headers=form.headers())
 
 
 class Disable(OwnedChange):
@@ -75,7 +76,7 @@ class Disable(OwnedChange):
         return not endpoint.disabled_by
 
     def perform(self, form: Any) -> None:
-        endpoints.disable_endpoint(self.object, actor=self.request.actor)
+        editing.disable_endpoint(self.object, actor=self.request.actor)
 
 
 class Enable(OwnedChange):
@@ -91,7 +92,7 @@ class Enable(OwnedChange):
         return bool(endpoint.disabled_by)
 
     def perform(self, form: Any) -> None:
-        endpoints.enable_endpoint(self.object, actor=self.request.actor)
+        editing.enable_endpoint(self.object, actor=self.request.actor)
 
 
 class Recover(OwnedChange):
@@ -118,7 +119,7 @@ class Delete(OwnedChange):
     success = _("The endpoint is deleted.")
 
     def perform(self, form: Any) -> HttpResponse:
-        endpoints.delete_endpoint(self.object, actor=self.request.actor)
+        editing.delete_endpoint(self.object, actor=self.request.actor)
         return self.back_to_list()
 
 
@@ -131,7 +132,7 @@ class RotateSecret(OwnedChange):
     form_class = forms.RotationForm
 
     def perform(self, form: Any) -> Any:
-        return _show_secret(self, endpoints.rotate_secret(self.object, actor=self.request.actor, **form.cleaned_data))
+        return _show_secret(self, editing.rotate_secret(self.object, actor=self.request.actor, **form.cleaned_data))
 
 
 class EndOverlap(OwnedChange):
@@ -146,7 +147,7 @@ class EndOverlap(OwnedChange):
         return bool(endpoint.overlap_ends_at)
 
     def perform(self, form: Any) -> None:
-        endpoints.expire_previous_secret(self.object, actor=self.request.actor)
+        editing.expire_previous_secret(self.object, actor=self.request.actor)
 
 
 class Test(OwnedChange):

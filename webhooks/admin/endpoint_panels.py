@@ -9,12 +9,12 @@ from apikeys.admin.ownership import may_change
 from tenants.admin.access import AdminRequest
 from tenants.admin.display import Tone, badge
 from tenants.ids import parse_public_id
-from webhooks import catalog
-from webhooks.access import Withdrawal
 from webhooks.admin import display
-from webhooks.delivery_log import likely_failures, newest, oldest_held
+from webhooks.deliveries.log import likely_failures, newest, oldest_held
+from webhooks.endpoints.receiver_check import Finding, Verdict, latest_report
+from webhooks.endpoints.who_receives_what import Withdrawal
+from webhooks.events import catalog
 from webhooks.models import DELIVERY_PREFIX, Delivery, Endpoint
-from webhooks.receiver_check import Finding, Verdict, latest_report
 
 _ADVICE = {
     Endpoint.DisabledBy.REQUEST: _("New events are held until you enable it."),

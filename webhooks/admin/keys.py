@@ -15,8 +15,8 @@ from apikeys.models import ApiKey, Application
 from tenants.admin.access import AdminRequest
 from tenants.admin.dashboard import Panel
 from tenants.admin.display import with_help
-from webhooks import dependence
 from webhooks.admin.display import endpoint_status, with_access
+from webhooks.endpoints import key_dependence
 from webhooks.models import Endpoint
 
 
@@ -31,8 +31,8 @@ def _endpoints_field(details: dict[Endpoint, str], **options: Any) -> forms.Fiel
 
 
 def _shortfalls(key: ApiKey) -> dict[Endpoint, str]:
-    endpoints = dependence.endpoints_beside(key) if key.status == ApiKey.Status.ACTIVE else []
-    return {one: scope_labels(missing) for one in endpoints if (missing := dependence.shortfall(key, one))}
+    endpoints = key_dependence.endpoints_beside(key) if key.status == ApiKey.Status.ACTIVE else []
+    return {one: scope_labels(missing) for one in endpoints if (missing := key_dependence.shortfall(key, one))}
 
 
 class RaiseCeilings(OwnedChange):
@@ -52,7 +52,7 @@ class RaiseCeilings(OwnedChange):
         return form
 
     def perform(self, form: Any) -> None:
-        dependence.raise_ceilings(self.object, form.cleaned_data["endpoints"], actor=self.request.actor)
+        key_dependence.raise_ceilings(self.object, form.cleaned_data["endpoints"], actor=self.request.actor)
 
 
 def _offer_to_raise(request: AdminRequest, key: ApiKey) -> dict[str, Any]:
@@ -60,11 +60,11 @@ def _offer_to_raise(request: AdminRequest, key: ApiKey) -> dict[str, Any]:
 
 
 def _losses(request: AdminRequest, key: ApiKey) -> dict[str, Any]:
-    return {"losses": [(loss, scope_labels(loss.scopes)) for loss in dependence.losses([key])]}
+    return {"losses": [(loss, scope_labels(loss.scopes)) for loss in key_dependence.losses([key])]}
 
 
 def _offer_to_disable(key: ApiKey) -> forms.Field | None:
-    touched = {e: e.origin for e in dependence.endpoints_beside(key) if key.id in e.key_ids and not e.disabled_by}
+    touched = {e: e.origin for e in key_dependence.endpoints_beside(key) if key.id in e.key_ids and not e.disabled_by}
     label = _("Also disable endpoints that this key made or changed")
     hint = _("Tick them if the key may have been stolen: a thief could have pointed them at a server of their own.")
     return _endpoints_field(touched, label=label, help_text=hint, required=False) if touched else None
@@ -82,7 +82,7 @@ def _endpoints_of(request: AdminRequest, application: Application) -> dict[str, 
 KeyAdmin.pages.append(RaiseCeilings)
 KeyAdmin.notices.append(Panel("webhooks/offer_to_raise.html", _offer_to_raise, 30))
 Revoke.notices.append(Panel("webhooks/losses.html", _losses))
-Revoke.offers.append(Offer("endpoints", _offer_to_disable, dependence.disable_endpoints))
+Revoke.offers.append(Offer("endpoints", _offer_to_disable, key_dependence.disable_endpoints))
 ApplicationAdmin.panels.append(Panel("webhooks/application_endpoints.html", _endpoints_of, 20))
 EndAccess.notices.append(Panel("webhooks/endpoints_to_disable.html", _endpoints_of))
-needed_keys.append(lambda keys: [loss.key.id for loss in dependence.losses(keys)])
+needed_keys.append(lambda keys: [loss.key.id for loss in key_dependence.losses(keys)])

@@ -10,9 +10,9 @@ from django.utils.translation import gettext_lazy as _
 
 from tenants.admin.pages import Page
 from webhooks.admin.display import summaries
-from webhooks.delivery_log import newest
+from webhooks.deliveries.log import newest
+from webhooks.deliveries.retention import LIVE_UPDATE_LIFETIME
 from webhooks.models import LiveUpdate
-from webhooks.retention import LIVE_UPDATE_LIFETIME
 
 _ROWS = 6
 _FIELDS = 6

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from tenants.admin.dashboard import Attention, Panel
 from tenants.admin.sites import operator_site
-from webhooks.queue_health import COUNT_LIMIT, live_workers, queue_health
+from webhooks.deliveries.queue_health import COUNT_LIMIT, live_workers, queue_health
 
 _LATE = timedelta(minutes=1)
 

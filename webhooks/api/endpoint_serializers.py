@@ -8,10 +8,10 @@ from rest_framework import serializers
 
 from apikeys.api.fields import InputSerializer, ObjectField, PublicIdField, TimestampField
 from tenants.errors import Conflict
-from webhooks.access import Access, Status, Withdrawal, access_of
 from webhooks.addresses import check_url
 from webhooks.custom_headers import MAX_HEADERS
-from webhooks.endpoints import DEFAULT_OVERLAP, MAX_OVERLAP, MAX_PATTERNS
+from webhooks.endpoints.editing import DEFAULT_OVERLAP, MAX_OVERLAP, MAX_PATTERNS
+from webhooks.endpoints.who_receives_what import Access, Status, Withdrawal, access_of
 from webhooks.models import ENDPOINT_PREFIX, Endpoint
 from webhooks.profiles import PROFILES
 

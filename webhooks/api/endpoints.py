@@ -16,8 +16,6 @@ from apikeys.api.posts import Post
 from apikeys.api.views import ApiViewSet, find, in_order
 from apikeys.callers import Caller
 from apikeys.scopes import MissingScope
-from webhooks import catalog, endpoints
-from webhooks.access import Status
 from webhooks.api.deliveries import CheckSerializer, DeliveryQuery, DeliverySerializer, deliveries_with_type
 from webhooks.api.endpoint_serializers import (
     EndpointChangeSerializer,
@@ -27,11 +25,14 @@ from webhooks.api.endpoint_serializers import (
     RecoverySerializer,
     RotationSerializer,
 )
-from webhooks.deliveries import retry_delivery, send_test
-from webhooks.delivery_log import matching
+from webhooks.deliveries.log import matching
+from webhooks.deliveries.recovery import recover_endpoint
+from webhooks.deliveries.resending import retry_delivery, send_test
+from webhooks.endpoints import editing
+from webhooks.endpoints.receiver_check import start_check
+from webhooks.endpoints.who_receives_what import Status
+from webhooks.events import catalog
 from webhooks.models import DELIVERY_PREFIX, ENDPOINT_PREFIX, Delivery, Endpoint
-from webhooks.receiver_check import start_check
-from webhooks.recovery import recover_endpoint
 from webhooks.scopes import READ_WEBHOOKS, WRITE_WEBHOOKS
 
 
@@ -70,13 +71,13 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
     def check_scopes_of_content(self) -> None:
         patterns = self.body.get("events") if self.action in ("create", "partial_update") else None
         if isinstance(patterns, list):  # a longer list is refused anyway
-            self._require_granted(catalog.named_scopes(str(one).strip() for one in patterns[: endpoints.MAX_PATTERNS]))
+            self._require_granted(catalog.named_scopes(str(one).strip() for one in patterns[: editing.MAX_PATTERNS]))
 
     @Post(takes=NewEndpointSerializer, gives=EndpointWithSecretSerializer, status=201)
     def create(self, data: dict[str, Any]) -> Endpoint:
         """Create an endpoint. It keeps this key's event-reading scopes as its ceiling."""
         caller = self.caller
-        return endpoints.create_endpoint(
+        return editing.create_endpoint(
             application_id=caller.application_id,
             livemode=caller.livemode,
             scopes=catalog.reading_scopes().intersection(caller.granted_scopes),
@@ -95,12 +96,12 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
             data["scopes"] = sorted(named.union(data.get("scopes", endpoint.scopes)))
         if "status" in data:
             data["enabled"] = data.pop("status") == Status.ENABLED
-        endpoints.update_endpoint(endpoint, actor=self.caller.actor, key_id=self.caller.key_id, **data)
+        editing.update_endpoint(endpoint, actor=self.caller.actor, key_id=self.caller.key_id, **data)
         return Response(self.get_serializer(endpoint).data)
 
     def destroy(self, request: Request, id: str) -> Response:
         """Delete an endpoint and its deliveries."""
-        endpoints.delete_endpoint(self._managed(), actor=self.caller.actor)
+        editing.delete_endpoint(self._managed(), actor=self.caller.actor)
         return Response(status=204)
 
     @extend_schema(parameters=[DeliveryQuery], responses=DeliverySerializer(many=True))
@@ -152,7 +153,7 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
     def rotate_secret(self, data: dict[str, Any], id: str) -> Endpoint:
         """Get a new secret. During the overlap, a receiver that has changed nothing keeps working."""
         overlap = timedelta(seconds=data["overlap_seconds"])
-        return endpoints.rotate_secret(
+        return editing.rotate_secret(
             self._managed(), overlap=overlap, actor=self.caller.actor, key_id=self.caller.key_id
         )
 
@@ -160,7 +161,7 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
     @Post(gives=EndpointSerializer, status=200)
     def expire_previous_secret(self, data: dict[str, Any], id: str) -> Endpoint:
         """End the overlap: only the new secret signs from now on."""
-        return endpoints.expire_previous_secret(self._managed(), actor=self.caller.actor)
+        return editing.expire_previous_secret(self._managed(), actor=self.caller.actor)
 
     def _managed(self) -> Endpoint:
         """The endpoint, for a key that has its whole ceiling: a weak key gains nothing from a strong one beside it."""

@@ -9,9 +9,9 @@ from apikeys.api.errors import ApiError
 from apikeys.api.fields import InputSerializer, ObjectField, PublicIdField, TimestampField
 from apikeys.callers import Caller
 from tenants.errors import TooLarge, in_one_line
-from webhooks import catalog
+from webhooks.events import catalog
+from webhooks.events.publishing import MAX_ID_LENGTH, draft
 from webhooks.models import ENDPOINT_PREFIX, EVENT_PREFIX, Event
-from webhooks.publishing import MAX_ID_LENGTH, draft
 
 MAX_BATCH = 500
 

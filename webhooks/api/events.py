@@ -17,7 +17,6 @@ from apikeys.api.posts import Post
 from apikeys.api.views import ANY_KEY, ApiViewSet, find, in_order
 from apikeys.disclosures import record_disclosures
 from apikeys.models import Disclosure
-from webhooks import catalog
 from webhooks.api.deliveries import DeliverySerializer, deliveries_with_type
 from webhooks.api.endpoints import endpoints_of, may_manage
 from webhooks.api.event_serializers import (
@@ -29,10 +28,11 @@ from webhooks.api.event_serializers import (
     ResendSerializer,
     shows_personal,
 )
-from webhooks.deliveries import resend_event
-from webhooks.feed import CursorExpired, newest_in_feed, read_feed
+from webhooks.deliveries.resending import resend_event
+from webhooks.events import catalog
+from webhooks.events.feed import CursorExpired, newest_in_feed, read_feed
+from webhooks.events.publishing import publish_drafts
 from webhooks.models import EVENT_PREFIX, Delivery, Event
-from webhooks.publishing import publish_drafts
 from webhooks.scopes import WRITE_WEBHOOKS
 
 _READ_ANY = [c.read_scope for c in catalog.catalogs.values()]

@@ -37,6 +37,7 @@ class Target(NamedTuple):
     previous_secret: str | None
     headers: str
     application_id: UUID | None
+    revision: int
 
 
 class Job(NamedTuple):
@@ -76,6 +77,8 @@ def make_attempt(target: Target, job: Job) -> Outcome:
         # A receiver may echo the request, and personal fields are stored nowhere but on the event.
         response_excerpt=None if job.personal or answer.failure else _excerpt(answer.body, target),
         error=answer.failure,
+        revision=target.revision,
+        with_personal=bool(job.personal),
     )
     if answer.status and 200 <= answer.status < 300:
         return Outcome(job, Delivery.Status.SUCCEEDED, None, started_at, attempt)

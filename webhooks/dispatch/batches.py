@@ -12,17 +12,17 @@ from django.utils import timezone
 from tenants.db.sql import Statement, rows
 from tenants.ids import public_id
 from tenants.times import rfc3339
-from webhooks import catalog
-from webhooks.access import Access, access_of
 from webhooks.dispatch.attempts import Job, Outcome, Target
 from webhooks.dispatch.lanes import OpenLane
+from webhooks.endpoints.who_receives_what import Access, access_of
+from webhooks.events import catalog
 from webhooks.models import EVENT_PREFIX, Delivery
 from webhooks.profiles import Message
 
 _TARGETS = Statement(
     """
     SELECT endpoint.id, url, profile, secret, CASE WHEN previous_secret_expires_at > %(now)s THEN previous_secret END,
-           headers_json, application_id
+           headers_json, application_id, revision
     FROM webhooks_endpoint endpoint WHERE id = ANY(%(ids)s)
     """,
     prepared=True,

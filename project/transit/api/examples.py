@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from webhooks.catalog import event_types
+from webhooks.events.catalog import event_types
 
 _BOOKING = dict(event_types["booking.created"].example)
 _RIDE = {name: _BOOKING[name] for name in ("trip", "date", "from_stop", "to_stop")}

@@ -8,7 +8,7 @@ from apikeys.applications import update_application
 from apikeys.keys import revoke_key, update_key
 from tests.support.factories import ACTOR, make_application, make_key
 from tests.support.webhooks import make_endpoint
-from webhooks.endpoints import delete_endpoint, disable_endpoint, enable_endpoint
+from webhooks.endpoints.editing import delete_endpoint, disable_endpoint, enable_endpoint
 
 
 def day(number):

@@ -12,7 +12,7 @@ from project.reference.examples import EXAMPLES
 from tests.support.factories import error_of
 from tests.support.processes import ROOT
 from tests.support.webhooks import publish_in, send_due, subscribe
-from webhooks import catalog
+from webhooks.events import catalog
 from webhooks.profiles import PROFILES
 
 

@@ -11,7 +11,7 @@ from tests.support.admin import attention_of, text_of
 from tests.support.factories import ACTOR, in_days, make_api, make_application, make_key
 from tests.support.receiver import answer
 from tests.support.webhooks import SESSION, fail, make_endpoint, publish_in, send_due
-from webhooks.endpoints import disable_endpoint, enable_endpoint
+from webhooks.endpoints.editing import disable_endpoint, enable_endpoint
 from webhooks.models import Tally
 
 URL = "https://127.0.0.1/hook"

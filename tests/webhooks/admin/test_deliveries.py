@@ -9,9 +9,9 @@ from tenants.admin.display import admin_url
 from tests.support.admin import text_of
 from tests.support.receiver import answer
 from tests.support.webhooks import SESSION, deliveries_of, fail, make_endpoint, publish_in, send_due
-from webhooks import delivery_log
 from webhooks.admin.deliveries import DeliveryAdmin
 from webhooks.admin.explanations import explain
+from webhooks.deliveries import log
 from webhooks.dispatch.failures import Failure
 
 LOG = "/admin/webhooks/delivery/"
@@ -84,9 +84,9 @@ def test_a7_a_payload_and_a_receivers_answer_stay_text(city, administrator, rece
 
 @pytest.mark.parametrize("few_events", [1, 1000], ids=["by walking the log", "by the events"])
 def test_the_log_filters_and_pages_without_losing_a_row(city, administrator, monkeypatch, few_events):
-    monkeypatch.setattr(delivery_log, "_FEW_EVENTS", few_events)
+    monkeypatch.setattr(log, "_FEW_EVENTS", few_events)
     monkeypatch.setattr(DeliveryAdmin, "list_per_page", 2)
-    monkeypatch.setattr(delivery_log, "_SEARCHED_PER_PAGE", 4)
+    monkeypatch.setattr(log, "_SEARCHED_PER_PAGE", 4)
     broken, working = make_endpoint(city, URL), make_endpoint(city, URL)
     with time_machine.travel(timezone.now() - timedelta(days=2)):
         rare = publish_in(city, "session.stopped")

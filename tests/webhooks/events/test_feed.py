@@ -12,7 +12,8 @@ from django.utils import timezone
 from tenants.context import city_context
 from tests.support.factories import error_of, make_api
 from tests.support.webhooks import publish_in, subscribe
-from webhooks import catalog, feed, retention
+from webhooks.deliveries import retention
+from webhooks.events import catalog, feed
 from webhooks.models import Event, Feed
 
 

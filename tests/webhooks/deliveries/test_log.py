@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.factories import error_of
 from tests.support.webhooks import SESSION, deliveries_of, log_of, subscribe
-from webhooks import delivery_log
+from webhooks.deliveries import log as delivery_log
 from webhooks.models import Delivery
 
 

@@ -17,9 +17,9 @@ from tenants.db.sql import Statement, rows
 from tenants.encryption import encrypt
 from tenants.errors import TooLarge
 from tenants.ids import new_id
-from webhooks import catalog
-from webhooks.access import access_in_city
 from webhooks.dispatch.wakeups import NOTIFY
+from webhooks.endpoints.who_receives_what import access_in_city
+from webhooks.events import catalog
 from webhooks.models import Delivery, Event, LiveUpdate
 
 MAX_DATA_BYTES = 256 * 1024

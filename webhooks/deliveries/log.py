@@ -136,6 +136,11 @@ def _walk(count: int, endpoint: UUID | None, status: str, before: UUID | None) -
         count, before = min(count * 4, _LONGEST_STRETCH), stretch[-1].id
 
 
+def deliveries_of_event(event_id: UUID) -> Iterable[tuple[UUID, UUID]]:
+    """Each delivery's id and endpoint. With no further condition, only the event's index can serve."""
+    return Delivery.objects.filter(event=event_id).values_list("id", "endpoint")
+
+
 def oldest_held(endpoint_ids: Iterable[UUID]) -> dict[UUID, UUID | None]:
     ids = rows((one,) for one in endpoint_ids)
     return dict(_OLDEST.fetch(tuple[UUID, UUID | None], ids=ids, status=Delivery.Status.HELD.value))

@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 
 from apikeys.access_history import Period, spans
 from tenants.ids import public_id
-from webhooks.endpoints import CHANGED, CREATED, DELETED, DISABLED, ENABLED
+from webhooks.endpoints.editing import CHANGED, CREATED, DELETED, DISABLED, ENABLED
 from webhooks.models import ENDPOINT_PREFIX
 
 

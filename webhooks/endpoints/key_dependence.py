@@ -10,8 +10,8 @@ from django.db import transaction
 from apikeys.models import ApiKey, Application
 from tenants import changes
 from tenants.audit import Actor
-from webhooks import catalog
-from webhooks.endpoints import disable_endpoint, update_endpoint
+from webhooks.endpoints.editing import disable_endpoint, update_endpoint
+from webhooks.events import catalog
 from webhooks.models import Endpoint
 
 

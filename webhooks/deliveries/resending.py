@@ -10,9 +10,10 @@ from apikeys import payloads
 from tenants import changes
 from tenants.audit import Action, Actor
 from tenants.errors import Conflict
-from webhooks import catalog
-from webhooks.access import Access, access_of
+from webhooks.deliveries.log import deliveries_of_event
 from webhooks.dispatch.wakeups import notify
+from webhooks.endpoints.who_receives_what import Access, access_of
+from webhooks.events import catalog
 from webhooks.models import Delivery, Endpoint, Event
 
 RETRIED = Action("delivery.retried", _("Next attempt brought forward"))
@@ -32,6 +33,7 @@ def retry_delivery(delivery: Delivery, *, actor: Actor) -> Delivery:
 @transaction.atomic
 def resend_event(event: Event, endpoints: Sequence[Endpoint], *, actor: Actor) -> list[Delivery]:
     """A new delivery of the same event to each of these endpoints that subscribes to it."""
+    changes.lock(event)  # so that of two resends at once, the second sees the first
     accesses = access_of(endpoint.id for endpoint in endpoints)
     if event.type == catalog.TEST_TYPE:
         receivers = set(event.deliveries.filter(probe="").values_list("endpoint_id", flat=True)) & accesses.keys()
@@ -43,9 +45,18 @@ def resend_event(event: Event, endpoints: Sequence[Endpoint], *, actor: Actor) -
         for endpoint in endpoints
         if endpoint.id in receivers
     ]
+    _replace_older(event, deliveries)
     for delivery in deliveries:
         _record_resend(delivery, actor)
     return deliveries
+
+
+def _replace_older(event: Event, resends: Sequence[Delivery]) -> None:
+    """Only an event's newest delivery to an endpoint can count as missed, so it is counted and recovered once."""
+    newest = {delivery.endpoint_id: delivery.id for delivery in resends}
+    older = [one for one, to in deliveries_of_event(event.id) if newest.get(to, one) != one]
+    unsettled = Delivery.objects.filter(id__in=older).exclude(status=Delivery.Status.SUCCEEDED)
+    unsettled.exclude(resolution=Delivery.Resolution.TEST).update(resolution=Delivery.Resolution.RESENT)
 
 
 @transaction.atomic
@@ -98,6 +109,9 @@ def queue_test(endpoint: Endpoint, probe: str = "") -> Delivery:
 
 def _queue(event: Event, endpoint: Endpoint, status: Delivery.Status, probe: str = "") -> Delivery:
     due = timezone.now() if status == Delivery.Status.PENDING else None
-    delivery = Delivery.objects.create(event=event, endpoint=endpoint, status=status, next_attempt_at=due, probe=probe)
+    resolution = Delivery.Resolution.TEST if event.type == catalog.TEST_TYPE else ""
+    delivery = Delivery.objects.create(
+        event=event, endpoint=endpoint, status=status, next_attempt_at=due, probe=probe, resolution=resolution
+    )
     notify()
     return delivery

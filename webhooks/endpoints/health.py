@@ -9,7 +9,7 @@ from apikeys.mail import mail_about
 from tenants import changes
 from tenants.audit import SYSTEM
 from tenants.context import all_cities, city_context
-from webhooks.endpoints import disable_endpoint
+from webhooks.endpoints.editing import disable_endpoint
 from webhooks.models import Endpoint, Lane
 
 WARN_AFTER = timedelta(hours=1)

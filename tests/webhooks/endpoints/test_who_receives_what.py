@@ -27,8 +27,9 @@ from tests.support.webhooks import (
     statuses_of,
     subscribe,
 )
-from webhooks import catalog, erase_personal
-from webhooks.catalog_files import load_folder
+from webhooks import erase_personal
+from webhooks.events import catalog
+from webhooks.events.catalog_files import load_folder
 
 PERMIT = {"id": "permit_1", "plate": "GR-AB 123"}
 FORBIDDEN = (403, "INSUFFICIENT_SCOPE")

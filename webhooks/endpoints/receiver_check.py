@@ -6,7 +6,7 @@ from django.db import models, transaction
 from django.utils.translation import gettext_lazy as _
 
 from tenants.audit import Action, Actor
-from webhooks.deliveries import queue_test
+from webhooks.deliveries.resending import queue_test
 from webhooks.models import Attempt, Delivery, Endpoint
 from webhooks.profiles import PROFILES
 

@@ -19,7 +19,8 @@ from tests.support.webhooks import (
     statuses_of,
     subscribe,
 )
-from webhooks import catalog, publish
+from webhooks import publish
+from webhooks.events import catalog
 from webhooks.models import Event, LiveUpdate
 
 EVENT = {"type": "session.started", "data": SESSION}

@@ -16,8 +16,10 @@ from apikeys.scopes import complete
 from tenants import audit, changes, jobs
 from tenants.audit import Action, Actor
 from tenants.errors import Conflict
-from webhooks import addresses, catalog, retention
+from webhooks import addresses
 from webhooks.custom_headers import check_headers
+from webhooks.deliveries import retention
+from webhooks.events import catalog
 from webhooks.models import Endpoint, Lane
 from webhooks.profiles import new_secret
 
@@ -70,6 +72,9 @@ def update_endpoint(
             endpoint.headers_json = ""  # they hold credentials for the old server
         if (endpoint.url, endpoint.profile) != (before.url, before.profile):
             endpoint.check_ids = []  # the report was about another receiver
+        if (endpoint.url, endpoint.profile, *endpoint.headers) != (before.url, before.profile, *before.headers):
+            before.present_revision.save()
+            endpoint.revision += 1
         endpoint.full_clean()
         endpoint.save()
         if changed := [name for name in (*_AUDITED, *_CONCEALED) if getattr(before, name) != getattr(endpoint, name)]:
@@ -101,6 +106,7 @@ def delete_endpoint(endpoint: Endpoint, *, actor: Actor) -> None:
             deleted_at=timezone.now(), secret="", previous_secret="", headers_json=""
         )
         Lane.objects.filter(pk=endpoint.pk).delete()
+        endpoint.revisions.all().delete()
         jobs.run_soon(retention.remove_deleted_endpoints)
 
 

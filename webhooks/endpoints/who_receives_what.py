@@ -17,7 +17,7 @@ from apikeys.callers import IS_ENTITLED, KEY_IS_VALID
 from apikeys.models import agreement_holds
 from tenants.context import current_city_id
 from tenants.db.sql import Statement
-from webhooks import catalog
+from webhooks.events import catalog
 from webhooks.models import Delivery, Endpoint
 
 _SELECT = f"""

@@ -5,9 +5,9 @@ from django.utils import timezone
 
 from tests.support.receiver import answer
 from tests.support.webhooks import make_endpoint, publish_in, send_due
-from webhooks import queue_health as module
+from webhooks.deliveries import queue_health as module
+from webhooks.deliveries.queue_health import queue_health
 from webhooks.models import Heartbeat
-from webhooks.queue_health import queue_health
 
 
 def test_an_empty_installation(db):

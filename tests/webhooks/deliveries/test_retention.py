@@ -8,8 +8,8 @@ from apikeys.models import ApiKey
 from tenants.models import AuditEntry
 from tests.support.receiver import answer
 from tests.support.webhooks import publish_in, send_due, statuses_of, subscribe
+from webhooks.deliveries.retention import clean_up
 from webhooks.models import Endpoint, Event
-from webhooks.retention import clean_up
 
 
 def clean_up_after(days):

@@ -19,11 +19,11 @@ from tests.support.webhooks import (
     send_due,
     subscribe,
 )
-from webhooks import retention
 from webhooks.custom_headers import check_headers
+from webhooks.deliveries import retention
+from webhooks.deliveries.recovery import recover_endpoint
 from webhooks.dispatch import transport
 from webhooks.models import Endpoint
-from webhooks.recovery import recover_endpoint
 
 URL = "http://127.0.0.1/hook"  # only saved
 
@@ -63,7 +63,7 @@ def test_up_to_the_limits_an_endpoint_is_saved(vendor):
 
 
 def test_parallel_calls_cannot_pass_the_number_of_endpoints(transactional_db, city, vendor, monkeypatch):
-    monkeypatch.setattr("webhooks.endpoints.MAX_ENDPOINTS", 3)
+    monkeypatch.setattr("webhooks.endpoints.editing.MAX_ENDPOINTS", 3)
 
     statuses = in_parallel(lambda _number: vendor.post("webhook_endpoints", {"url": URL}).status_code, 6)
 

@@ -10,7 +10,7 @@ from django_q.models import Task
 from tenants.context import all_cities
 from tenants.db.batches import delete_in_batches, in_batches
 from tenants.ids import first_id_at
-from webhooks.models import Delivery, Endpoint, Event, Feed, Heartbeat, LiveUpdate, Tally
+from webhooks.models import Delivery, Endpoint, Event, Feed, Heartbeat, LiveUpdate, Revision, Tally
 
 LIVE_UPDATE_LIFETIME = timedelta(minutes=15)
 TALLY_LIFETIME = timedelta(days=32)
@@ -29,6 +29,7 @@ def clean_up() -> None:
         delete_in_batches(Delivery.objects.filter(id__lt=oldest, next_attempt_at=None))
         delivered = models.Exists(Delivery.objects.filter(event=models.OuterRef("pk")))
         in_batches(Event.objects.filter(~delivered, id__lt=oldest), _expire)
+        delete_in_batches(Revision.objects.filter(replaced_at__lt=cutoff()))
         delete_in_batches(LiveUpdate.objects.filter(updated_at__lt=now - LIVE_UPDATE_LIFETIME))
         delete_in_batches(Tally.objects.filter(hour__lt=now - TALLY_LIFETIME))
         Endpoint.objects.filter(previous_secret_expires_at__lt=now).update(

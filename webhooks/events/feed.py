@@ -14,7 +14,7 @@ from tenants.db.batches import BATCH
 from tenants.db.locks import yield_write_lock
 from tenants.db.sql import Statement, rows
 from tenants.ids import first_id_at
-from webhooks import retention
+from webhooks.deliveries import retention
 from webhooks.models import Event, Feed
 
 _PLACE = Statement(

@@ -8,8 +8,8 @@ from django.utils import translation
 from apikeys import scopes
 from project.reference.events import describe_webhooks, events_page
 from tests.support.processes import Processes
-from webhooks import catalog
-from webhooks.catalog_files import load_folder
+from webhooks.events import catalog
+from webhooks.events.catalog_files import load_folder
 
 TYPE = {"name": "bike.added", "description": {"de": "Räder", "en": "Bikes"}, "example": {"id": "Mühle"}}
 BIKES = {"name": "bikes", "title": "Bikes", "read_scope": "read:bikes", "types": [TYPE]}

@@ -13,7 +13,7 @@ from tenants.context import all_cities
 from tenants.db.batches import BATCH
 from tenants.db.locks import yield_write_lock
 from tenants.ids import first_id_at, new_id
-from webhooks.deliveries import require_enabled
+from webhooks.deliveries.resending import require_enabled
 from webhooks.dispatch.wakeups import notify
 from webhooks.models import Delivery, Endpoint, Lane, Recovery
 

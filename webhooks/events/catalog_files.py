@@ -15,7 +15,7 @@ from django_stubs_ext import StrOrPromise
 
 from apikeys import scopes
 from tenants.errors import in_one_line
-from webhooks.catalog import TEST_TYPE, Catalog, EventType, catalogs, event_types
+from webhooks.events.catalog import TEST_TYPE, Catalog, EventType, catalogs, event_types
 
 Text = str | Annotated[dict[str, str], msgspec.Meta(min_length=1)]
 TypeName = Annotated[str, msgspec.Meta(pattern=r"^[a-z][a-z0-9_]*(\.[a-z0-9_]+)+\Z", max_length=100)]

@@ -1,0 +1,1 @@
+"""The record of what was sent: the log, missed events, sending again, and retention."""

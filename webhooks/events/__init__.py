@@ -1,0 +1,1 @@
+"""What happened: the catalogue of types, publishing, and the feed."""

@@ -1,0 +1,116 @@
+"""Where events are sent."""
+
+from datetime import datetime
+
+import msgspec
+from django.db import models
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from apikeys.models import MODES, Application
+from tenants.encryption import EncryptedTextField
+from tenants.ids import new_id, public_id
+from tenants.isolation import TenantModel
+from webhooks import addresses
+from webhooks.profiles import DEFAULT_PROFILE, profile_choices
+
+ENDPOINT_PREFIX = "we"
+
+
+class Endpoint(TenantModel):
+    class DisabledBy(models.TextChoices):
+        REQUEST = "request", _("Disabled on request")
+        FAILURES = "failures", _("Disabled after five days without success")
+
+    id = models.UUIDField(primary_key=True, default=new_id, editable=False)
+    application = models.ForeignKey(
+        Application, models.PROTECT, null=True, blank=True, related_name="endpoints", verbose_name=_("application")
+    )
+    livemode = models.BooleanField(_("mode"), choices=MODES, default=True)
+    url = models.CharField(_("URL"), max_length=addresses.MAX_URL_LENGTH)
+    description = models.CharField(_("description"), max_length=500, blank=True)
+    events = models.JSONField(_("events"), default=list)
+    scopes = models.JSONField(_("scopes"), default=list, blank=True, help_text=_("The most that it may receive."))
+    profile = models.CharField(_("profile"), max_length=20, choices=profile_choices, default=DEFAULT_PROFILE)
+    headers_json = EncryptedTextField(blank=True, editable=False)
+    secret = EncryptedTextField(blank=True, editable=False)
+    previous_secret = EncryptedTextField(blank=True, editable=False)
+    previous_secret_expires_at = models.DateTimeField(_("old secret valid until"), null=True, blank=True)
+    disabled_by = models.CharField(max_length=10, choices=DisabledBy, blank=True)
+    key_ids = models.JSONField(default=list, blank=True, help_text="The keys that made or changed it")
+    check_ids = models.JSONField(default=list, blank=True, help_text="The deliveries of the latest receiver check")
+    revision = models.PositiveIntegerField(default=0, db_default=0, help_text="The number of its present `Revision`")
+    created_at = models.DateTimeField(_("created"), default=timezone.now, editable=False)
+    deleted_at = models.DateTimeField(null=True, blank=True, editable=False)
+
+    revealed_secret: str | None = None
+    """Set only on the object that creating or rotating returns."""
+
+    class Meta(TenantModel.Meta):
+        verbose_name = _("webhook endpoint")
+        verbose_name_plural = _("webhook endpoints")
+
+    def __str__(self) -> str:
+        return self.description or self.origin
+
+    @classmethod
+    def existing(cls) -> models.QuerySet["Endpoint"]:
+        """A deleted endpoint's row stays until its deliveries are gone."""
+        return cls.objects.filter(deleted_at=None)
+
+    @property
+    def public_id(self) -> str:
+        return public_id(ENDPOINT_PREFIX, self.id)
+
+    @property
+    def origin(self) -> str:
+        return origin_of(self.url)
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return msgspec.json.decode(self.headers_json or "{}", type=dict[str, str])
+
+    @property
+    def overlap_ends_at(self) -> datetime | None:
+        ends = self.previous_secret_expires_at
+        return ends if ends and ends > timezone.now() else None
+
+    @property
+    def present_revision(self) -> "Revision":
+        """Not stored until a change replaces it."""
+        return Revision(
+            municipality_id=self.municipality_id,
+            endpoint=self,
+            number=self.revision,
+            url=self.url,
+            profile=self.profile,
+            header_names=list(self.headers),
+        )
+
+
+class Revision(TenantModel):
+    """Where and how an endpoint was called before a change.
+
+    An attempt records only the number, so the log can show what was really called without holding a URL.
+    """
+
+    id = models.UUIDField(primary_key=True, default=new_id, editable=False)
+    endpoint = models.ForeignKey(Endpoint, models.CASCADE, related_name="revisions", db_index=False)
+    number = models.PositiveIntegerField()
+    url = EncryptedTextField()
+    profile = models.CharField(max_length=20)
+    header_names = models.JSONField(default=list)
+    replaced_at = models.DateTimeField(default=timezone.now)
+
+    class Meta(TenantModel.Meta):
+        constraints = [models.UniqueConstraint(fields=["endpoint", "number"], name="one_revision_per_number")]
+
+    @property
+    def origin(self) -> str:
+        return origin_of(self.url)
+
+
+def origin_of(url: str) -> str:
+    """The URL without path and query, in which many receivers keep a token. Fit for mail and the audit log."""
+    scheme, host, port, _path = addresses.parse(url)
+    return f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}".removesuffix(":443")
