@@ -10,7 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from apikeys import tokens
+from apikeys.auth import tokens
 from apikeys.models import ApiKey, Application, KeyUsage
 from apikeys.scopes import any_personal, complete
 from tenants import changes

@@ -5,7 +5,8 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from apikeys import scopes, tokens
+from apikeys import scopes
+from apikeys.auth import tokens
 from tenants.ids import new_id
 from tenants.isolation import TenantModel, Trigger, city_field
 

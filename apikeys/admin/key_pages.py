@@ -14,11 +14,12 @@ from django.shortcuts import redirect
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from apikeys import keys, tokens
+from apikeys import keys
 from apikeys.admin.display import why_refused
 from apikeys.admin.forms import ExpiryForm, IssueForm, ReasonForm, ScopesForm
 from apikeys.admin.ownership import OwnedAddition, OwnedChange, changeable_applications
 from apikeys.applications import update_application
+from apikeys.auth import tokens
 from apikeys.models import ApiKey
 from tenants.admin.dashboard import Panel
 from tenants.admin.pages import ChangePage

@@ -2,7 +2,7 @@ from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
 from apikeys.api.errors import ApiError
-from apikeys.callers import Caller, identify
+from apikeys.auth.callers import Caller, identify
 
 
 class KeyAuthentication(BaseAuthentication):

@@ -9,7 +9,7 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from apikeys.callers import Caller
+from apikeys.auth.callers import Caller
 from apikeys.models import IdempotentRequest
 from tenants.context import all_cities
 from tenants.db.batches import delete_in_batches

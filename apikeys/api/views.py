@@ -14,9 +14,9 @@ from rest_framework.viewsets import GenericViewSet
 
 from apikeys.api.errors import ApiError, handle_exception
 from apikeys.api.media import parse_body, read_body
-from apikeys.callers import Caller
+from apikeys.auth.callers import Caller
+from apikeys.auth.usage import WINDOW, Quota, count_use
 from apikeys.scopes import MissingScope
-from apikeys.usage import WINDOW, Quota, count_use
 from tenants.context import city_context
 from tenants.errors import TooLarge
 from tenants.ids import parse_public_id

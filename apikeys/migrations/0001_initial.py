@@ -2,7 +2,7 @@ import django.db.models.deletion
 import django.utils.timezone
 from django.db import migrations, models
 
-import apikeys.tokens
+import apikeys.auth.tokens
 import tenants.ids
 import tenants.isolation
 
@@ -61,7 +61,7 @@ class Migration(migrations.Migration):
                 (
                     "id",
                     models.CharField(
-                        default=apikeys.tokens.new_key_id,
+                        default=apikeys.auth.tokens.new_key_id,
                         editable=False,
                         max_length=16,
                         primary_key=True,

@@ -9,10 +9,10 @@ from django.db import IntegrityError, connection, transaction
 from django.db.models import ProtectedError
 from django.utils import timezone
 
-from apikeys.callers import identify
+from apikeys.auth.callers import identify
+from apikeys.auth.usage import count_use
 from apikeys.keys import revoke_key, rotate_key, update_key
 from apikeys.models import ApiKey, KeyUsage
-from apikeys.usage import count_use
 from tenants.audit import Actor, Channel
 from tenants.context import city_context
 from tenants.errors import Conflict
@@ -21,7 +21,7 @@ from tests.support.factories import ACTOR, make_api, make_key
 from tests.support.threads import in_parallel
 
 
-def test_k4_a_revoked_key_stays_revoked_and_its_row_stays(in_city):
+def test_a_revoked_key_stays_revoked_and_its_row_stays(in_city):
     key, token = make_key(in_city)
     stale, caller = copy(key), identify(token)
 
@@ -45,7 +45,7 @@ def test_k4_a_revoked_key_stays_revoked_and_its_row_stays(in_city):
     assert identify(token) is None
 
 
-def test_k5_parallel_rotations_give_one_successor(transactional_db, city):
+def test_parallel_rotations_give_one_successor(transactional_db, city):
     old = make_key(city, "read:charging", livemode=False)
 
     def rotate(_number):
@@ -58,7 +58,7 @@ def test_k5_parallel_rotations_give_one_successor(transactional_db, city):
     assert identify(old.token).application_id == identify(new.token).application_id
 
 
-def test_k5_parallel_revocations_keep_the_first_time_and_actor(transactional_db, city):
+def test_parallel_revocations_keep_the_first_time_and_actor(transactional_db, city):
     key = make_key(city).key
 
     def revoke(number):

@@ -14,7 +14,7 @@ from rest_framework.response import Response
 from apikeys.api.pagination import list_response, page_size, read_cursor, write_cursor
 from apikeys.api.posts import Post
 from apikeys.api.views import ApiViewSet, find, in_order
-from apikeys.callers import Caller
+from apikeys.auth.callers import Caller
 from apikeys.scopes import MissingScope
 from webhooks.api.deliveries import CheckSerializer, DeliveryQuery, DeliverySerializer, deliveries_with_type
 from webhooks.api.endpoint_serializers import (

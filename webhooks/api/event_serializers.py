@@ -7,7 +7,7 @@ from rest_framework import serializers
 
 from apikeys.api.errors import ApiError
 from apikeys.api.fields import InputSerializer, ObjectField, PublicIdField, TimestampField
-from apikeys.callers import Caller
+from apikeys.auth.callers import Caller
 from tenants.errors import TooLarge, in_one_line
 from webhooks.events import catalog
 from webhooks.events.publishing import MAX_ID_LENGTH, draft

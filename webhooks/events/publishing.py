@@ -11,7 +11,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from apikeys import payloads
-from apikeys.callers import Caller
+from apikeys.auth.callers import Caller
 from tenants.context import current_city_id
 from tenants.db.sql import Statement, rows
 from tenants.encryption import encrypt

@@ -2,9 +2,9 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
+from apikeys.auth.tokens import key_id_in
 from apikeys.keys import revoke_key
 from apikeys.models import ApiKey
-from apikeys.tokens import key_id_in
 from tenants.audit import command_actor
 from tenants.context import all_cities, city_context
 from tenants.management.base import ReportingCommand

@@ -13,7 +13,7 @@ ADD = "/admin/apikeys/application/add/"
 URL = "https://127.0.0.1/hook"
 
 
-def test_a4_a_name_is_unique_within_its_city_only(city, other_city, administrator):
+def test_a_name_is_unique_within_its_city_only(city, other_city, administrator):
     theirs = signed_in(make_member(other_city))
 
     assert administrator.post(ADD, {"name": "App"}).status_code == theirs.post(ADD, {"name": "App"}).status_code == 302

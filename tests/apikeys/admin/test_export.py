@@ -26,7 +26,7 @@ def exported(client, *columns):
     return [tuple(row[name].removesuffix(".03.2026 12:00:00") for name in columns) for row in rows]
 
 
-def test_a7_each_stretch_of_a_keys_rights_is_a_row_and_a_formula_stays_text(in_city, administrator):
+def test_each_stretch_of_a_keys_rights_is_a_row_and_a_formula_stays_text(in_city, administrator):
     with on(1):
         key = make_key(in_city, "read:charging", application="=1+1").key
     with on(2):

@@ -52,7 +52,7 @@ def test_an_issued_key_works_with_the_ticked_scopes_until_the_end_of_its_last_da
     assert f'curl -H "Authorization: Bearer {secret_in(page)}" http://testserver/api/v1/me' in text_of(page)
 
 
-def test_a6_a_reload_makes_no_second_key_and_the_secret_is_kept_nowhere(city, administrator):
+def test_a_reload_makes_no_second_key_and_the_secret_is_kept_nowhere(city, administrator):
     application = make_application(city)
     form = hidden_fields(administrator.get(ISSUE))
 
@@ -131,7 +131,7 @@ def test_a_rotation_keeps_both_keys_valid_until_the_old_one_is_revoked(city, adm
 
 
 @pytest.mark.django_db(transaction=True)
-def test_k5_two_people_rotate_and_revoke_at_the_same_moment(city):
+def test_two_people_rotate_and_revoke_at_the_same_moment(city):
     key = make_key(city).key
     clients = [signed_in(make_member(city, email=f"{name}@astadt.example")) for name in ("one", "two")]
 

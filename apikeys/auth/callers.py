@@ -7,7 +7,8 @@ from uuid import UUID
 
 import msgspec
 
-from apikeys import scopes, tokens
+from apikeys import scopes
+from apikeys.auth import tokens
 from apikeys.models import agreement_holds
 from apikeys.scopes import MissingScope
 from tenants.audit import Actor, Channel

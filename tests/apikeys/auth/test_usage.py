@@ -10,9 +10,9 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from apikeys.auth.tokens import new_token
 from apikeys.keys import IssuedKey
 from apikeys.models import KeyUsage
-from apikeys.tokens import new_token
 from tenants import changes
 from tenants.cities import update_city
 from tenants.context import city_context
@@ -31,7 +31,7 @@ def last_use(city, api):
         return KeyUsage.objects.get(key=api.key).last_used_at
 
 
-def test_k3_a_hundred_calls_write_once_and_a_locked_key_still_answers(transactional_db, city, clock):
+def test_a_hundred_calls_write_once_and_a_locked_key_still_answers(transactional_db, city, clock):
     api = make_api(city)
 
     def lock_the_key():
@@ -45,7 +45,7 @@ def test_k3_a_hundred_calls_write_once_and_a_locked_key_still_answers(transactio
         assert api.get("me").status_code == 200
 
 
-def test_k6_two_processes_share_one_limit(processes, city):
+def test_two_processes_share_one_limit(processes, city):
     update_city(city, rate_limit_override=20, actor=ACTOR)
     busy, other = make_key(city), make_key(city)
     servers = [processes.listen("web", "--workers", "1") for _ in range(2)]
@@ -58,7 +58,7 @@ def test_k6_two_processes_share_one_limit(processes, city):
     assert call(0, other) == call(1, other) == 200
 
 
-def test_k7_wrong_secrets_cost_the_real_key_nothing(city):
+def test_wrong_secrets_cost_the_real_key_nothing(city):
     update_city(city, rate_limit_override=5, actor=ACTOR)
     api = make_api(city)
     guesser = Api(IssuedKey(api.key, new_token(str(api.key))))

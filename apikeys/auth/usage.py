@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from apikeys.callers import Caller
+from apikeys.auth.callers import Caller
 from tenants.db.sql import Statement
 
 WINDOW = 60

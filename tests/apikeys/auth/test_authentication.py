@@ -8,10 +8,10 @@ from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
-from apikeys.callers import identify
+from apikeys.auth.callers import identify
+from apikeys.auth.tokens import key_id_in, new_token
 from apikeys.keys import revoke_key
 from apikeys.models import ApiKey
-from apikeys.tokens import key_id_in, new_token
 from tenants.cities import update_city
 from tenants.models import AuditEntry
 from tests.support.factories import ACTOR, make_api, make_key
@@ -21,7 +21,7 @@ def me(authorization=None, **query):
     return Client().get("/api/v1/me", query, headers={} if authorization is None else {"Authorization": authorization})
 
 
-def test_k1_every_bad_key_gets_the_same_401_and_is_in_no_log(in_city, other_city, caplog):
+def test_every_bad_key_gets_the_same_401_and_is_in_no_log(in_city, other_city, caplog):
     caplog.set_level(logging.DEBUG)
     good, revoked, deactivated = make_key(in_city), make_key(in_city), make_key(other_city)
     with time_machine.travel(timezone.now() - timedelta(days=2)):
@@ -41,7 +41,7 @@ def test_k1_every_bad_key_gets_the_same_401_and_is_in_no_log(in_city, other_city
 
 
 @pytest.mark.parametrize("scheme", ["bearer ", "BEARER ", "Bearer   "])
-def test_k2_the_scheme_is_read_in_any_case(city, scheme):
+def test_the_scheme_is_read_in_any_case(city, scheme):
     assert me(scheme + make_key(city).token).status_code == 200
 
 
