@@ -8,11 +8,14 @@ from typing import Any, NamedTuple
 from django.db import models
 from django_stubs_ext import StrOrPromise
 
+from tenants.db.inserts import insert
 from tenants.models import AuditEntry
 
 Channel = AuditEntry.Channel
 
 CONCEALED = "***"
+
+_Values = Mapping[str, Any] | None
 
 labels: dict[str, StrOrPromise] = {}
 
@@ -46,7 +49,14 @@ class Action:
         after: Mapping[str, Any] | None = None,
     ) -> None:
         """Call inside the change's transaction. Neither `str(subject)` nor a value may be secret or personal."""
-        AuditEntry.objects.create(
+        self.record_each(actor, [(subject, before, after)])
+
+    def record_each(self, actor: Actor, entries: Iterable[tuple[models.Model, _Values, _Values]]) -> None:
+        """`record` for many subjects, each with its values before and after, in one statement."""
+        insert([self._entry(actor, *entry) for entry in entries])
+
+    def _entry(self, actor: Actor, subject: models.Model, before: _Values, after: _Values) -> AuditEntry:
+        return AuditEntry(
             channel=actor.channel,
             actor=actor.name,
             action=self.name,
