@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import re
+import sqlite3
 import ssl
 import tempfile
 from collections.abc import Callable
@@ -17,6 +18,8 @@ from django.core.exceptions import ImproperlyConfigured
 
 T = TypeVar("T")
 D = TypeVar("D")
+
+_OLDEST_SQLITE = (3, 35)  # the first with RETURNING
 
 
 def read(name: str, parse: Callable[[str], T], default: D) -> T | D:
@@ -99,6 +102,17 @@ def private_file(path: Path, first_content: Callable[[], str]) -> Path:
     return path
 
 
+def secret_keys_in(file: Path) -> list[str]:
+    """The present key, then the old ones."""
+    try:
+        keys = [line.strip() for line in file.read_text().splitlines() if line.strip()]
+    except OSError as error:
+        raise ImproperlyConfigured(f"STADTTOR_DATA_DIR is not usable: {error}") from error
+    if not keys:
+        raise ImproperlyConfigured(f"{file} is empty. Restore it, or set STADTTOR_SECRET_KEY.")
+    return keys
+
+
 def database(value: str) -> dict[str, Any]:
     scheme = urlsplit(value).scheme
     if scheme not in ("postgres", "postgresql", "sqlite"):
@@ -109,12 +123,32 @@ def database(value: str) -> dict[str, Any]:
     return {
         **config,
         "ENGINE": "tenants.isolation.postgresql",
-        "OPTIONS": {"connect_timeout": 5, **config.get("OPTIONS", {})},
+        "OPTIONS": {**_libpq_defaults(), **config.get("OPTIONS", {})},
         "DISABLE_SERVER_SIDE_CURSORS": True,  # they would not carry the city
     }
 
 
+def _libpq_defaults() -> dict[str, Any]:
+    # Keepalives end the wait for a vanished server where statements may take any time, as in a migration.
+    options: dict[str, Any] = {"connect_timeout": 5, "keepalives_idle": 15, "keepalives_interval": 5}
+    try:
+        (Path.home() / ".postgresql" / "postgresql.crt").stat()
+    except PermissionError:
+        # libpq gives up TLS if it may not look for a client certificate, as under systemd's ProtectHome.
+        # It carries on if the file does not exist.
+        if "PGSSLCERT" not in os.environ:
+            options["sslcert"] = f"{os.devnull}/none"
+    except (OSError, RuntimeError):  # the latter for a user without a home
+        pass
+    return options
+
+
 def sqlite(path: Path) -> dict[str, Any]:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise ImproperlyConfigured(
+            f"Stadttor needs SQLite {'.'.join(map(str, _OLDEST_SQLITE))} or later, and this Python has "
+            f"{sqlite3.sqlite_version}. Use a newer one, or PostgreSQL."
+        )
     # Without recursive triggers, REPLACE would delete rows past the triggers.
     pragmas = ["journal_mode=WAL", "synchronous=FULL", "recursive_triggers=ON"]
     return {

@@ -12,8 +12,10 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
+from django.db import OperationalError
 from django.http import HttpRequest
 
+from tenants.db.limits import cause_of
 from tenants.times import rfc3339
 
 request_id: ContextVar[str] = ContextVar("request_id", default="")
@@ -43,6 +45,8 @@ class JsonFormatter(logging.Formatter):
         if record.exc_info and (error := record.exc_info[1]):
             frames = traceback.walk_tb(error.__traceback__)
             line["exception"] = type(error).__qualname__
+            if isinstance(error, OperationalError):
+                line["cause"] = cause_of(error)
             line["stack"] = [f"{frame.f_code.co_filename}:{number} {frame.f_code.co_name}" for frame, number in frames]
         return _SECRET.sub("***", json.dumps(line))
 

@@ -1,5 +1,6 @@
 """`/healthz`, `/readyz` and `/metrics`."""
 
+import logging
 from collections.abc import Iterator
 
 from django.conf import settings
@@ -13,8 +14,11 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, SummaryMetricFamily
 from prometheus_client.registry import Collector
 
+from tenants.db.limits import cause_of
 from tenants.types import Handler
 from webhooks.deliveries.queue_health import COUNT_LIMIT, live_workers, queue_health
+
+logger = logging.getLogger(__name__)
 
 
 def answer_probes(get_response: Handler) -> Handler:
@@ -25,7 +29,8 @@ def answer_probes(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponseBase:
         try:
             return probes.get(request.path_info, get_response)(request)
-        except Error:  # only from a probe: Django has already turned any other view's error into a response
+        except Error as error:  # only from a probe: Django has turned any other view's error into a response
+            logger.error("The database is unavailable: %s", cause_of(error))
             return JsonResponse({"status": "no_database"}, status=503)
 
     return middleware

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from tenants.models import Municipality
 
 ALL_CITIES: Final = "*"
+NO_CITY: Final = "none"
+"""What PostgreSQL is told outside any context. A session that has told it nothing gets an error instead of no rows."""
 
 Visibility = UUID | Literal["*"] | None
 

@@ -40,13 +40,17 @@ def repeat(job: Callable[[], object], *, minutes: int) -> None:
 @transaction.atomic
 def install_schedules() -> None:
     """Make django-q2's schedules match the declared jobs."""
-    ours = Schedule.objects.filter(name__startswith=_PREFIX)
-    if sorted(ours.values_list("func", "minutes")) != sorted(_repeated.items()):
-        ours.delete()
+    if not are_scheduled():
+        Schedule.objects.filter(name__startswith=_PREFIX).delete()
         Schedule.objects.bulk_create(
             Schedule(name=_PREFIX + path[-80:], func=path, schedule_type=Schedule.MINUTES, minutes=minutes)
             for path, minutes in _repeated.items()
         )
+
+
+def are_scheduled() -> bool:
+    ours = Schedule.objects.filter(name__startswith=_PREFIX)
+    return sorted(ours.values_list("func", "minutes")) == sorted(_repeated.items())
 
 
 def _path(job: Callable[..., object]) -> str:

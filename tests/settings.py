@@ -21,4 +21,5 @@ _database = DATABASES["default"]
 _database["TEST"] = {
     "NAME": f"{_folder}/test.sqlite3" if "sqlite" in _database["ENGINE"] else f"test_stadttor_{os.getpid()}"
 }
+STADTTOR_DATABASE_TIMEOUT = 300  # a test is one transaction, which is idle while the test does something else
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -11,6 +11,7 @@ from rest_framework.serializers import as_serializer_error
 
 from apikeys.api.media import json_response
 from apikeys.scopes import MissingScope
+from tenants.db.limits import cause_of
 from tenants.errors import Conflict, TooLarge, in_one_line
 
 logger = logging.getLogger(__name__)
@@ -74,7 +75,7 @@ def _refusal(error: Exception) -> ApiError | None:
 
 def _fault(error: Exception) -> ApiError:
     if isinstance(error, OperationalError | InterfaceError):
-        logger.error("The database is unavailable: %s", type(error).__name__)
+        logger.error("The database is unavailable: %s", cause_of(error))
         return ApiError("UNAVAILABLE", "The database is unavailable. Try again.", headers={"Retry-After": "5"})
     logger.error("Unhandled error in the API", exc_info=error)
     return ApiError("INTERNAL_ERROR", "Something went wrong here. Report the X-Request-Id to the operator.")

@@ -12,17 +12,25 @@ from django.apps import apps
 from django.core import checks
 from django.db import connection, models, transaction
 
+from tenants.context import ALL_CITIES, NO_CITY
 from tenants.isolation import CityBoundModel, TenantModel, Trigger
 from tenants.models import Membership, User
 
+# A session that never named a city, such as pg_dump's, must fail: with no rows, its dump would look like a success.
+_SETTING = "coalesce(nullif(current_setting('stadttor.city', true), ''), stadttor_city_missing())"
 # Subqueries, so that the setting is read once per statement and not once per row.
-_SETTING = "current_setting('stadttor.city', true)"
-_SEES_ALL = f"(SELECT {_SETTING} = '*')"
-_CITY = f"(SELECT nullif(nullif({_SETTING}, ''), '*')::uuid)"
+_SEES_ALL = f"(SELECT {_SETTING} = '{ALL_CITIES}')"
+_CITY = f"(SELECT nullif(nullif({_SETTING}, '{NO_CITY}'), '{ALL_CITIES}')::uuid)"
 
-_REFUSE_FUNCTION = """
+_FUNCTIONS = """
     CREATE OR REPLACE FUNCTION stadttor_refuse() RETURNS trigger LANGUAGE plpgsql
-    AS 'BEGIN RAISE integrity_constraint_violation USING MESSAGE = TG_ARGV[0]; END'
+    AS 'BEGIN RAISE integrity_constraint_violation USING MESSAGE = TG_ARGV[0]; END';
+
+    CREATE OR REPLACE FUNCTION stadttor_city_missing() RETURNS text LANGUAGE plpgsql STABLE PARALLEL SAFE COST 1
+    AS $$BEGIN RAISE insufficient_privilege USING
+        MESSAGE = 'This session has not said which cities it may see',
+        HINT = $hint$For a dump, run `stadttor backup`. In psql, first run SET stadttor.city = '*'.$hint$;
+    END$$
 """
 
 _INSTALLED = {
@@ -51,18 +59,21 @@ def tenant_models() -> list[type[CityBoundModel]]:
 
 def install() -> None:
     """Add the policies, triggers and keys that are missing, and drop outdated ones. Each is named by its hash."""
-    wanted = {f"guard_{hashlib.sha256(sql.encode()).hexdigest()[:16]}": sql for sql in _definitions()}
-    installed = _installed()
+    wanted, installed = _wanted(), _installed()
     if installed.keys() == wanted.keys():
         return
     with transaction.atomic(), connection.cursor() as cursor:
         if connection.vendor == "postgresql":
-            cursor.execute(_REFUSE_FUNCTION)
+            cursor.execute(_FUNCTIONS)
         for name in installed.keys() - wanted.keys():
             cursor.execute(installed[name])
         for name, sql in wanted.items():
             if name not in installed:
                 cursor.execute(sql.replace("{name}", name))
+
+
+def are_current() -> bool:
+    return _installed().keys() == _wanted().keys()
 
 
 def remove_triggers() -> None:
@@ -84,6 +95,10 @@ def check_references(**_options: Any) -> list[checks.CheckMessage]:
         for model in apps.get_models(include_auto_created=True)
         if not issubclass(model, CityBoundModel) and any(_references(model, to=CityBoundModel))
     ]
+
+
+def _wanted() -> dict[str, str]:
+    return {f"guard_{hashlib.sha256(sql.encode()).hexdigest()[:16]}": sql for sql in _definitions()}
 
 
 def _installed() -> dict[str, str]:

@@ -2,20 +2,36 @@
 
 import json
 from argparse import ArgumentTypeError
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any, NoReturn
 
 from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError, CommandParser
 from django.db import OperationalError
 
+from tenants.db.limits import patiently
 from tenants.errors import in_one_line
 from tenants.runtime import installation
 from tenants.runtime.processes import DEFAULT_WORKERS
 
 
+@contextmanager
+def errors_in_one_line() -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        raise CommandError(in_one_line(error)) from error
+    except OperationalError as error:
+        raise CommandError(f"The database is not usable: {' '.join(str(error).split())}") from error
+
+
 class StadttorCommand(BaseCommand):
     requires_system_checks = ["models"]
+    upgrades_database = False
+    """Only commands that replace the running version may migrate existing data."""
+    runs_long = False
+    """Lifts the limits on statements and on waits for locks, for a command that works on a lot of data."""
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
         parser = super().create_parser(prog_name, subcommand, **kwargs)
@@ -29,14 +45,14 @@ class StadttorCommand(BaseCommand):
             parser.error = without_usage  # type: ignore[method-assign]
         return parser
 
+    def prepare_database(self) -> None:
+        installation.prepare(upgrade=self.upgrades_database)
+
     def execute(self, *args: Any, **options: Any) -> str | None:
-        try:
-            installation.prepare()
-            return super().execute(*args, **options)
-        except ValidationError as error:
-            raise CommandError(in_one_line(error)) from error
-        except OperationalError as error:
-            raise CommandError(f"The database is not usable: {' '.join(str(error).split())}") from error
+        with errors_in_one_line():
+            self.prepare_database()
+            with patiently() if self.runs_long else nullcontext():
+                return super().execute(*args, **options)
 
 
 class ReportingCommand(StadttorCommand):

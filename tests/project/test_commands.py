@@ -111,7 +111,7 @@ def test_a_blank_is_no_agreement(city):
 
 
 def test_parallel_repeats_of_createcity_make_one_city(transactional_db, other_city, monkeypatch):
-    monkeypatch.setattr("tenants.runtime.installation.prepare", lambda: None)  # it would space them out
+    monkeypatch.setattr("tenants.runtime.installation.prepare", lambda upgrade: None)  # it would space them out
 
     assert len(set(in_parallel(lambda _number: call_command("createcity", "astadt", "--json"), 6))) == 1
 

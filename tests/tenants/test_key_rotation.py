@@ -93,7 +93,7 @@ def test_after_an_interruption_both_keys_are_needed_and_a_repeat_finishes(start_
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("tenants.db.batches.let_others_write", interrupt)
+        patch.setattr("tenants.db.locks.let_others_write", interrupt)
         with pytest.raises(KeyboardInterrupt):
             rotate()
 

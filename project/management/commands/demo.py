@@ -35,6 +35,7 @@ Publish an event, and watch its webhook arrive here:
 
 class Command(StadttorCommand):
     help = "Try everything: `serve` on a data folder of its own, with two sample cities and a local receiver."
+    upgrades_database = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         add_bind_argument(parser)

@@ -9,6 +9,7 @@ from tenants.management.base import StadttorCommand
 
 class Command(StadttorCommand):
     help = "Migrate, then run `web` and `worker`, restarting either if it dies."
+    upgrades_database = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         add_bind_argument(parser)

@@ -9,6 +9,7 @@ from tenants.management.base import StadttorCommand, add_workers_argument
 
 class Command(StadttorCommand):
     help = "Serve the API and the admin. Webhooks are sent by `stadttor worker`."
+    upgrades_database = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         add_bind_argument(parser)

@@ -1,31 +1,27 @@
 """Django's PostgreSQL backend, made subject to row-level security whichever role the operator connects as."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
+from time import monotonic
 from typing import Any, Self
 
 import psycopg
-from django.core.exceptions import ImproperlyConfigured
 from django.db.backends.base.base import NO_DB_ALIAS
 from django.db.backends.postgresql import base
 from psycopg.adapt import PyFormat, Transformer
 from psycopg.pq import ExecStatus, TransactionStatus
-from psycopg.sql import SQL, Composable, Identifier
+from psycopg.sql import Composable
 
-from tenants.context import visible
+from tenants.context import NO_CITY, visible
+from tenants.db import limits
+from tenants.isolation.postgresql import session
+from tenants.isolation.postgresql.connection import BoundedConnection, OutageAwareErrors
 
-# A role that bypasses policies steps down to the ordinary owner of the tables. On a new database that is
-# the built-in pg_database_owner, so no role has to be created and a dump restores into any cluster.
-_ROLE_TO_ASSUME = """
-    SELECT coalesce(
-        (SELECT rolname FROM pg_class JOIN pg_roles ON pg_roles.oid = relowner
-         WHERE pg_class.oid = to_regclass('django_migrations') AND NOT (rolsuper OR rolbypassrls)),
-        'pg_database_owner')
-    FROM pg_roles WHERE rolname = current_user AND (rolsuper OR rolbypassrls)
-"""
+_TAKES_STATEMENTS = (TransactionStatus.IDLE, TransactionStatus.INTRANS)
 
 
 def _with_city(sql: str) -> str:
-    return f"SET LOCAL stadttor.city = '{visible.get() or ''}'; {sql}"
+    return f"SET LOCAL stadttor.city = '{visible.get() or NO_CITY}'; {sql}"
 
 
 class CityCursor(base.Cursor, psycopg.ClientCursor[Any]):
@@ -52,9 +48,24 @@ class CityCursor(base.Cursor, psycopg.ClientCursor[Any]):
 
 class DatabaseWrapper(base.DatabaseWrapper):
     prepared_statements: set[str]
+    _sessions_are_private = False  # asked once per process, since behind a pooler it takes a second connection
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.limits = limits.ordinary()
+
+    @cached_property
+    def wrap_database_errors(self) -> OutageAwareErrors:
+        return OutageAwareErrors(self)
 
     def get_connection_params(self) -> dict[str, Any]:
         return {**super().get_connection_params(), "cursor_factory": CityCursor}
+
+    def get_new_connection(self, conn_params: dict[str, Any]) -> BoundedConnection:
+        self.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
+        connection = BoundedConnection.connect(**conn_params)
+        connection.silence_limit = limits.ordinary().silence
+        return connection
 
     def init_connection_state(self) -> None:
         super().init_connection_state()
@@ -62,16 +73,29 @@ class DatabaseWrapper(base.DatabaseWrapper):
         self._values = Transformer(self.connection)
         if self.alias == NO_DB_ALIAS:  # only creates and drops test databases
             return
-        self.connection.execute("SET jit = off")  # compiling takes longer than any query here
-        if row := self.connection.execute(_ROLE_TO_ASSUME).fetchone():
-            try:
-                self.connection.execute(SQL("SET ROLE {}").format(Identifier(row[0])))
-            except psycopg.errors.InsufficientPrivilege as error:
-                self.connection.close()
-                raise ImproperlyConfigured(
-                    f"The database role bypasses row-level security and may not step down to {row[0]}. "
-                    "Connect as the database's owner, or as a role without BYPASSRLS."
-                ) from error
+        try:
+            self._set_up_session()
+        except BaseException:
+            self.connection.close()  # or a later query would run in a session that is only half set up
+            raise
+
+    def _set_up_session(self) -> None:
+        if not DatabaseWrapper._sessions_are_private:
+            params = {**self.get_connection_params(), "autocommit": True}
+            session.refuse_shared_sessions(self.connection, lambda: self.get_new_connection(params))
+            DatabaseWrapper._sessions_are_private = True
+        # Compiling takes longer than any query here. Keepalives let the server drop a machine that has vanished.
+        self.connection.execute(f"SET jit = off; SET tcp_keepalives_idle = 60; SET stadttor.city = '{NO_CITY}'")
+        self.set_limits(self.limits)
+        session.step_down(self.connection, self.introspection.django_table_names)
+
+    def set_limits(self, new: "limits.Limits") -> None:
+        """For the open connection and for those that replace it."""
+        self.limits = new
+        if self.connection is not None and self.connection.pgconn.transaction_status in _TAKES_STATEMENTS:
+            with self.wrap_database_errors:
+                self.connection.execute(session.settings_for(new))
+            self.connection.silence_limit = new.silence
 
     def fetch_directly(self, sql: str, params: Mapping[str, Any]) -> list[Any]:
         """One call to libpq, outside any transaction. For a one-row look-up, a cursor costs more than the query."""
@@ -79,18 +103,18 @@ class DatabaseWrapper(base.DatabaseWrapper):
         dumper_for = self._values.get_dumper  # no casts: a prepared statement knows its parameters' types
         literals = {name: str(dumper_for(v, PyFormat.TEXT).quote(v), "utf-8") for name, v in params.items()}
         with self.wrap_database_errors:
-            result = pgconn.exec_(_with_city(sql % literals).encode())
-            if self.connection.closed:
-                raise psycopg.OperationalError("The connection was lost.")
+            pgconn.send_query(_with_city(sql % literals).encode())
+            result = self.connection.wait(psycopg.generators.execute(pgconn))[-1]
             if result.status != ExecStatus.TUPLES_OK:
                 raise psycopg.errors.error_from_result(result)
-        while notification := pgconn.notifies():  # as a cursor would, or a listener would miss them
-            pgconn.notify_handler(notification)
         self._values.set_pgresult(result)
         return self._values.load_rows(0, result.ntuples, tuple)
 
     def is_usable(self) -> bool:
-        """Spares the round trip: a server that has ended the connection has said so, and then closed it."""
+        """Spares a busy connection the round trip: a server that has ended it has said so, and then closed it.
+
+        One that has rested may have been dropped silently on the way, so it has to answer.
+        """
         if self.connection is None:
             return False
         try:
@@ -98,4 +122,5 @@ class DatabaseWrapper(base.DatabaseWrapper):
                 self.connection.pgconn.consume_input()
         except psycopg.OperationalError:
             return False
-        return True
+        moment = limits.ordinary().lock
+        return bool(monotonic() - self.connection.heard_at < moment or self.connection.answers_within(moment / 2))

@@ -13,6 +13,7 @@ class Command(ReportingCommand):
         "Re-encrypt all data with a new key, while the product runs. The generated key file gets a new first key. "
         "With STADTTOR_ENCRYPTION_KEYS, its first key is used. Safe to interrupt and to repeat."
     )
+    runs_long = True
 
     def report(self, **options: Any) -> dict[str, Any]:
         source: Any = settings.STADTTOR_ENCRYPTION_KEYS

@@ -8,6 +8,7 @@ from webhooks.dispatch.cluster import run_cluster
 
 class Command(StadttorCommand):
     help = "Send webhooks and run background jobs. Any number of these can share one PostgreSQL."
+    upgrades_database = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         add_workers_argument(parser, "processes that send webhooks")

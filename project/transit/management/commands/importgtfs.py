@@ -17,6 +17,7 @@ from tenants.management.base import ReportingCommand
 
 class Command(ReportingCommand):
     help = "Replace a city's timetable with a GTFS feed, whole or not at all."
+    runs_long = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("city", help="the city's slug")
