@@ -56,7 +56,8 @@ def upgraded(tmp_path_factory):
 
         shutil.copytree(old / "project/bikes/migrations", new / "project/bikes/migrations")
         processes.command = (sys.executable, str(new / "manage.py"))
-        cities = processes.json("listcities")["data"]  # The first command migrates.
+        output_of(processes.run("migrate"))
+        cities = processes.json("listcities")["data"]
         tables_after = read_tables(processes)
         yield SimpleNamespace(
             **facts,

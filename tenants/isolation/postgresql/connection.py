@@ -50,6 +50,8 @@ class BoundedConnection(psycopg.Connection[Any]):
 class OutageAwareErrors(DatabaseErrorWrapper):
     """Callers know an outage by `OperationalError`, but psycopg counts these two as internal errors."""
 
+    wrapper: Any
+
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
