@@ -72,7 +72,7 @@ def rotate_key(key: ApiKey, *, actor: Actor, expires_at: datetime | None = None)
     """Issue a successor with the scopes that are in effect. Both are valid until the old one is revoked."""
     if changes.lock(key).revoked_at:
         raise Conflict(_("A revoked key has no successor. Issue a new one."))
-    if ApiKey.objects.filter(predecessor=key).exists():
+    if key.successor:
         raise Conflict(_("This key already has a successor."))
     return issue_key(
         key.application,

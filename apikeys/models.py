@@ -1,20 +1,14 @@
-from datetime import datetime
-
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from apikeys import scopes
-from apikeys.auth import tokens
+from apikeys.auth import rules, tokens
 from tenants.ids import new_id
 from tenants.isolation import TenantModel, Trigger, city_field
 
 MODES = [(True, _("Live")), (False, _("Test"))]
-
-
-def agreement_holds(reference: str, ends_at: datetime | None, now: datetime) -> bool:
-    return bool(reference) and (ends_at is None or ends_at > now)
 
 
 class Application(TenantModel):
@@ -44,7 +38,7 @@ class Application(TenantModel):
 
     @property
     def has_agreement(self) -> bool:
-        return agreement_holds(self.agreement_reference, self.agreement_ends_at, timezone.now())
+        return rules.agreement_holds(self.agreement_reference, self.agreement_ends_at, timezone.now())
 
 
 class ApiKey(TenantModel):
@@ -77,8 +71,14 @@ class ApiKey(TenantModel):
     scopes = models.JSONField(_("scopes"), default=list, blank=True)
     expires_at = models.DateTimeField(_("valid until"), null=True, blank=True)
     announced_end = models.DateTimeField(null=True, blank=True, help_text="The end that a mail has told of")
-    predecessor = models.OneToOneField(
-        "self", models.PROTECT, null=True, blank=True, editable=False, related_name="successor"
+    predecessor = models.ForeignKey(
+        "self",
+        models.PROTECT,
+        null=True,
+        blank=True,
+        editable=False,
+        related_name="successors",
+        verbose_name=_("successor of"),
     )
     created_at = models.DateTimeField(_("issued"), default=timezone.now, editable=False)
     created_by = models.TextField(_("issued by"), blank=True, editable=False)
@@ -97,9 +97,14 @@ class ApiKey(TenantModel):
 
     @property
     def status(self) -> Status:
-        if self.revoked_at:
-            return self.Status.REVOKED
-        return self.Status.EXPIRED if self.expires_at and self.expires_at <= timezone.now() else self.Status.ACTIVE
+        if rules.key_is_valid(self.revoked_at, self.expires_at, timezone.now()):
+            return self.Status.ACTIVE
+        return self.Status.REVOKED if self.revoked_at else self.Status.EXPIRED
+
+    @property
+    def successor(self) -> "ApiKey | None":
+        """The valid one, of which there is at most one. Once it is revoked or expires, the key can get another."""
+        return self.successors.filter(self.valid()).first()
 
     @property
     def effective_scopes(self) -> frozenset[str]:
@@ -108,7 +113,7 @@ class ApiKey(TenantModel):
     @staticmethod
     def valid() -> models.Q:
         """The filter for keys whose status is active."""
-        return models.Q(revoked_at=None) & ~models.Q(expires_at__lte=timezone.now())
+        return rules.valid_keys(timezone.now())
 
 
 class KeyUsage(TenantModel):
@@ -117,6 +122,7 @@ class KeyUsage(TenantModel):
     key = models.OneToOneField(ApiKey, models.PROTECT, primary_key=True, related_name="usage")
     last_used_at = models.DateTimeField(_("last used"), null=True)
     window_ends = models.FloatField(default=0, help_text="Unix time")
+    window_limit = models.BigIntegerField(db_default=0, help_text="The rate limit at the last reservation")
     reserved = models.BigIntegerField(default=0, help_text="Requests handed out to processes in this window")
 
 

@@ -175,7 +175,6 @@ AXES_LOCKOUT_TEMPLATE = "tenants/locked_out.html"
 
 # The API
 
-STADTTOR_API_URLCONF = "project.api"
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["apikeys.api.authentication.KeyAuthentication"],
     "DEFAULT_PAGINATION_CLASS": "apikeys.api.pagination.CursorPagination",

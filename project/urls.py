@@ -1,4 +1,4 @@
-"""The pages for browsers. The API's routes are in `project.api`."""
+"""Every route. `serve_api` answers those of the namespace `api` before the middleware that only browsers need."""
 
 from django.contrib import admin
 from django.urls import include, path, re_path
@@ -10,6 +10,7 @@ from tenants.admin.sites import city_site, operator_site
 admin.autodiscover()
 
 urlpatterns = [
+    re_path(r"^(?:api/)?v1(?:/|\Z)", include(("project.api", "api"))),
     re_path(r"^api/docs/?$", reference_page, name="api_docs"),
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("account/", include("tenants.admin.account.urls")),

@@ -36,11 +36,11 @@ def _is_close(end: datetime | None) -> bool:
 
 
 def _expiring_keys(request: AdminRequest) -> Iterator[Attention]:
-    keys = reminders.expiring_keys().filter(application__is_operator=False).select_related("application", "successor")
+    keys = reminders.expiring_keys().filter(application__is_operator=False).select_related("application")
     for key in keys.order_by("expires_at"):
         text = _("The key %(key)s of “%(application)s” expires on %(day)s.")
         text %= {"key": key, "application": key.application, "day": day_of(key.expires_at)}
-        page, fix = ("change", _("Finish the rotation")) if hasattr(key, "successor") else ("rotate", _("Rotate key"))
+        page, fix = ("change", _("Finish the rotation")) if key.successor else ("rotate", _("Rotate key"))
         yield offer_fix(request, text, key, page, fix, _is_close(key.expires_at))
 
 

@@ -7,6 +7,7 @@ from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
 
 from apikeys import scopes
+from apikeys.auth.rules import is_entitled
 from apikeys.models import ApiKey
 from tenants.admin.display import Tone, badge, exact_time, relative_time
 from tenants.models import Municipality
@@ -49,6 +50,6 @@ def why_refused(key: ApiKey, city: Municipality) -> str:
         return message % {"time": exact_time(key.expires_at)}
     if not city.is_active:
         return _("The API refuses this key (error 401) because the city is deactivated.")
-    if not (city.has_api or key.application.is_operator):
+    if not is_entitled(city, is_operator=key.application.is_operator):
         return _("The key is valid, but the city's plan does not include the API (error 403). Ask the operator.")
     return ""

@@ -90,7 +90,7 @@ class Rotate(OwnedChange):
 
     @classmethod
     def applies_to(cls, key: ApiKey) -> bool:
-        return not key.revoked_at and not hasattr(key, "successor")
+        return not key.revoked_at and not key.successor
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form(form_class)

@@ -8,7 +8,7 @@ from django.contrib import admin
 from django.db.models import F, Q, QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
@@ -76,7 +76,7 @@ def _standing(request: AdminRequest, key: ApiKey) -> dict[str, Any]:
 
 def _rotation(request: AdminRequest, key: ApiKey) -> dict[str, Any]:
     """Shown on both keys' pages for as long as both are valid."""
-    for old, new in ((key, getattr(key, "successor", None)), (key.predecessor, key)):
+    for old, new in ((key, key.successor), (key.predecessor, key)):
         if old and new and old.status == new.status == ApiKey.Status.ACTIVE:
             uses = {"old_use": display.last_use(old), "new_use": display.last_use(new)}
             return {"old": old, "new": new, "may_change": may_change(request, key), **uses}
@@ -113,7 +113,7 @@ class KeyAdmin(CityModelAdmin[ApiKey]):
         [(title, part)] = super().get_fieldsets(request, obj)
         occasional = {
             "replaces": obj and obj.predecessor_id,
-            "replaced_by": hasattr(obj, "successor"),
+            "replaced_by": obj and obj.successors.exists(),
             "revoked": obj and obj.revoked_at,
             "revocation_reason": obj and obj.revoked_at,
         }
@@ -161,7 +161,7 @@ class KeyAdmin(CityModelAdmin[ApiKey]):
 
     @admin.display(description=_("successor"))
     def replaced_by(self, key: ApiKey) -> str:
-        return link(key.successor)
+        return format_html_join(", ", "{}", ([link(one)] for one in key.successors.order_by("created_at")))
 
 
 def _when_and_who(moment: Any, who: str) -> str:

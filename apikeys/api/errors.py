@@ -10,6 +10,7 @@ from rest_framework import exceptions as drf_errors
 from rest_framework.serializers import as_serializer_error
 
 from apikeys.api.media import json_response
+from apikeys.auth.authorization import NotEntitled, RateLimited
 from apikeys.scopes import MissingScope
 from tenants.db.limits import cause_of
 from tenants.errors import Conflict, TooLarge, in_one_line
@@ -56,6 +57,10 @@ def _refusal(error: Exception) -> ApiError | None:
             return error
         case MissingScope():
             return ApiError("INSUFFICIENT_SCOPE", f"This key lacks the scope {error}.", {"scopes": error.names})
+        case NotEntitled():
+            return ApiError("NOT_ENTITLED", str(error))
+        case RateLimited():
+            return ApiError("RATE_LIMITED", str(error), headers={"Retry-After": str(error.quota.seconds_left)})
         case Conflict() | TooLarge():
             return ApiError("CONFLICT" if isinstance(error, Conflict) else "TOO_LARGE", in_one_line(error))
         case django_errors.ValidationError() | drf_errors.ValidationError():

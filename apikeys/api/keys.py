@@ -11,23 +11,22 @@ from apikeys.api.fields import ObjectField, TimestampField
 from apikeys.api.media import json_response
 from apikeys.api.views import ANY_KEY, ApiViewSet
 from apikeys.models import ApiKey
-from tenants.times import rfc3339_or_none
 
 
 class MeMunicipalitySerializer(serializers.Serializer[Any]):
-    id = serializers.UUIDField()
-    slug = serializers.CharField()
-    name = serializers.CharField()
+    id = serializers.UUIDField(source="city_id")
+    slug = serializers.CharField(source="city_slug")
+    name = serializers.CharField(source="city_name")
 
 
 class MeApplicationSerializer(serializers.Serializer[Any]):
-    name = serializers.CharField()
+    name = serializers.CharField(source="application_name")
     agreement_ends_at = TimestampField(allow_null=True)
 
 
 class MeKeySerializer(serializers.Serializer[Any]):
-    id = serializers.CharField()
-    scopes = serializers.ListField(child=serializers.CharField())
+    id = serializers.CharField(source="key_id")
+    scopes = serializers.ListField(child=serializers.CharField(), source="granted_scopes")
     effective_scopes = serializers.ListField(
         child=serializers.CharField(), help_text="Without those for personal data, once the agreement has ended."
     )
@@ -35,43 +34,27 @@ class MeKeySerializer(serializers.Serializer[Any]):
 
 
 class MeSerializer(serializers.Serializer[Any]):
-    id = serializers.CharField()
+    id = serializers.CharField(source="key_id")
     object = ObjectField("me")
-    municipality = MeMunicipalitySerializer()
-    application = MeApplicationSerializer()
-    key = MeKeySerializer()
+    municipality = MeMunicipalitySerializer(source="*")
+    application = MeApplicationSerializer(source="*")
+    key = MeKeySerializer(source="*")
     livemode = serializers.BooleanField()
     entitled = serializers.BooleanField(help_text="Whether the city's plan includes the API.")
 
 
+_ME = MeSerializer()  # One serves all requests, since building its fields takes longer than checking a key.
+
+
 class MeViewSet(ApiViewSet[ApiKey]):
     scopes = {"list": ANY_KEY}
-    serializer_class = MeSerializer  # only describes the answer, which is quicker to build by hand
+    serializer_class = MeSerializer
     needs_plan = False
     pagination_class = None
 
     def list(self, request: Request) -> HttpResponse:
         """Test the connection: which city, application and rights this key has."""
-        caller = self.caller
-        return json_response(
-            {
-                "id": caller.key_id,
-                "object": "me",
-                "municipality": {"id": caller.city_id, "slug": caller.city_slug, "name": caller.city_name},
-                "application": {
-                    "name": caller.application_name,
-                    "agreement_ends_at": rfc3339_or_none(caller.agreement_ends_at),
-                },
-                "key": {
-                    "id": caller.key_id,
-                    "scopes": caller.granted_scopes,
-                    "effective_scopes": sorted(caller.scopes),
-                    "expires_at": rfc3339_or_none(caller.expires_at),
-                },
-                "livemode": caller.livemode,
-                "entitled": caller.entitled,
-            }
-        )
+        return json_response(_ME.to_representation(self.caller))
 
 
 class ApiKeySerializer(serializers.Serializer[Any]):

@@ -10,13 +10,12 @@ from rest_framework import negotiation, renderers
 from rest_framework.request import Request
 
 from apikeys import payloads
-from tenants.errors import TooLarge
 
 MAX_BODY_BYTES = 8 * 1024 * 1024
 
 
-def read_body(request: Request) -> bytes:
-    """Read the body, once. It may be chunked, in which case no length is announced."""
+def read_body(request: Request) -> bytes | None:
+    """Read the body, once, unless it is too long. It may be chunked, in which case no length is announced."""
     meta = request.META
     announced = meta.get("CONTENT_LENGTH") or ""
     if not (announced.isdecimal() and int(announced) > MAX_BODY_BYTES):
@@ -25,7 +24,7 @@ def read_body(request: Request) -> bytes:
         )
         if len(body) <= MAX_BODY_BYTES:
             return body
-    raise TooLarge(f"The body may be at most {MAX_BODY_BYTES:,} bytes long.")
+    return None
 
 
 def parse_body(body: bytes, wrapping: int) -> dict[str, Any]:

@@ -1,24 +1,26 @@
-import re
-
-from django.conf import settings
 from django.http import Http404, HttpRequest, HttpResponseBase
 from django.template.response import SimpleTemplateResponse
-from django.urls import get_resolver
+from django.urls import URLResolver, get_resolver
 from django.utils import timezone, translation
 
 from apikeys.api.errors import handle_exception
 from tenants.types import Handler
 
-_API_PATH = re.compile(r"(?:/api)?/v1(/.*|)", re.DOTALL)
+
+def api_routes() -> URLResolver:
+    """The entry of the root URLconf whose namespace is `api`."""
+    entries = (entry for entry in get_resolver().url_patterns if isinstance(entry, URLResolver))
+    return next(entry for entry in entries if entry.namespace == "api")
 
 
 def serve_api(get_response: Handler) -> Handler:
     """Answer API requests here, before sessions, CSRF, languages and redirects, which only browsers need."""
-    resolver = get_resolver(settings.STADTTOR_API_URLCONF)
+    resolver = api_routes()
 
     def middleware(request: HttpRequest) -> HttpResponseBase:
-        if found := _API_PATH.fullmatch(request.path_info):
-            return call_api(request, found[1])
+        path = request.path_info.removeprefix("/")
+        if resolver.pattern.match(path):
+            return call_api(request, path)
         try:
             return get_response(request)
         finally:  # the thread's next request may be an API call, which is always in English and UTC

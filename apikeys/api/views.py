@@ -1,7 +1,7 @@
-"""The base of every API view: key, city context, scope, plan and rate limit, in that order."""
+"""The base of every API view: it identifies the caller, enters its city, counts the use and authorizes."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
@@ -12,11 +12,12 @@ from rest_framework.request import Request
 from rest_framework.serializers import BaseSerializer
 from rest_framework.viewsets import GenericViewSet
 
-from apikeys.api.errors import ApiError, handle_exception
-from apikeys.api.media import parse_body, read_body
+from apikeys.api.errors import handle_exception
+from apikeys.api.media import MAX_BODY_BYTES, parse_body, read_body
+from apikeys.api.queries import check_query, declared_parameters
+from apikeys.auth.authorization import Needs, authorize
 from apikeys.auth.callers import Caller
 from apikeys.auth.usage import WINDOW, Quota, count_use
-from apikeys.scopes import MissingScope
 from tenants.context import city_context
 from tenants.errors import TooLarge
 from tenants.ids import parse_public_id
@@ -54,8 +55,14 @@ class ApiViewSet(GenericViewSet[M]):
         return self.action in self.action_map.values()
 
     @cached_property
-    def raw_body(self) -> bytes:
+    def _received(self) -> bytes | None:
         return read_body(self.request)
+
+    @property
+    def raw_body(self) -> bytes:
+        if self._received is None:
+            raise TooLarge(f"The body may be at most {MAX_BODY_BYTES:,} bytes long.")
+        return self._received
 
     @cached_property
     def body(self) -> dict[str, Any]:
@@ -86,9 +93,9 @@ class ApiViewSet(GenericViewSet[M]):
         if self.caller.rate_limit:
             self.headers.update(_quota_headers(quota))
         if self._is_routed:
-            self._check_access(self.scopes[self.action], quota)
-        if "%00" in request.META.get("QUERY_STRING", ""):
-            raise ValidationError("The query must not contain the NUL character.")
+            authorize(self.caller, self.needs(), quota)
+            if request.META.get("QUERY_STRING"):
+                check_query(request, declared_parameters(self))
 
     def handle_exception(self, exc: Exception) -> Any:
         return handle_exception(exc)
@@ -101,28 +108,15 @@ class ApiViewSet(GenericViewSet[M]):
         """Load the results of an earlier POST for its idempotent replay."""
         return in_order(self.get_queryset(), ids)
 
-    def _check_access(self, accepted: str | Sequence[str], quota: Quota) -> None:
-        names = [accepted] if isinstance(accepted, str) else accepted
-        if names and self.caller.scopes.isdisjoint(names):
-            raise MissingScope(*names)
-        try:
-            self.check_scopes_of_content()
-        except TooLarge:  # plan and limit come first
-            self._check_plan(quota)
-            raise
-        except ValidationError:
-            pass  # refused later, since a used Idempotency-Key comes first too
-        self._check_plan(quota)
+    def needs(self) -> Needs:
+        accepted = self.scopes[self.action]
+        any_of = [accepted] if isinstance(accepted, str) else accepted
+        return Needs(any_of, plan=self.needs_plan, check_content=self._check_readable_content)
 
-    def _check_plan(self, quota: Quota) -> None:
-        if self.needs_plan and not self.caller.entitled:
-            raise ApiError("NOT_ENTITLED", "The city's plan does not include the API.")
-        if not quota.granted:
-            raise ApiError(
-                "RATE_LIMITED",
-                f"This key may make {quota.limit} requests a minute.",
-                headers={"Retry-After": str(quota.seconds_left)},
-            )
+    def _check_readable_content(self) -> None:
+        """A body that cannot be read is refused later: the plan and a used Idempotency-Key come first."""
+        with suppress(ValidationError):
+            self.check_scopes_of_content()
 
     def check_scopes_of_content(self) -> None:
         """Override where the scope depends on what the request names. Runs before a replay too."""

@@ -9,22 +9,17 @@ import msgspec
 
 from apikeys import scopes
 from apikeys.auth import tokens
-from apikeys.models import agreement_holds
+from apikeys.auth.rules import IS_ENTITLED, KEY_IS_VALID, RATE_LIMIT, agreement_holds
 from apikeys.scopes import MissingScope
 from tenants.audit import Actor, Channel
 from tenants.context import all_cities
 from tenants.db.sql import Statement
 
-# SQL over `key`, `application`, `city` and `plan`, shared with the webhooks' rule of who receives what.
-KEY_IS_VALID = "key.revoked_at IS NULL AND (key.expires_at IS NULL OR key.expires_at > %(now)s)"
-IS_ENTITLED = "(coalesce(application.is_operator, FALSE) OR coalesce(city.api_override, plan.includes_api))"
-
 _FIND = Statement(
     f"""
     SELECT key.id, key.digest, key.livemode, key.scopes, key.expires_at,
            application.id, application.name, application.agreement_reference, application.agreement_ends_at,
-           city.id, city.slug, city.name, city.timezone, {IS_ENTITLED},
-           CASE WHEN NOT application.is_operator THEN coalesce(city.rate_limit_override, plan.rate_limit) END
+           city.id, city.slug, city.name, city.timezone, {IS_ENTITLED}, {RATE_LIMIT}
     FROM apikeys_apikey key
     JOIN apikeys_application application ON application.id = key.application_id
     JOIN tenants_municipality city ON city.id = key.municipality_id
@@ -64,6 +59,10 @@ class Caller(msgspec.Struct, array_like=True, dict=True):
         """The granted scopes that are in effect."""
         has_agreement = agreement_holds(self.agreement_reference, self.agreement_ends_at, datetime.now(UTC))
         return scopes.effective(self.granted_scopes, has_agreement=has_agreement)
+
+    @property
+    def effective_scopes(self) -> list[str]:
+        return sorted(self.scopes)
 
     @property
     def actor(self) -> Actor:

@@ -32,7 +32,7 @@ class _Generator(SchemaGenerator):
 
 @cache
 def openapi_json() -> bytes:
-    document = _Generator(urlconf=settings.STADTTOR_API_URLCONF).get_schema(public=True)
+    document = _Generator(urlconf="project.api").get_schema(public=True)
     for kind, components in shared_components().items():
         document["components"].setdefault(kind, {}).update(components)
     grants = "".join(f"| `{name}` | {scope.description} |\n" for name, scope in sorted(scopes.registry.items()))

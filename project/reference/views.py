@@ -8,6 +8,8 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 from rest_framework.exceptions import MethodNotAllowed
 
+from apikeys.api.queries import check_query
+
 _building = threading.Lock()  # drf-spectacular keeps global state while it works
 
 
@@ -16,6 +18,7 @@ def openapi(request: HttpRequest) -> HttpResponse:
 
     if request.method not in ("GET", "HEAD"):
         raise MethodNotAllowed(str(request.method))
+    check_query(request, known=())
     with _building:
         return HttpResponse(openapi_json(), "application/json", headers={"Access-Control-Allow-Origin": "*"})
 

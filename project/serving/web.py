@@ -11,7 +11,6 @@ from django.core.cache import close_caches
 from django.core.handlers.base import reset_urlconf
 from django.core.signals import request_finished, request_started
 from django.db import close_old_connections, connections, reset_queries
-from django.urls import get_resolver
 from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
@@ -29,10 +28,8 @@ _MAX_CONNECTIONS = 1024
 
 
 def run_web(address: Address, workers: int = DEFAULT_WORKERS) -> None:
-    from project.wsgi import application
+    from project.wsgi import application  # This loads the routes too, before the fork, so the workers share them.
 
-    for urlconf in (settings.ROOT_URLCONF, settings.STADTTOR_API_URLCONF):
-        get_resolver(urlconf).url_patterns  # noqa: B018  # loaded before the fork, so that the workers share it
     _skip_idle_housekeeping()
     gc.freeze()  # the views are loaded now too, and stay
     parent = os.getpid()

@@ -56,8 +56,8 @@ KEYED_ROUTES = [route for route in ROUTES if route[2] != NO_KEY]
 PAST_THE_CHECKS = {200, 400, 404}  # the ids are unknown and the bodies empty
 
 
-def test_every_route_has_a_row(settings):
-    resolver = get_resolver(settings.STADTTOR_API_URLCONF)
+def test_every_route_has_a_row():
+    resolver = get_resolver("project.api")
     served = {
         (method.upper(), pattern.callback)
         for pattern in resolver.url_patterns

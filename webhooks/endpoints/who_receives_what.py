@@ -13,8 +13,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from apikeys import scopes
-from apikeys.auth.callers import IS_ENTITLED, KEY_IS_VALID
-from apikeys.models import agreement_holds
+from apikeys.auth.rules import IS_ENTITLED, KEY_IS_VALID, agreement_holds
 from tenants.context import current_city_id
 from tenants.db.sql import Statement
 from webhooks.events import catalog

@@ -17,7 +17,17 @@ def test_me_describes_the_key(city):
     assert me["application"] == {"name": "Vendor", "agreement_ends_at": None}
     assert me["key"] == {"id": api.key.id, "scopes": [], "effective_scopes": [], "expires_at": None}
     assert (me["livemode"], me["entitled"]) == (True, True)
-    assert api.get("api_keys").json()["data"][0]["last_used_at"]
+
+
+def test_me_counts_as_a_use(city):
+    api, onlooker = make_api(city), make_api(city)
+
+    def last_use():
+        return onlooker.get(f"api_keys/{api.key.id}").json()["last_used_at"]
+
+    assert last_use() is None
+    api.get("me")
+    assert last_use() is not None
 
 
 @pytest.mark.postgresql

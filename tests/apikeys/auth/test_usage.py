@@ -10,6 +10,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from apikeys.auth import usage
 from apikeys.auth.tokens import new_token
 from apikeys.keys import IssuedKey
 from apikeys.models import KeyUsage
@@ -31,18 +32,28 @@ def last_use(city, api):
         return KeyUsage.objects.get(key=api.key).last_used_at
 
 
-def test_a_hundred_calls_write_once_and_a_locked_key_still_answers(transactional_db, city, clock):
+def test_a_hundred_calls_write_once(city, clock):
+    api = make_api(city)
+
+    with CaptureQueriesContext(connection) as queries:
+        assert {api.get("me").status_code for _ in range(100)} == {200}
+
+    assert len([query for query in queries if "UPDATE" in query["sql"]]) == 1
+
+
+@pytest.mark.postgresql  # SQLite has no locks on rows
+def test_a_use_is_recorded_while_the_key_is_locked(transactional_db, city, clock):
     api = make_api(city)
 
     def lock_the_key():
         with city_context(city):
             changes.lock(api.key)
 
-    with CaptureQueriesContext(connection) as queries:
-        assert {api.get("me").status_code for _ in range(100)} == {200}
-    assert len([query for query in queries if "UPDATE" in query["sql"]]) == 1
     with uncommitted(lock_the_key):
+        connection.cursor().execute("SET lock_timeout = '5s'")  # so that waiting fails instead of hanging
         assert api.get("me").status_code == 200
+        assert last_use(city, api) == timezone.now()
+    connection.close()
 
 
 def test_two_processes_share_one_limit(processes, city):
@@ -91,6 +102,18 @@ def test_a_raised_limit_holds_at_once(city, clock):
     update_city(city, rate_limit_override=2, actor=ACTOR)
 
     assert [api.get("me").status_code for _ in range(2)] == [200, 429]
+
+
+@pytest.mark.parametrize("process", ["the same", "another"])
+def test_a_lowered_limit_holds_at_once_and_gives_its_whole_quota(city, clock, process):
+    api = make_api(city)
+    assert api.get("me")["RateLimit-Limit"] == "6000"
+
+    update_city(city, rate_limit_override=100, actor=ACTOR)
+    if process == "another":
+        usage._reservations.clear()
+
+    assert [api.get("me").status_code for _ in range(101)] == [200] * 100 + [429]
 
 
 def test_plan_and_limit_are_checked_before_the_body(city, vendor, clock):
