@@ -11,6 +11,7 @@ from django_stubs_ext import StrOrPromise
 from project.transit import fleet
 from project.transit.admin.parts import Add, Edit, PartAdmin, PartForm, Remove, current, trips_link
 from project.transit.bookings import terms
+from project.transit.bookings.rules import is_bookable
 from project.transit.models import Agency, Line, LineSettings
 from project.transit.timetable import editing
 from tenants.admin.display import badge, link
@@ -111,7 +112,7 @@ class LineAdmin(PartAdmin[Line]):
 
     @admin.display(description=_("bookable"))
     def bookable(self, line: Any) -> str:
-        return badge(_("Yes"), "good") if terms.is_bookable(line, line.settings) else badge(_("No"))
+        return badge(_("Yes"), "good") if is_bookable(line, line.settings) else badge(_("No"))
 
     @admin.display(description=_("notice"))
     def notice(self, line: Any) -> StrOrPromise:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, TypeVar
 from django.db.models import QuerySet
 from django.http import Http404
 from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework import serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -14,7 +15,7 @@ from rest_framework.response import Response
 from apikeys.api.views import ApiViewSet
 from project.transit.api import timetable as shown
 from project.transit.api.queries import DayQuery, RideQuery, TripQuery
-from project.transit.bookings.rides import find_ride
+from project.transit.bookings.rides import UnknownTrip, find_ride
 from project.transit.bookings.seats import free_places
 from project.transit.bookings.terms import settings_of, terms_of
 from project.transit.models import Entity, Line, Stop, Timetable, Trip
@@ -107,14 +108,19 @@ class TripViewSet(TimetableViewSet[Trip]):
     @action(detail=True)
     def availability(self, request: Request, id: str) -> Response:
         """The free places between two stops, and until when they can be booked."""
-        if not self.get_queryset().filter(code=id).exists():
-            raise Http404
-        ride = find_ride(self.timetable, id, **self.validated_query(RideQuery))
+        try:
+            ride = find_ride(self.timetable, id, **self.validated_query(RideQuery))
+        except UnknownTrip:
+            raise Http404 from None
+        except serializers.ValidationError:
+            self.get_object()  # an unknown trip comes before a bad query
+            raise
         terms, zone = terms_of(ride), ride.timetable.zone
         free = free_places(ride, terms.places, livemode=self.caller.livemode)
         answer = {
+            "object": "availability",
             "trip": id,
-            "date": ride.date,
+            "date": ride.date.isoformat(),
             "from_stop": ride.origin.code,
             "to_stop": ride.destination.code,
             "departure_at": local_text(ride.earliest, zone),
@@ -124,4 +130,4 @@ class TripViewSet(TimetableViewSet[Trip]):
             "bookable_from": local_text(terms.opens_at, zone),
             "bookable_until": local_text(terms.closes_at, zone),
         }
-        return Response(shown.AvailabilitySerializer(answer).data)
+        return Response(answer)

@@ -9,9 +9,10 @@ from typing import Any
 from rest_framework import serializers
 
 from apikeys.api.fields import ObjectField
-from project.transit.bookings.terms import is_bookable, settings_of
+from project.transit.bookings.rules import is_bookable, with_pickup_types
+from project.transit.bookings.terms import settings_of
 from project.transit.models import GroupMember, Line, Timetable, Trip
-from project.transit.timetable.calls import Call, load_calls, with_times
+from project.transit.timetable.calls import Call, load_calls, runs_backwards, with_times
 from project.transit.timetable.clock import day_start, format_time, local_text
 
 LOCATION_TYPES = ["stop", "station", "entrance", "node", "boarding_area"]
@@ -146,8 +147,10 @@ def show_trips(timetable: Timetable, trips: Sequence[Trip], day: date | None) ->
             "drop_off": ACCESS[call.drop_off_type],
         }
 
-    return [
-        {
+    def shown(trip: Trip) -> dict[str, Any]:
+        line, own = trip.line, settings[trip.line.code]
+        calls = with_pickup_types(patterns[trip.pattern_id], line, own)
+        return {
             "id": trip.code,
             "object": "trip",
             "line": trip.line.code,
@@ -156,14 +159,14 @@ def show_trips(timetable: Timetable, trips: Sequence[Trip], day: date | None) ->
             "short_name": trip.short_name or None,
             "direction": trip.direction,
             "wheelchair_accessible": YES_OR_NO[trip.wheelchair_accessible],
-            "bookable": is_bookable(trip.line, settings[trip.line.code]),
+            "bookable": is_bookable(line, own) and not runs_backwards(calls, trip.times),
             "timezone": timetable.timezone,
             "date": day,
             "frequencies": [_frequency(*period) for period in trip.frequencies],
-            "stop_times": [stop_time(*visit) for visit in with_times(patterns[trip.pattern_id], trip.times)],
+            "stop_times": [stop_time(*visit) for visit in with_times(calls, trip.times)],
         }
-        for trip in trips
-    ]
+
+    return [shown(trip) for trip in trips]
 
 
 def _frequency(start: int, end: int, headway: int, exact: bool) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """From a trip, a day and two stops to the ride that is meant, or to the reason why there is none."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from itertools import product
@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from project.transit.models import GroupMember, Stop, Timetable, Trip
-from project.transit.timetable.calendars import services_on
-from project.transit.timetable.calls import NEVER, Call, load_calls, stops_at, with_times
+from project.transit.models import Stop, Timetable, Trip
+from project.transit.timetable.calls import NEVER, Call, is_single_area, load_calls, runs_backwards, with_times
 from project.transit.timetable.clock import day_start, moment, short_span
+from project.transit.timetable.lookup import RideEnd, load_ride_ends, load_trip
 
 ASSUMED_RIDE = timedelta(minutes=30)
 """How long a ride from one window to another holds its seats. No timetable says when it arrives."""
@@ -35,6 +35,7 @@ class Visit(NamedTuple):
 class Ride:
     timetable: Timetable
     trip: Trip
+    calls: Sequence[Call]
     date: date
     origin: Stop
     destination: Stop
@@ -82,20 +83,43 @@ class Ride:
         }
 
 
+class UnknownTrip(ValidationError):
+    def __init__(self) -> None:
+        super().__init__({"trip": _("The timetable has no such trip.")})
+
+
 def find_ride(
     timetable: Timetable | None, trip: str, date: date, from_stop: str, to_stop: str, pickup_time: Pickup = None
 ) -> Ride:
-    found = Trip.objects.filter(timetable=timetable, code=trip).select_related("line").first()
-    if not timetable or not found:
-        raise ValidationError({"trip": _("The timetable has no such trip.")})
-    if not services_on(timetable, date).filter(pk=found.service_id).exists():
+    if not timetable or not (loaded := load_trip(timetable, trip, date)):
+        raise UnknownTrip
+    found, runs = loaded
+    if not runs:
         raise ValidationError({"date": _("The trip does not run on that day.")})
     calls = load_calls([found.pattern_id])[found.pattern_id]
-    visits = [Visit(position, *visit) for position, visit in enumerate(with_times(calls, found.times))]
-    origin, boardings = _visits_to(timetable, from_stop, visits, "from_stop")
-    destination, alightings = _visits_to(timetable, to_stop, visits, "to_stop")
-    legs = _legs(boardings, alightings, same_stop=origin == destination)
-    runs = _runs(found, visits[0])
+    ends = load_ride_ends(timetable, [from_stop, to_stop])
+    return ride_on(timetable, found, calls, date, ends.get(from_stop), ends.get(to_stop), pickup_time)
+
+
+def ride_on(
+    timetable: Timetable,
+    trip: Trip,
+    calls: Sequence[Call],
+    date: date,
+    origin: RideEnd | None,
+    destination: RideEnd | None,
+    pickup_time: Pickup = None,
+) -> Ride:
+    """Makes no query, and does not ask whether the trip runs on that day."""
+    if runs_backwards(calls, trip.times):
+        raise ValidationError({"trip": _("The trip’s times run backwards, so it cannot be booked.")})
+    visits = [Visit(position, *visit) for position, visit in enumerate(with_times(calls, trip.times))]
+    start, boardings = _visits_to(origin, visits, "from_stop")
+    end, alightings = _visits_to(destination, visits, "to_stop")
+    if (start.parent_code or start.code) == (end.parent_code or end.code):
+        raise ValidationError({"to_stop": _("The ride would end at the stop where it starts.")})
+    legs = _legs(boardings, alightings, within_call=is_single_area(calls))
+    runs = _runs(trip, visits[0])
 
     if isinstance(pickup_time, datetime):
         pickup_time = int((pickup_time - day_start(date, timetable.zone)).total_seconds())
@@ -103,23 +127,18 @@ def find_ride(
         if departure := _departure(runs, boarding, alighting, pickup_time):
             run, *span = departure
             earliest, latest = (moment(date, seconds, timetable.zone) for seconds in span)
-            return Ride(timetable, found, date, origin, destination, boarding, alighting, run, earliest, latest)
+            return Ride(timetable, trip, calls, date, start, end, boarding, alighting, run, earliest, latest)
     offers = "; ".join(dict.fromkeys(offer for leg in legs for offer in _offers(runs, *leg)))
     raise ValidationError({"pickup_time": _("Choose a time at which the trip leaves this stop: %s.") % offers})
 
 
-def _visits_to(timetable: Timetable, code: str, visits: list[Visit], field: str) -> tuple[Stop, list[Visit]]:
-    stops = {stop.code: stop for stop in stops_at(timetable, code)}
-    groups = set()
-    if any(visit.call.group for visit in visits):
-        groups = set(GroupMember.objects.filter(stop__in=stops.values()).values_list("group__code", flat=True))
-    found = [visit for visit in visits if visit.call.stop in stops or visit.call.group in groups]
-    if not found:
-        raise ValidationError({field: _("The trip does not serve this stop.")})
-    return stops[code], found
+def _visits_to(end: RideEnd | None, visits: list[Visit], field: str) -> tuple[Stop, list[Visit]]:
+    if end and (found := [visit for visit in visits if visit.call.stop in end.stops or visit.call.group in end.groups]):
+        return end.stop, found
+    raise ValidationError({field: _("The trip does not serve this stop.")})
 
 
-def _legs(boardings: list[Visit], alightings: list[Visit], *, same_stop: bool) -> list[tuple[Visit, Visit]]:
+def _legs(boardings: list[Visit], alightings: list[Visit], *, within_call: bool) -> list[tuple[Visit, Visit]]:
     """The ways from one stop to the other: by arrival and, on a loop, the shortest first."""
     boardings = [visit for visit in boardings if visit.call.pickup_type != NEVER]
     alightings = [visit for visit in alightings if visit.call.drop_off_type != NEVER]
@@ -131,12 +150,11 @@ def _legs(boardings: list[Visit], alightings: list[Visit], *, same_stop: bool) -
         (boarding, alighting)
         for alighting in alightings
         for boarding in reversed(boardings)
-        if (boarding.position < alighting.position or (boarding == alighting and boarding.call.group))
-        and not (same_stop and boarding.call.is_window)
+        if (boarding.position < alighting.position or within_call)
         and _earliest_departure(boarding) <= _latest_arrival(alighting)
     ]
-    if not legs and same_stop:
-        raise ValidationError({"to_stop": _("The ride would end at the stop where it starts.")})
+    if not legs and set(boardings) & set(alightings):
+        raise ValidationError({"to_stop": _("The trip takes nobody from one stop of this area to another.")})
     if not legs:
         raise ValidationError({"to_stop": _("The stops are in the wrong order: this one must come after the first.")})
     return legs

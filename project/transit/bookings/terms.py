@@ -10,13 +10,27 @@ from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from project.transit.bookings.rides import Ride
-from project.transit.models import BookingRule, Line, LineSettings
+from project.transit.bookings.rules import Rules, is_bookable, notice_of
+from project.transit.models import BookingRule, Line, LineSettings, Trip, Vehicle
 from project.transit.models.fleet import DEFAULT_SEATS
 from project.transit.models.timetable import Accessibility
 from project.transit.timetable.calendars import service_days_before
 from project.transit.timetable.clock import moment
+from project.transit.timetable.lookup import load_rules
+from project.transit.timetable.rows import Columns, Row
+from tenants.context import current_city_id
+from tenants.db import sql
 
-DEFAULT_NOTICE_MINUTES = 60
+_SETTINGS, _VEHICLE = Columns(LineSettings, "settings"), Columns(Vehicle, "vehicle")
+_SETTINGS_OF_LINES = sql.Statement(
+    f"""
+    SELECT {_SETTINGS}, {_VEHICLE}
+    FROM ROWS(lines: code text) AS wanted CROSS JOIN transit_linesettings settings
+    LEFT JOIN transit_vehicle vehicle ON vehicle.id = settings.vehicle_id
+    WHERE settings.municipality_id = %(city)s AND settings.line_code = wanted.code
+    """,
+    prepared=True,
+)
 
 
 class Places(NamedTuple):
@@ -35,13 +49,14 @@ class Terms(NamedTuple):
 
 def settings_of(lines: Iterable[Line]) -> dict[str, LineSettings]:
     """By code. A line that the city has not touched gets blank ones."""
-    settings = {line.code: LineSettings(line_code=line.code) for line in set(lines)}
-    stored = LineSettings.objects.filter(line_code__in=settings).select_related("vehicle")
-    return settings | {row.line_code: row for row in stored}
-
-
-def is_bookable(line: Line, settings: LineSettings) -> bool:
-    return line.on_demand if settings.bookable is None else settings.bookable
+    codes = {line.code for line in lines}
+    found = {}
+    for row in map(iter, _SETTINGS_OF_LINES.fetch(Row, city=current_city_id(), lines=sql.rows([c] for c in codes))):
+        settings = _SETTINGS.take(row)
+        if settings.vehicle_id:
+            settings.vehicle = _VEHICLE.take(row)
+        found[settings.line_code] = settings
+    return {code: found.get(code) or LineSettings(line_code=code) for code in codes}
 
 
 def bookable(lines: QuerySet[Line]) -> QuerySet[Line]:
@@ -56,26 +71,31 @@ def seats(settings: LineSettings) -> int:
     return settings.vehicle.seats if settings.vehicle else DEFAULT_SEATS
 
 
+def places_of(trip: Trip, settings: LineSettings) -> Places:
+    # In GTFS, an accessible trip takes at least one wheelchair.
+    accessible = trip.wheelchair_accessible == Accessibility.YES
+    return Places(seats(settings), settings.vehicle.wheelchair_places if settings.vehicle else int(accessible))
+
+
 def terms_of(ride: Ride) -> Terms:
+    """The rule for the pickup and the rule for the drop-off must both be met."""
     line = ride.trip.line
     settings = settings_of([line])[line.code]
     if not is_bookable(line, settings):
         raise ValidationError({"trip": _("This trip’s line cannot be booked.")})
-    # In GTFS, an accessible trip takes at least one wheelchair.
-    accessible = ride.trip.wheelchair_accessible == Accessibility.YES
-    places = Places(seats(settings), settings.vehicle.wheelchair_places if settings.vehicle else int(accessible))
-    code = ride.boarding.call.pickup_rule or ride.alighting.call.drop_off_rule
-    rule = BookingRule.objects.get(timetable=ride.timetable, code=code) if code else BookingRule()
-    return Terms(places, _opening(ride, rule), min(_deadline(ride, rule, settings), ride.latest))
+    named = (code for call in ride.calls for code in (call.pickup_rule, call.drop_off_rule))
+    rules = Rules(load_rules(ride.timetable, named))
+    calls = rules.stated(ride.calls, line, settings)
+    codes = {calls[ride.boarding.position].pickup_rule, calls[ride.alighting.position].drop_off_rule}
+    holding = [rules.by_code[code] for code in codes if code]
+    opens_at = max(filter(None, (_opening(ride, rule) for rule in holding)), default=None)
+    return Terms(places_of(ride.trip, settings), opens_at, min(ride.latest, *(_deadline(ride, r) for r in holding)))
 
 
-def _deadline(ride: Ride, rule: BookingRule, settings: LineSettings) -> datetime:
-    minutes = settings.notice_minutes
-    if minutes is None:
-        if rule.booking_type == BookingRule.PRIOR_DAY and rule.last_day is not None:
-            return _days_before(ride, rule, rule.last_day, 24 * 3600 if rule.last_time is None else rule.last_time)
-        minutes = 0 if rule.booking_type == BookingRule.REAL_TIME else rule.min_minutes
-    return ride.latest - timedelta(minutes=DEFAULT_NOTICE_MINUTES if minutes is None else minutes)
+def _deadline(ride: Ride, rule: BookingRule) -> datetime:
+    if (minutes := notice_of(rule)) is not None:
+        return ride.latest - timedelta(minutes=minutes)
+    return _days_before(ride, rule, rule.last_day or 0, 24 * 3600 if rule.last_time is None else rule.last_time)
 
 
 def _opening(ride: Ride, rule: BookingRule) -> datetime | None:

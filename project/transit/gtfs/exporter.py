@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from django.db.models import QuerySet
 
-from project.transit.bookings.terms import DEFAULT_NOTICE_MINUTES
+from project.transit.bookings.rules import DEFAULT_NOTICE_MINUTES
 from project.transit.gtfs import tables, values
 from project.transit.gtfs.tables import Table
 from project.transit.models import BookingRule, LineSettings, Timetable, Trip

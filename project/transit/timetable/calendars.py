@@ -17,21 +17,22 @@ def services_on(timetable: Timetable, day: date) -> QuerySet[Service]:
     )
 
 
+def runs_on(service: Service, day: date, exception: int | None) -> bool:
+    """`services_on`, for a service that is loaded. `exception` is the type of its `ServiceDate` on that day."""
+    if exception:
+        return exception == ServiceDate.ADDED
+    if not service.start_date or not service.end_date:
+        return False
+    return service.start_date <= day <= service.end_date and getattr(service, WEEKDAYS[day.weekday()])
+
+
 def service_days_before(service: Service, day: date) -> Iterator[date]:
     """The service's days before that one, latest first."""
     exceptions = dict(service.dates.values_list("date", "exception_type"))
     first = min([*exceptions, service.start_date or day])
     while day > first:
         day -= timedelta(days=1)
-        if day in exceptions:
-            if exceptions[day] == ServiceDate.ADDED:
-                yield day
-        elif (
-            service.start_date
-            and service.end_date
-            and service.start_date <= day <= service.end_date
-            and getattr(service, WEEKDAYS[day.weekday()])
-        ):
+        if runs_on(service, day, exceptions.get(day)):
             yield day
 
 

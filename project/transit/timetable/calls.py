@@ -3,12 +3,14 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from types import GenericAlias
+from typing import Any, NamedTuple
 
 import msgspec
 from django.db.models import Q
 
 from project.transit.models import GroupMember, PatternCall, Stop, Timetable
+from tenants.db import sql
 
 REGULAR, NEVER, PHONE_AHEAD, ASK_DRIVER = range(4)  # GTFS's pickup and drop-off types
 
@@ -44,12 +46,41 @@ def digest(calls: Calls) -> str:
     return hashlib.sha256(msgspec.json.encode(calls)).hexdigest()[:32]
 
 
+def _selected(name: str) -> str:
+    field: Any = PatternCall._meta.get_field(name)
+    if field.is_relation:
+        return f"(SELECT code FROM {field.related_model._meta.db_table} WHERE id = call.{field.column})"
+    return f"call.{field.column}"
+
+
+_CALLS = sql.Statement(
+    f"""
+    SELECT call.pattern_id, {", ".join(map(_selected, Call._fields))}
+    FROM ROWS(patterns: id bigint) AS wanted CROSS JOIN transit_patterncall call
+    WHERE call.pattern_id = wanted.id
+    ORDER BY call.pattern_id, call.sequence
+    """,
+    prepared=True,
+)
+_CallRow: Any = GenericAlias(tuple, (int, *Call.__annotations__.values()))
+
+
 def load_calls(pattern_ids: Iterable[int]) -> defaultdict[int, list[Call]]:
-    rows = PatternCall.objects.filter(pattern__in=set(pattern_ids)).order_by("pattern", "sequence")
     calls = defaultdict(list)
-    for pattern, *values in rows.values_list("pattern", *PatternCall.by_code(Call._fields)):
-        calls[pattern].append(Call(*values))
+    for row in _CALLS.fetch(_CallRow, patterns=sql.rows([key] for key in set(pattern_ids))):
+        calls[row[0]].append(Call._make(row[1:]))
     return calls
+
+
+def is_single_area(calls: Sequence[Call]) -> bool:
+    """GTFS wants two calls for travel within an area. Only a trip that has no other call means that with one."""
+    return len(calls) == 1 and bool(calls[0].group)
+
+
+def runs_backwards(calls: Sequence[Call], times: Sequence[int]) -> bool:
+    """Windows may overlap each other and the fixed times, so only those are compared."""
+    fixed = [time for call, *pair in with_times(calls, times) if not call.is_window for time in pair]
+    return fixed != sorted(fixed)
 
 
 def with_times(calls: Sequence[Call], times: Sequence[int]) -> Iterator[tuple[Call, int, int]]:

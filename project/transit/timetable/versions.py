@@ -6,7 +6,9 @@ from django.utils import timezone
 
 from project.transit import models
 from project.transit.models import Timetable
-from tenants.context import all_cities, city_context
+from project.transit.timetable.rows import Columns, Row
+from tenants.context import all_cities, city_context, current_city_id
+from tenants.db import sql
 from tenants.db.batches import delete_in_batches
 
 DRAFT_LIFETIME = timedelta(days=7)
@@ -29,9 +31,15 @@ _PARTS = (
     models.Publisher,
 )
 
+_TIMETABLE = Columns(Timetable, "timetable")
+_CURRENT = sql.Statement(
+    f"SELECT {_TIMETABLE} FROM transit_timetable timetable WHERE municipality_id = %(city)s AND is_current",
+    prepared=True,
+)
+
 
 def current_timetable() -> Timetable | None:
-    return Timetable.objects.filter(is_current=True).first()
+    return next((_TIMETABLE.take(iter(row)) for row in _CURRENT.fetch(Row, city=current_city_id())), None)
 
 
 def new_draft() -> Timetable:
