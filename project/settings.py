@@ -104,6 +104,7 @@ MIDDLEWARE = [
     "apikeys.api.middleware.serve_api",  # API requests end here; the rest is for browsers
     "project.monitoring.answer_probes",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "tenants.admin.repeated_forms.OncePerForm",  # outside the session, so that it sees the answer's cookies
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",

@@ -14,6 +14,6 @@ urlpatterns = [
     re_path(r"^api/docs/?$", reference_page, name="api_docs"),
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("account/", include("tenants.admin.account.urls")),
-    path("admin/", city_site.urls),
+    city_site.resolver,  # /admin/, and /admin/city/<slug>/ for each city
     path("operator/", operator_site.urls),
 ]

@@ -8,13 +8,13 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import reverse
 from django.utils import timezone
 
+from tenants.admin.addresses import addressing, parse_address
 from tenants.audit import Actor, Channel
-from tenants.context import all_cities, city_context
+from tenants.context import all_cities
 from tenants.models import Membership, Municipality, User
 from tenants.types import Handler
 
-CHOSEN_CITY = "city"
-ENTERED_CITY = "entered_city"
+_ENTERED_CITIES = "entered_cities"
 
 
 class AdminRequest(HttpRequest):
@@ -24,7 +24,8 @@ class AdminRequest(HttpRequest):
     actor: Actor
     city: Municipality
     role: str
-    memberships: list[Membership]
+    cities: list[Municipality]
+    """On the city site, the cities that this person can open."""
     owes_code: bool
     """The password was right, but the second step is still to come. Until then there is no city and no role."""
 
@@ -43,17 +44,16 @@ def require_sign_in(request: HttpRequest, site: str = "admin") -> HttpResponse |
     return None
 
 
-def choose_city(request: HttpRequest, city_id: object) -> None:
-    """Only a wish: it counts while the person is a member there."""
-    request.session[CHOSEN_CITY] = str(city_id)
-    request.session.pop(ENTERED_CITY, None)
+def admit_operator(request: HttpRequest, city: Municipality) -> None:
+    """Open the city to this operator for the rest of their session."""
+    request.session[_ENTERED_CITIES] = list({*request.session.get(_ENTERED_CITIES, ()), str(city.pk)})
 
 
 def enter_city(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponseBase:
         if "%00" in request.get_full_path():
             raise BadRequest("NUL in the address")
-        vars(request).update(city=None, role="", memberships=[], owes_code=False)
+        vars(request).update(city=None, role="", cities=[], owes_code=False)
         if not request.user.is_authenticated:
             return get_response(request)
         return serve(cast(AdminRequest, request))
@@ -67,26 +67,24 @@ def enter_city(get_response: Handler) -> Handler:
             request.role = Membership.Role.ADMINISTRATOR
             with all_cities():
                 return get_response(request)
-        if request.path.startswith(reverse("admin:index")) and _find_city(request):
-            with city_context(request.city), timezone.override(request.city.zone):
-                return get_response(request)
+        if address := parse_address(request.path_info):
+            roles = _roles_by_city(request)
+            request.cities = sorted(roles, key=lambda city: city.name)
+            if city := next((city for city in roles if city.slug == address.slug), None):
+                request.city, request.role = city, roles[city]
+                with addressing(city), timezone.override(city.zone):
+                    return get_response(request)
         return get_response(request)
 
     return middleware
 
 
-def _find_city(request: AdminRequest) -> bool:
+def _roles_by_city(request: AdminRequest) -> dict[Municipality, str]:
     """Read anew for each request, so that a removal or a changed role holds at once."""
     with all_cities():
         memberships = Membership.objects.filter(user=request.user, municipality__is_active=True)
-        request.memberships = list(memberships.select_related("municipality__plan").order_by("municipality__name"))
-        if request.user.is_superuser and ENTERED_CITY in request.session:
-            request.city = Municipality.objects.select_related("plan").get(pk=request.session[ENTERED_CITY])
-            request.role = Membership.Role.ADMINISTRATOR
-            return True
-    if not request.memberships:
-        return False
-    chosen = request.session.get(CHOSEN_CITY)
-    membership = next((m for m in request.memberships if str(m.municipality_id) == chosen), request.memberships[0])
-    request.city, request.role = membership.municipality, membership.role
-    return True
+        roles = {member.municipality: member.role for member in memberships.select_related("municipality__plan")}
+        if request.user.is_superuser:
+            entered = Municipality.objects.filter(pk__in=request.session.get(_ENTERED_CITIES, ()))
+            roles |= dict.fromkeys(entered.select_related("plan"), Membership.Role.ADMINISTRATOR)
+    return roles

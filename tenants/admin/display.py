@@ -14,6 +14,10 @@ from django.utils.translation import get_language, npgettext_lazy
 from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
 
+from tenants.admin.addresses import Address
+from tenants.isolation import context_of
+from tenants.models import Municipality
+
 Tone = Literal["good", "warning", "bad", "info", "neutral"]
 
 # Django's own words are in the nominative; German needs the dative after "vor" and "in".
@@ -38,7 +42,13 @@ def with_help(text: object, below: object) -> str:
 
 def admin_url(obj: models.Model, page: str = "change") -> str:
     """The address of a row's page on the city site."""
-    return reverse(f"admin:{obj._meta.app_label}_{obj._meta.model_name}_{page}", args=[quote(str(obj.pk))])
+    with context_of(obj):
+        return reverse(f"admin:{obj._meta.app_label}_{obj._meta.model_name}_{page}", args=[quote(str(obj.pk))])
+
+
+def city_url(city: Municipality) -> str:
+    """The address of a city's overview."""
+    return str(Address(city.slug))
 
 
 def link(obj: models.Model) -> SafeString:

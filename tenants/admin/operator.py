@@ -13,10 +13,10 @@ from django.utils.translation import gettext_lazy as _
 
 from tenants.accounts import two_factor
 from tenants.admin import cities, team
-from tenants.admin.access import ENTERED_CITY, AdminRequest
+from tenants.admin.access import AdminRequest, admit_operator
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.dashboard import Attention, Panel, Step
-from tenants.admin.display import badge
+from tenants.admin.display import badge, city_url
 from tenants.admin.pages import ChangePage
 from tenants.admin.sites import operator_site
 from tenants.audit import Action
@@ -113,8 +113,8 @@ class EnterCity(ChangePage):
 
     def perform(self, form: Any) -> HttpResponse:
         ENTERED.record(self.request.actor, self.object)
-        self.request.session[ENTERED_CITY] = str(self.object.pk)
-        return redirect("admin:index")
+        admit_operator(self.request, self.object)
+        return redirect(city_url(self.object))
 
 
 def people_of(request: AdminRequest, city: Municipality) -> dict[str, Any]:

@@ -1,10 +1,9 @@
 """Pages beside a model's list or object: `Page` shows something, `ChangePage` makes one state change."""
 
 import copy
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from typing import Any, ClassVar, Literal
-from uuid import uuid4
 
 from django import forms
 from django.contrib import messages
@@ -22,10 +21,14 @@ from tenants import submissions
 from tenants.admin.access import AdminRequest, is_administrator
 from tenants.admin.dashboard import Panel, render_panels
 from tenants.admin.forms import add_errors
-from tenants.context import city_context
-from tenants.isolation import CityBoundModel
+from tenants.admin.stale_forms import Shown, keep_entries
+from tenants.isolation import context_of
 
-_REPEATED = _("This form was already sent, so nothing was done a second time. A secret is shown only once.")
+_BUSY = _("Someone else is changing this right now, so nothing was changed. Try again in a moment.")
+_STALE = _(
+    "Nothing was changed yet, because this has changed since you opened the page: %(parts)s. "
+    "The page now shows the present state there. Check it, then send the form again."
+)
 
 
 class Page(TemplateView):
@@ -56,12 +59,21 @@ class Page(TemplateView):
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         if not (self.permits(request) and self.admin.has_view_permission(request)):
             raise PermissionDenied
-        if self.per_object:
-            self.object = self.admin.get_object(request, unquote(kwargs["object_id"]))
-        if reason := self.refusal():
-            messages.warning(request, str(reason))
-            return HttpResponseRedirect(self.back_url())
-        return super().dispatch(request, *args, **kwargs)
+        with ExitStack() as held:
+            if self.per_object:
+                self.object = self.admin.get_object(request, unquote(kwargs["object_id"]))
+            if self.object and request.method == "POST":
+                # Nobody else's form may come between this one's checks and its change.
+                if not held.enter_context(submissions.exclusively(self.object)):
+                    return self._turn_back(_BUSY)
+                self.object = self.admin.get_object(request, str(self.object.pk))
+            if reason := self.refusal():
+                return self._turn_back(reason)
+            return super().dispatch(request, *args, **kwargs)
+
+    def _turn_back(self, reason: StrOrPromise) -> HttpResponse:
+        messages.warning(self.request, str(reason))
+        return HttpResponseRedirect(self.back_url())
 
     def refusal(self) -> StrOrPromise:
         return "" if self.is_available(self.request, self.object) else _("That is not possible in the present state.")
@@ -76,7 +88,7 @@ class Page(TemplateView):
 
 
 class ChangePage(FormMixin[Any], Page):
-    """GET shows the form, or only a question. POST calls `perform`, once for each time that the form was shown."""
+    """GET shows the form, or only a question. POST calls `perform`, unless what the page showed has changed since."""
 
     template_name = "admin/change_page.html"
     form_class: type[forms.BaseForm] = forms.Form
@@ -87,12 +99,19 @@ class ChangePage(FormMixin[Any], Page):
     notices: ClassVar[Sequence[Panel]] = ()
     """Shown above the form, such as what the change will stop."""
 
+    _is_bound = True
+    _shown: Shown | None = None
+
+    def shown_facts(self) -> Mapping[StrOrPromise, object]:
+        """By label, what the reader's decision rests on besides the form's fields."""
+        return {}
+
     def perform(self, form: Any) -> models.Model | HttpResponse | None:
         """Call the function that makes the change. Return a row to go to its page, or a response of your own."""
         raise NotImplementedError
 
     def show_secret(self, secret: str, obj: models.Model, template: str = "admin/secret.html", **more: Any) -> Any:
-        """The secret is in this one response, which no cache keeps. Reloading it only finds a used form."""
+        """The secret is in this one response, which no cache keeps."""
         context = self.get_context_data(form=None, secret=secret, object=obj, next_url=self._url_of(obj), **more)
         return TemplateResponse(self.request, template, context)
 
@@ -103,28 +122,28 @@ class ChangePage(FormMixin[Any], Page):
 
     def get_form_kwargs(self) -> dict[str, Any]:
         arguments = super().get_form_kwargs()
+        if not self._is_bound:
+            del arguments["data"], arguments["files"]
         if issubclass(self.get_form_class(), forms.ModelForm) and self.object:
             arguments["instance"] = copy.copy(self.object)  # validation writes to it
         return arguments
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         notices = render_panels(self.notices, self.request, self.object)
-        return super().get_context_data(submission=uuid4(), notices=notices, **kwargs)
-
-    def refusal(self) -> StrOrPromise:
-        shown_for = self.request.POST.get("shown_for")
-        if shown_for and shown_for != str(getattr(self.request.city, "pk", "")):
-            return _("You switched cities after opening that form, so nothing was changed.")
-        if submissions.was_made(self.request.POST.get("submission", "")):
-            return _REPEATED
-        return super().refusal()
+        context = super().get_context_data(notices=notices, **kwargs)
+        if context["form"] is not None:
+            context["shown"] = self._shown or Shown(context["form"], self.shown_facts())
+        return context
 
     def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         form = self.get_form()
+        self._shown = Shown(form, self.shown_facts())  # before validation or `perform` can alter the object
+        if changed := self._shown.changed_since(request.POST.get("shown", "")):
+            return self._show_again(form, changed)
         if not form.is_valid():
             return self.form_invalid(form)
         try:
-            with submissions.once(request.POST.get("submission", ""), _REPEATED), self._city_of_object():
+            with context_of(self.object):  # the operator site sees all cities, but a change belongs to one
                 result = self.perform(form)
         except ValidationError as error:
             add_errors(form, error)
@@ -134,10 +153,12 @@ class ChangePage(FormMixin[Any], Page):
         messages.success(request, str(self.success))
         return HttpResponseRedirect(self._url_of(result) if result else self.back_url())
 
-    def _city_of_object(self) -> AbstractContextManager[None]:
-        """The operator site sees all cities, but a change and its audit entry belong to one."""
-        city = isinstance(self.object, CityBoundModel) and getattr(self.object, self.object.city_column)
-        return city_context(city) if city else nullcontext()
+    def _show_again(self, sent: forms.BaseForm, changed: Mapping[str, str]) -> HttpResponse:
+        messages.warning(self.request, _STALE % {"parts": ", ".join(dict.fromkeys(changed.values()))})
+        self._is_bound = False
+        form = self.get_form()
+        keep_entries(sent, form, but=changed)
+        return self.render_to_response(self.get_context_data(form=form), status=409)
 
     def _url_of(self, obj: models.Model) -> str:
         return str(self.admin.admin_site.get_model_admin(type(obj)).url("change", obj))

@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from django.contrib.admin import AdminSite
 from django.contrib.auth.views import LogoutView
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect, render
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, URLResolver, include, path
@@ -15,7 +15,10 @@ from django.views.decorators.cache import never_cache
 
 from tenants.admin.access import AdminRequest, is_administrator, require_sign_in
 from tenants.admin.account import passwords, two_factor
+from tenants.admin.addresses import Address, CityResolver, parse_address
 from tenants.admin.dashboard import Dashboard
+from tenants.context import all_cities
+from tenants.models import Municipality
 
 
 class Site(AdminSite):
@@ -32,7 +35,7 @@ class Site(AdminSite):
         return [
             path("", guarded(self.index), name="index"),
             path("login/", passwords.SignIn.as_view(site=self), name="login"),
-            path("logout/", LogoutView.as_view(next_page=f"{self.name}:login"), name="logout"),
+            path("logout/", LogoutView.as_view(next_page=f"/{self.name}/login/"), name="logout"),
             path("password/", guarded(passwords.ChangePassword.as_view(site=self)), name="password_change"),
             path("two-step/", guarded(two_factor.Manage.as_view(site=self)), name="two_factor"),
             path("two-step/setup/", guarded(two_factor.SetUp.as_view(site=self)), name="two_factor_setup"),
@@ -55,14 +58,7 @@ class Site(AdminSite):
         return guarded
 
     def _turn_away(self, request: AdminRequest) -> HttpResponse | None:
-        if not self.has_permission(request):
-            if request.user.is_superuser:  # who has entered no city yet
-                return redirect("operator:index")
-            return render(request, "403.html" if self is operator_site else "tenants/no_city.html", status=403)
-        owes_setup = request.city and request.city.requires_two_factor and not request.user.has_two_factor
-        if owes_setup and getattr(request.resolver_match, "url_name", "") != "two_factor_setup":
-            return redirect("admin:two_factor_setup")
-        return None
+        return None if self.has_permission(request) else render(request, "403.html", status=403)
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
         request.current_app = self.name
@@ -80,5 +76,36 @@ class Site(AdminSite):
         ]
 
 
-city_site = Site("admin")
+class CitySite(Site):
+    @property
+    def resolver(self) -> URLResolver:
+        """Takes the place of `path("admin/", site.urls)`."""
+        return CityResolver(self.get_urls(), self.name)
+
+    def _turn_away(self, request: AdminRequest) -> HttpResponse | None:
+        if not self.has_permission(request):
+            return _lead_to_a_city(request)
+        owes_setup = request.city.requires_two_factor and not request.user.has_two_factor
+        if owes_setup and getattr(request.resolver_match, "url_name", "") != "two_factor_setup":
+            return redirect("admin:two_factor_setup")
+        return None
+
+
+def _lead_to_a_city(request: AdminRequest) -> HttpResponse:
+    """The address names no city, or one that is closed to this person. Whether that one exists is not told."""
+    slug, page = cast(Address, parse_address(request.get_full_path()))
+    choices = [(city, str(Address(city.slug, "" if slug else page))) for city in request.cities]
+    if request.user.is_superuser and (slug or not choices):
+        with all_cities():
+            city = Municipality.objects.filter(slug=slug).first()
+        return redirect("operator:tenants_municipality_enter", city.pk) if city else redirect("operator:index")
+    if not choices:
+        return render(request, "tenants/no_city.html", status=403)
+    if len(choices) == 1 and not slug:
+        return HttpResponseRedirect(choices[0][1])
+    context = {"title": _("Choose a city"), "choices": choices, "is_closed": bool(slug)}
+    return render(request, "tenants/choose_city.html", context, status=403 if slug else 200)
+
+
+city_site = CitySite("admin")
 operator_site = Site("operator")

@@ -1,6 +1,7 @@
 """The base of every tenant model: the ORM's half of the isolation. `tenants.isolation.policies` is the database's."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeVar
 from uuid import UUID
@@ -11,7 +12,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models.sql.compiler import SQLCompiler
 from django.utils.translation import gettext_lazy as _
 
-from tenants.context import ALL_CITIES, IsolationError, current_city_id, visible
+from tenants.context import ALL_CITIES, IsolationError, city_context, current_city_id, visible
 
 M = TypeVar("M", bound="CityBoundModel")
 
@@ -76,6 +77,12 @@ class CityBoundModel(models.Model):
     def require_visible(self) -> None:
         if visible.get() != ALL_CITIES and getattr(self, self.city_column) != current_city_id():
             raise IsolationError(f"This {self._meta.label} row belongs to another city.")
+
+
+def context_of(row: object) -> AbstractContextManager[None]:
+    """The context of the city that a row belongs to. For anything else, the present context stays."""
+    city = isinstance(row, CityBoundModel) and getattr(row, row.city_column)
+    return city_context(city) if city else nullcontext()
 
 
 def default_city() -> UUID | None:

@@ -49,7 +49,9 @@ class Installation(models.Model):
 
 
 class Submission(models.Model):
-    """That a form was sent. Holds nothing of what it said."""
+    """That a form was sent, or that a form is changing some row right now. Holds nothing of what the form said."""
 
     digest = models.CharField(primary_key=True, max_length=64)
     created_at = models.DateTimeField(default=now)
+    is_running = models.BooleanField(default=False)
+    answer = models.TextField(default="", help_text="Encrypted with a key that only the sent form gives")

@@ -6,8 +6,8 @@ from tenants.admin import display
 
 register = template.Library()
 
-for _function in (display.admin_url, display.badge, display.exact_time, display.link, display.relative_time):
-    register.filter(_function)
+for _name in ("admin_url", "badge", "city_url", "exact_time", "link", "relative_time"):
+    register.filter(getattr(display, _name))
 
 
 @register.simple_tag

@@ -74,7 +74,9 @@ def test_a6_reloading_and_going_back_show_no_key_again(city, page):
     token = page.locator("#secret").inner_text()
 
     page.reload()
-    expect(page.locator("#result_list tbody tr")).to_have_count(1)
+    expect(page.get_by_role("link", name="Widerrufen")).to_be_visible()
     assert token not in page.content()
     page.go_back()
     assert token not in page.content()
+    page.goto("/admin/apikeys/apikey/")
+    expect(page.locator("#result_list tbody tr")).to_have_count(1)

@@ -8,8 +8,9 @@ from django.test import Client
 from django_otp import DEVICE_ID_SESSION_KEY
 
 from tenants.accounts import team, two_factor
+from tenants.admin.addresses import parse_address
 from tenants.context import all_cities, city_context
-from tenants.models import Authenticator, QueuedMail, User
+from tenants.models import Authenticator, Membership, QueuedMail, User
 from tests.support.factories import ACTOR
 
 PASSWORD = "seven gates and one key"
@@ -28,9 +29,24 @@ def make_operator():
     return User.objects.create_superuser("operator", "operator@vendor.example", PASSWORD)
 
 
+class StaffClient(Client):
+    """Opens a plain `/admin/…` address in `city`, to spare each test the product's redirect."""
+
+    city = None
+
+    def request(self, **request):
+        address = parse_address(request["PATH_INFO"])
+        if self.city and address and not address.slug:
+            request["PATH_INFO"] = str(address._replace(slug=self.city.slug))
+        return super().request(**request)
+
+
 def signed_in(user):
     """Past the second step too, if the person has one."""
-    client = Client()
+    client = StaffClient()
+    with all_cities():
+        memberships = list(Membership.objects.filter(user=user).select_related("municipality"))
+    client.city = memberships[0].municipality if len(memberships) == 1 else None
     client.force_login(user)
     client.user = user
     if authenticator := Authenticator.objects.filter(user=user).first():

@@ -27,7 +27,7 @@ def rows_of(model, city):
 
 
 def admin_pages(site, city):
-    """Every address of the site, with each of that city's rows where it takes one."""
+    """Every address of the site, with each of that city's rows where it takes one. The addresses name no city."""
     autodiscover()
     for pattern in site.get_urls():
         if getattr(pattern, "name", None) not in (None, "login", "logout"):

@@ -1,20 +1,19 @@
-"""Accepting an invitation, and moving between one's cities."""
+"""Accepting an invitation."""
 
 from typing import Any
 
 from django import forms
 from django.contrib import messages
 from django.contrib.auth import login
-from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext_lazy as _
-from django.views.decorators.http import require_POST
 
 from tenants.accounts import invitations, team
-from tenants.admin.access import choose_city, require_sign_in
+from tenants.admin.access import require_sign_in
 from tenants.admin.account.base import AccountPage
 from tenants.admin.account.passwords import NewPasswordForm
+from tenants.admin.display import city_url
 from tenants.models import User
 
 
@@ -46,13 +45,5 @@ class AcceptInvitation(AccountPage):
         else:
             user = invitations.accept_as_new_user(self.invitation, form.cleaned_data["new_password1"])
             login(self.request, user, "django.contrib.auth.backends.ModelBackend")
-        choose_city(self.request, self.invitation.municipality_id)
         messages.success(self.request, _("Welcome. You are now on the team."))
-        return redirect("admin:index")
-
-
-@require_POST
-@login_required
-def switch_city(request: HttpRequest) -> HttpResponse:
-    choose_city(request, request.POST.get("city"))
-    return redirect("admin:index")
+        return redirect(city_url(self.invitation.municipality))

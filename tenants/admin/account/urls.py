@@ -1,4 +1,4 @@
-"""The pages that come before any city, or stand between two."""
+"""The pages that come before any city."""
 
 from django.urls import path
 
@@ -7,7 +7,6 @@ from tenants.admin.account import joining, passwords, two_factor
 app_name = "account"
 urlpatterns = [
     path("code/", two_factor.EnterCode.as_view(), name="code"),
-    path("city/", joining.switch_city, name="switch_city"),
     path("invitation/<token>/", joining.AcceptInvitation.as_view(), name="invitation"),
     path("password/", passwords.ForgotPassword.as_view(), name="forgot_password"),
     path("password/<uidb64>/<token>/", passwords.NewPassword.as_view(), name="new_password"),

@@ -35,14 +35,9 @@ document.addEventListener("keyup", ({ key, target }) => {
   }
 });
 
-// A double click would replace the page that shows a secret with "already sent".
-document.addEventListener("submit", (event) => {
-  const form = event.target;
-  if (!form.submission) return;
-  if (form.ariaBusy) event.preventDefault();
-  form.ariaBusy = "true";
-  setTimeout(() => (form.ariaBusy = null), 5000);
-});
+// A reload then asks for the next page instead of sending the form again.
+const onward = document.querySelector("#secret")?.closest(".card").querySelector("a.primary");
+if (onward) history.replaceState(null, "", onward.href);
 
 // A browser may keep even a no-store page in memory for its back button.
 addEventListener("pagehide", () => document.querySelector("#secret")?.closest(".card").remove());

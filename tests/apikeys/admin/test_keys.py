@@ -10,7 +10,7 @@ from tenants.admin.display import admin_url
 from tenants.cities import update_city
 from tenants.context import city_context
 from tenants.models import AuditEntry
-from tests.support.admin import errors_of, hidden_fields, reloaded, secret_in, text_of
+from tests.support.admin import after_a_double_click, errors_of, hidden_fields, in_admin, reloaded, secret_in, text_of
 from tests.support.factories import ACTOR, Api, make_api, make_application, make_key
 from tests.support.people import make_member, signed_in
 from tests.support.threads import in_parallel
@@ -57,10 +57,11 @@ def test_a_reload_makes_no_second_key_and_the_secret_is_kept_nowhere(city, admin
     form = hidden_fields(administrator.get(ISSUE))
 
     first = issue(administrator, application, **form)
-    again = issue(administrator, application, **form)
+    with after_a_double_click():
+        again = issue(administrator, application, **form)
 
     [key], secret = keys_of(city), secret_in(first)[-43:]
-    later = [administrator.get(url).text for url in (again.url, admin_url(key), ISSUE)]
+    later = [again.text, *(administrator.get(url).text for url in (admin_url(key), ISSUE))]
     sessions = [session.get_decoded() for session in Session.objects.all()]
     assert "already sent" in later[0]
     assert "no-store" in first["Cache-Control"]
@@ -68,7 +69,7 @@ def test_a_reload_makes_no_second_key_and_the_secret_is_kept_nowhere(city, admin
 
 
 def test_without_an_application_the_way_leads_to_adding_one(administrator):
-    assert administrator.get(ISSUE).url == "/admin/apikeys/application/add/"
+    assert administrator.get(ISSUE).url == in_admin(administrator.city, "apikeys/application/add/")
 
 
 @pytest.mark.parametrize("day", ["2020-01-01", "0001-01-01", "9999-12-31", "soon"])

@@ -23,7 +23,7 @@ FREQUENT = {"frequencies": "trip_id,start_time,end_time,headway_secs\nout,06:00:
 
 def offers(client, **journey):
     page = client.get(f"{BOOKINGS}find/", {"date": "2027-03-02", "from_stop": "A", "to_stop": "C", **journey})
-    return [html.unescape(url) for url in re.findall(rf'href="({BOOKINGS}add/[^"]+)"', page.text)]
+    return [html.unescape(url) for url in re.findall(r'href="([^"]+/booking/add/[^"]+)"', page.text)]
 
 
 @pytest.mark.parametrize(("feed", "departure"), [({}, "10:00"), (FLEX, "19:00"), (FREQUENT, "19:00")])

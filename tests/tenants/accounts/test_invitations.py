@@ -77,12 +77,11 @@ def test_a5_extra_fields_gain_nothing(city, other_city, administrator, client):
     extra = {"is_superuser": "on", "is_staff": "on", "groups": 1, "municipality": other_city.pk, "city": other_city.pk}
 
     client.post(invite(administrator, **extra), CHOSEN | extra | {"role": "administrator"})
-    client.post("/account/city/", extra)
 
     user = team.find_user(NEW)
     assert (user.is_superuser, user.is_staff, user.groups.count()) == (False, False, 0)
     assert (roles(city, NEW), roles(other_city, NEW)) == (["viewer"], [])
-    assert client.get("/admin/").wsgi_request.city == city
+    assert client.get("/admin/", follow=True).wsgi_request.city == city
 
 
 @pytest.mark.parametrize("who", ["operator", "staff of B"])

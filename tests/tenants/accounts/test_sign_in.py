@@ -8,6 +8,7 @@ from django.test import Client
 from django.utils import timezone
 
 from tenants.accounts import sign_in
+from tests.support.admin import in_admin
 from tests.support.people import PASSWORD, enrol, mailed_links, make_member, make_operator, signed_in
 
 NEW_PASSWORD = "another long password"
@@ -104,12 +105,12 @@ def test_changing_the_password_needs_the_old_one_and_keeps_this_session(administ
 
     page = administrator.post("/admin/password/", CHOSEN | {"old_password": PASSWORD}, follow=True)
 
-    assert page.wsgi_request.path == "/admin/"
+    assert page.wsgi_request.path == in_admin(administrator.city)
     assert attempt(administrator.user.email, NEW_PASSWORD).status_code == 302
 
 
 def test_someone_who_is_signed_in_skips_the_form(administrator):
-    assert administrator.get("/admin/login/").url == "/admin/"
+    assert administrator.get("/admin/login/").url == in_admin(administrator.city)
 
 
 def test_signing_out_ends_the_session(administrator):

@@ -8,6 +8,7 @@ from tenants.cities import update_city
 from tenants.context import city_context
 from tenants.errors import Conflict
 from tenants.models import Membership
+from tests.support.admin import in_admin
 from tests.support.factories import ACTOR, make_api, make_city
 from tests.support.people import mailed_links, make_member, signed_in
 
@@ -35,11 +36,10 @@ def test_a8_removal_ends_access_at_once_and_keys_keep_working(city, administrato
 def test_a8_someone_with_another_city_keeps_that_one(city, other_city, administrator):
     colleague = signed_in(make_member(city, email="colleague@kreis.example"))
     make_member(other_city, email=colleague.user.email)
-    colleague.post("/account/city/", {"city": city.pk})
 
     administrator.post(member_url(city, colleague.user, "remove"))
 
-    assert colleague.get("/admin/").wsgi_request.city == other_city
+    assert [colleague.get(in_admin(either)).status_code for either in (city, other_city)] == [403, 200]
 
 
 def test_a8_the_last_administrator_can_neither_leave_nor_step_down(city, administrator, viewer):
@@ -73,26 +73,6 @@ def test_a8_two_administrators_cannot_remove_each_other(transactional_db):
 
     with ThreadPoolExecutor(2) as pool:
         assert sorted(pool.map(remove, users)) == ["refused", "removed"]
-
-
-def test_the_role_follows_the_chosen_city(city, other_city, administrator):
-    make_member(other_city, "viewer", administrator.user.email)
-    assert administrator.get(TEAM).status_code == 200
-
-    page = administrator.post("/account/city/", {"city": other_city.pk}, follow=True)
-
-    assert f"· {other_city.name} ·" in page.text
-    assert administrator.get(TEAM).status_code == 403
-
-
-def test_a_form_from_before_a_switch_changes_nothing(city, other_city, administrator):
-    make_member(other_city, email=administrator.user.email)
-    administrator.post("/account/city/", {"city": other_city.pk})
-
-    form = {"shown_for": city.pk, "email": "new@astadt.example", "role": "viewer"}
-
-    assert "You switched cities" in administrator.post(f"{TEAM}invite/", form, follow=True).text
-    assert mailed_links("new@astadt.example") == []
 
 
 def test_the_staff_of_a_closed_city_are_shut_out(city, administrator):

@@ -4,13 +4,13 @@ import pytest
 import time_machine
 from django.contrib.sessions.models import Session
 from django.db import connection
-from django.test import Client
 from django.utils import timezone
 
 from tenants.admin.sites import city_site
-from tenants.cities import update_city
+from tenants.cities import find_city, update_city
+from tests.support.admin import in_admin
 from tests.support.factories import ACTOR
-from tests.support.people import PASSWORD, SECRET, app_code, enrol, make_member, make_operator, signed_in
+from tests.support.people import PASSWORD, SECRET, StaffClient, app_code, enrol, make_member, make_operator, signed_in
 from tests.support.walks import admin_pages
 
 SETUP = "/admin/two-step/setup/"
@@ -28,7 +28,8 @@ def clock():
 
 
 def after_password(user):
-    client = Client()
+    client = StaffClient()
+    client.city = find_city("astadt")
     client.post("/admin/login/", {"username": user.email, "password": PASSWORD})
     return client
 
@@ -109,9 +110,8 @@ def test_a_city_that_requires_it_opens_only_the_set_up(city, other_city, viewer)
     make_member(other_city, email=viewer.user.email)
 
     for page in admin_pages(city_site, city):
-        assert page.url == SETUP or viewer.get(page.url).url == SETUP, page.url
-    assert viewer.post("/account/city/", {"city": other_city.pk}, follow=True).wsgi_request.path == "/admin/"
-    viewer.post("/account/city/", {"city": city.pk})
+        assert page.url == SETUP or viewer.get(page.url).url == in_admin(city, SETUP), page.url
+    assert viewer.get(in_admin(other_city)).status_code == 200
 
     viewer.post(SETUP, {"secret": SECRET, "code": app_code()})
 

@@ -1,15 +1,9 @@
 from tenants.context import city_context
-from tenants.models import AuditEntry, current_city
-from tests.support.admin import hidden_fields
+from tenants.models import AuditEntry
 
 
 def edit_url(city):
     return f"/admin/tenants/municipality/{city.pk}/edit/"
-
-
-def name_of(city):
-    with city_context(city):
-        return current_city().name
 
 
 def test_a_change_is_made_audited_and_shown_in_the_history(city, administrator):
@@ -21,16 +15,6 @@ def test_a_change_is_made_audited_and_shown_in_the_history(city, administrator):
         entry = AuditEntry.objects.latest("id")
     assert (entry.actor, entry.after["name"]) == (administrator.user.email, "Neustadt")
     assert "Europe/Vienna" in administrator.get(f"/admin/tenants/auditentry/{entry.pk}/change/").text
-
-
-def test_a6_a_form_takes_effect_once(city, administrator):
-    form = hidden_fields(administrator.get(edit_url(city))) | {"timezone": "UTC"}
-
-    administrator.post(edit_url(city), form | {"name": "First"})
-    page = administrator.post(edit_url(city), form | {"name": "Second"}, follow=True)
-
-    assert "already sent" in page.text
-    assert name_of(city) == "First"
 
 
 def test_a_viewer_gets_neither_the_button_nor_the_page(city, viewer):

@@ -1,6 +1,7 @@
 from tenants.cities import find_city
 from tenants.context import city_context
 from tenants.models import AuditEntry, Membership, Plan
+from tests.support.admin import in_admin
 from tests.support.people import enrol, mailed_links, make_member, signed_in
 
 CITIES = "/operator/tenants/municipality/"
@@ -40,7 +41,7 @@ def test_a_changed_plan_is_audited_in_each_of_its_cities(city, other_city, opera
 
 
 def test_entering_a_city_is_the_only_way_in_and_is_audited(city, other_city, operator):
-    operator.post("/account/city/", {"city": city.pk})
+    assert operator.get(in_admin(city)).url == f"{CITIES}{city.pk}/enter/"
     assert operator.get("/admin/").url == "/operator/"
 
     page = operator.post(f"{CITIES}{city.pk}/enter/", follow=True)
@@ -59,5 +60,5 @@ def test_an_operator_resets_two_step_sign_in_and_each_city_is_told(city, other_c
 
     operator.post(f"/operator/tenants/membership/{membership.pk}/reset/")
 
-    assert signed_in(user).get("/admin/two-step/").url == "/admin/two-step/setup/"
+    assert signed_in(user).get(in_admin(city, "two-step/")).url == in_admin(city, "two-step/setup/")
     assert last_entry(city) == last_entry(other_city) == ("two_factor.disabled", operator.user.email)

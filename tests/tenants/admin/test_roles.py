@@ -47,4 +47,4 @@ def test_a_viewer_is_offered_no_link_that_is_closed_to_them(city, viewer):
 
 def test_a_field_outside_the_filters_cannot_be_probed(viewer):
     response = viewer.get("/admin/tenants/auditentry/", {"after__icontains": "ourmark"})
-    assert response.url == "/admin/tenants/auditentry/?e=1"
+    assert response.url.endswith("/tenants/auditentry/?e=1")

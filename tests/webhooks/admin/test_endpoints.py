@@ -3,7 +3,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from tenants.admin.display import admin_url
 from tenants.context import city_context
-from tests.support.admin import errors_of, hidden_fields, reloaded, secret_in, text_of
+from tests.support.admin import errors_of, hidden_fields, in_admin, reloaded, secret_in, text_of
 from tests.support.factories import make_key
 from tests.support.receiver import answer
 from tests.support.webhooks import deliveries_of, make_endpoint, publish_in, send_due
@@ -148,6 +148,6 @@ def test_a_deleted_endpoint_is_gone_and_its_remaining_deliveries_still_open(city
     endpoint = make_endpoint(city, URL)
     publish_in(city)
 
-    assert administrator.post(admin_url(endpoint, "delete")).url == LIST
+    assert administrator.post(admin_url(endpoint, "delete")).url == in_admin(city, LIST)
     assert administrator.get(admin_url(endpoint)).status_code == 404
     assert admin_url(endpoint) not in administrator.get(admin_url(deliveries_of(city)[0])).text
