@@ -55,7 +55,7 @@ class CityResolver(URLResolver):
 
     def _reverse_with_prefix(self, lookup_view: Any, _prefix: str, *args: Any, **kwargs: Any) -> str:
         prefix = f"{_prefix.rstrip('/')}{Address(_present_slug())}"
-        return super()._reverse_with_prefix(lookup_view, prefix, *args, **kwargs)
+        return str(super()._reverse_with_prefix(lookup_view, prefix, *args, **kwargs))  # type: ignore[misc]
 
 
 class _AnyCity(RoutePattern):

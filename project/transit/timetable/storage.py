@@ -21,7 +21,8 @@ from project.transit.models import (
 )
 from project.transit.timetable.calls import PHONE_AHEAD, Call, Calls, digest
 from tenants.db import sql
-from tenants.db.batches import BATCH, let_others_write
+from tenants.db.batches import BATCH
+from tenants.db.locks import let_others_write
 
 T = TypeVar("T")
 
