@@ -58,7 +58,7 @@ class _Queue(Collector):
     """The whole installation's figures, from the database, so that every web process gives the same."""
 
     def collect(self) -> Iterator[Metric]:
-        # Older tallies get deleted, and a total over them would shrink by a little, which Prometheus would misread.
+        # Older statistics get deleted, and a total over them would shrink by a little, which Prometheus would misread.
         # The day's are never deleted, so the counters only rise, and then start from zero, which it understands.
         queue = queue_health(since=timezone.now().replace(hour=0))
         attempts = queue.attempts

@@ -11,6 +11,7 @@ class WebhooksConfig(AppConfig):
         from apikeys import access_history, applications, scopes
         from tenants import jobs
         from webhooks.deliveries import recovery, retention
+        from webhooks.dispatch import withdrawals
         from webhooks.endpoints import health, history, key_dependence
         from webhooks.events import catalog_files, feed
         from webhooks.scopes import SCOPES
@@ -21,6 +22,7 @@ class WebhooksConfig(AppConfig):
 
         applications.on_access_ended.append(key_dependence.disable_endpoints_of)
         access_history.sources.append(history.periods)
+        withdrawals.connect()
 
         jobs.repeat(feed.place_all_events, minutes=1)
         jobs.repeat(health.review_failing_endpoints, minutes=1)

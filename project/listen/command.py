@@ -14,7 +14,8 @@ from urllib.parse import urlsplit
 import requests
 
 from project.listen.client import RETRY_SECONDS, Api, Description, Event, Expired, Me, Page, Stop
-from webhooks.profiles import DEFAULT_PROFILE, PROFILES, SECRET_PREFIX, Message, Profile, Secret, Signing
+from webhooks.destinations.http.profiles import DEFAULT_PROFILE, PROFILES, SECRET_PREFIX, Profile, Secret, Signing
+from webhooks.destinations.interface import Message
 
 _POLL_SECONDS = 1
 

@@ -8,9 +8,10 @@ from uuid import UUID
 from django.conf import settings
 
 from project.reference.examples import CITY_ID, TIME, example_id
+from webhooks.destinations.http.profiles import PROFILES, Secret, Signing
+from webhooks.destinations.interface import Message
 from webhooks.events import catalog
 from webhooks.models import ENDPOINT_PREFIX, EVENT_PREFIX
-from webhooks.profiles import PROFILES, Message, Secret, Signing
 
 _TEST_EXAMPLE = {"id": example_id(ENDPOINT_PREFIX), "object": "webhook_endpoint"}
 _TEST_SCHEMA = {"type": "object", "required": list(_TEST_EXAMPLE)}

@@ -20,7 +20,7 @@ from tenants.runtime.processes import (
     end_with_parent,
     on_stop_signal,
 )
-from webhooks.dispatch.cluster import run_cluster
+from webhooks.worker.cluster import run_cluster
 
 logger = logging.getLogger(__name__)
 

@@ -57,12 +57,12 @@ def end_with_parent(parent: int, by: signal.Signals) -> None:
 
 
 @contextmanager
-def on_one_core(number: int | None) -> Iterator[None]:
+def on_one_core(number: int) -> Iterator[None]:
     """Keep this thread, and those that it starts, on one of the allowed cores. Only Linux offers that.
 
     Python runs one thread at a time anyway, and passing the turn between cores costs a third of the sending rate.
     """
-    if number is None or not hasattr(os, "sched_setaffinity"):
+    if not hasattr(os, "sched_setaffinity"):
         yield
         return
     allowed = sorted(os.sched_getaffinity(0))

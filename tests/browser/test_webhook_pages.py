@@ -7,7 +7,8 @@ from tenants.admin.display import admin_url
 from tests.support.factories import make_application
 from tests.support.people import make_member
 from tests.support.webhooks import SESSION, deliveries_of, make_endpoint, publish_in, send_due
-from webhooks.profiles import PROFILES, Message, Secret, Signing, new_secret
+from webhooks.destinations.http.profiles import PROFILES, Secret, Signing, new_secret
+from webhooks.destinations.interface import Message
 
 OUTPUTS = {"Stadttor-Signature": "#timestamped", "X-Signature": "#simple", "webhook-signature": "#standard"}
 

@@ -12,7 +12,8 @@ import requests
 from tests.support import guides
 from tests.support.processes import Processes, free_port, is_listening, wait_for
 from tests.support.webhooks import SESSION, log_of, publish_in, send_due, subscribe
-from webhooks.profiles import PROFILES, Message, Secret, Signing
+from webhooks.destinations.http.profiles import PROFILES, Secret, Signing
+from webhooks.destinations.interface import Message
 
 FILES = guides.files("webhooks.md")
 DATA = {**SESSION, "place": "Görlitz, Łódź, 5 €, 🚌", "note": "100% \\n $(x) 'a'\n"}

@@ -9,7 +9,7 @@ from tests.support.factories import make_api
 from tests.support.processes import Processes, free_port, wait_for
 from tests.support.receiver import answer
 from tests.support.webhooks import SESSION, publish_in, send_due, subscribe
-from webhooks.profiles import PROFILES
+from webhooks.destinations.http.profiles import PROFILES
 
 DATA = {**SESSION, "place": "Görlitz 🚌", "big": 9007199254740993}
 

@@ -10,7 +10,7 @@ from project.logs import JsonFormatter
 from tests.support.factories import make_key
 from tests.support.processes import wait_for
 from webhooks.api.events import EventTypeViewSet
-from webhooks.profiles import new_secret
+from webhooks.destinations.http.profiles import new_secret
 
 PHONE = "+4915112345678"
 

@@ -67,7 +67,7 @@ def access(city, marker):
 
 @FILLERS.append
 def webhooks(city, marker):
-    """Nothing is sent: the failure is written as the dispatcher would."""
+    """Nothing is sent: the failure is written as the send loop would."""
     application = Application.objects.get(name=f"Application {marker}")
     url = f"https://127.0.0.1/{personal(marker)}"  # a path may hold a token
     endpoint = create_endpoint(

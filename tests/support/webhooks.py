@@ -1,4 +1,4 @@
-"""Making endpoints and events, and running the real dispatcher in this process."""
+"""Making endpoints and events, and running the real send loop in this process."""
 
 import time_machine
 from django.utils import timezone
@@ -8,9 +8,9 @@ from tenants.times import rfc3339
 from tests.support.factories import ACTOR
 from webhooks import publish
 from webhooks.api.event_serializers import MAX_BATCH
-from webhooks.dispatch.drain import drain
+from webhooks.dispatch.loop import run_send_loop
 from webhooks.endpoints.editing import create_endpoint
-from webhooks.models import Attempt, Delivery, Lane, Tally
+from webhooks.models import Attempt, Delivery, EndpointState, HourlyStatistics
 
 VENDOR_SCOPES = ("write:webhooks", "read:charging", "write:charging")
 SESSION = {"id": "ses_1", "object": "session"}
@@ -36,7 +36,7 @@ def publish_in(city, type="session.started", data=SESSION, **options):
 
 def send_due():
     """Send all that is due, over real sockets, and return once it is recorded."""
-    drain(linger=0)
+    run_send_loop(linger=0)
 
 
 def deliveries_of(city):
@@ -56,9 +56,9 @@ def fail(endpoint, status=503, excerpt="", error=None):
     )
     with city_context(endpoint.municipality_id):
         count = endpoint.deliveries.update(status="failed", next_attempt_at=None, attempts=[attempt])
-        Lane.objects.filter(endpoint=endpoint).update(failing_since=now, last_failure_at=now, gave_up=True)
+        EndpointState.objects.filter(endpoint=endpoint).update(failing_since=now, last_failure_at=now, gave_up=True)
         hour = now.replace(minute=0, second=0, microsecond=0)
-        Tally.objects.update_or_create(endpoint=endpoint, hour=hour, defaults={"failed": count})
+        HourlyStatistics.objects.update_or_create(endpoint=endpoint, hour=hour, defaults={"failed": count})
 
 
 def statuses_of(city):

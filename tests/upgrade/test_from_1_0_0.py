@@ -13,6 +13,9 @@ from tests.support.processes import wait_for
 
 # A migration that drops or rewrites a stored "table" or "table.column" names it here, with where its content went.
 REWRITTEN = {
+    "django_content_type.model": "Follows the renamed models.",
+    "webhooks_lane": "Renamed to webhooks_endpointstate. The API's answers show its health.",
+    "webhooks_tally": "Renamed to webhooks_hourlystatistics.",
     "django_q_schedule": "Each start installs the present schedules.",
 }
 CLERK = "clerk@astadt.example"

@@ -6,8 +6,8 @@ from django.utils.translation import gettext_lazy as _
 
 from tenants.admin.pages import Page
 from webhooks.admin.display import started_at
+from webhooks.destinations.http.profiles import PROFILES
 from webhooks.models import Delivery
-from webhooks.profiles import PROFILES
 
 
 def body_of(delivery: Delivery) -> str:

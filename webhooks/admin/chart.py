@@ -1,4 +1,4 @@
-"""Attempts by outcome, over 24 hours and 30 days, from the hourly tallies."""
+"""Attempts by outcome, over 24 hours and 30 days, from the hourly statistics."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ from django.utils import formats, timezone
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
-from webhooks.models import Tally
+from webhooks.models import HourlyStatistics
 
 OUTCOMES = {"succeeded": _("Delivered"), "retried": _("Failed attempt"), "failed": _("Given up")}
 _HEIGHT = 100
@@ -39,9 +39,9 @@ class Chart(NamedTuple):
 
 def charts(request: HttpRequest) -> dict[str, Any]:
     this_hour, today = timezone.now().replace(minute=0, second=0, microsecond=0), timezone.localdate()
-    tallies = Tally.objects.filter(hour__gte=this_hour - timedelta(days=31))
+    statistics = HourlyStatistics.objects.filter(hour__gte=this_hour - timedelta(days=31))
     counts: defaultdict[object, Counter[str]] = defaultdict(Counter)
-    for hour, *sums in tallies.values_list("hour").annotate(*[Sum(name) for name in OUTCOMES]).order_by():
+    for hour, *sums in statistics.values_list("hour").annotate(*[Sum(name) for name in OUTCOMES]).order_by():
         for period in (hour, timezone.localdate(hour)):
             counts[period].update(dict(zip(OUTCOMES, sums, strict=True)))
     if not counts:

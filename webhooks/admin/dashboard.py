@@ -27,7 +27,7 @@ DELETION_NOTICE = timedelta(days=7)
 
 
 def _endpoints(request: AdminRequest) -> Iterator[Attention]:
-    own = Endpoint.existing().exclude(application__is_operator=True).select_related("lane")
+    own = Endpoint.existing().exclude(application__is_operator=True).select_related("state")
     endpoints = with_access(own.defer("secret", "previous_secret", "headers_json").order_by("id"))
     held = oldest_held(endpoint.id for endpoint in endpoints)
     for endpoint in endpoints:
@@ -37,7 +37,7 @@ def _endpoints(request: AdminRequest) -> Iterator[Attention]:
 
 
 def _trouble(endpoint: Any) -> Iterator[Attention]:
-    reason, since = endpoint.access.reason, endpoint.lane.failing_since
+    reason, since = endpoint.access.reason, endpoint.state.failing_since
     if reason and reason != Endpoint.DisabledBy.REQUEST:
         text = _("The endpoint “%(endpoint)s” receives nothing. %(reason)s.")
         text %= {"endpoint": endpoint, "reason": reason.label}
@@ -45,7 +45,7 @@ def _trouble(endpoint: Any) -> Iterator[Attention]:
     elif since and not reason:
         text = _("Nothing has arrived at the endpoint “%(endpoint)s” since %(time)s.")
         text %= {"endpoint": endpoint, "time": exact_time(since)}
-        lasts = endpoint.lane.gave_up or since < timezone.now() - WARN_AFTER
+        lasts = endpoint.state.gave_up or since < timezone.now() - WARN_AFTER
         yield Attention(text, admin_url(endpoint), _("See why"), urgent=endpoint.livemode and lasts)
 
 

@@ -32,8 +32,8 @@ from webhooks.admin.delivery_list import DeliveryList, EndpointFilter, TypeFilte
 from webhooks.admin.explanations import outcome
 from webhooks.admin.live import LiveFragment
 from webhooks.deliveries.resending import send_again
+from webhooks.destinations.http.profiles import PROFILES, Secret, Signing, new_secret
 from webhooks.models import DELIVERY_PREFIX, EVENT_PREFIX, Delivery
-from webhooks.profiles import PROFILES, Secret, Signing, new_secret
 
 
 class Resend(ChangePage):

@@ -52,7 +52,7 @@ def endpoint_status(endpoint: Any) -> str:
     access: Access = endpoint.access
     if access.status != Status.ENABLED:
         return badge(access.status.label, "neutral" if access.reason == Endpoint.DisabledBy.REQUEST else "warning")
-    return badge(_("Failing"), "bad") if endpoint.lane.failing_since else badge(access.status.label, "good")
+    return badge(_("Failing"), "bad") if endpoint.state.failing_since else badge(access.status.label, "good")
 
 
 def for_listing(deliveries: QuerySet[Delivery]) -> list[Delivery]:

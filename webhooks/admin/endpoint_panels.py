@@ -41,7 +41,7 @@ def standing(request: AdminRequest, endpoint: Any) -> dict[str, Any]:
         "receives_nothing": not wanted,
         "unreadable": scope_labels(wanted - access.granted),
         "has_held": oldest_held([endpoint.id])[endpoint.id],
-        "failure": endpoint.lane.failing_since and display.failure_of(request, _latest_failure(endpoint)),
+        "failure": endpoint.state.failing_since and display.failure_of(request, _latest_failure(endpoint)),
     }
 
 

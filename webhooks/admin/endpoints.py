@@ -64,7 +64,7 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
         js = ["webhooks/refresh.js"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Endpoint]:
-        return Endpoint.existing().select_related("application", "lane")
+        return Endpoint.existing().select_related("application", "state")
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[EndpointList]:
         return EndpointList
@@ -103,7 +103,7 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
 
     @admin.display(description=_("last delivered"), ordering=F("lane__last_success_at").asc(nulls_first=True))
     def last_success(self, endpoint: Endpoint) -> StrOrPromise:
-        return relative_time(endpoint.lane.last_success_at, _("never"))
+        return relative_time(endpoint.state.last_success_at, _("never"))
 
     @admin.display(description=_("events"))
     def subscribed(self, endpoint: Endpoint) -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
-from webhooks.dispatch.failures import Failure
+from webhooks.destinations.interface import Failure
 from webhooks.models import Attempt
 
 RECEIVER = _("Whoever runs the receiver, usually the vendor")

@@ -12,12 +12,12 @@ from apikeys.admin.display import scope_labels
 from apikeys.admin.forms import ScopesField, mode_field
 from apikeys.models import Application
 from tenants.admin.widgets import DateTimeInput
-from webhooks import addresses, custom_headers
 from webhooks.admin.display import pattern_label
+from webhooks.destinations.http import addresses, custom_headers
+from webhooks.destinations.http.profiles import DEFAULT_PROFILE, profile_choices
 from webhooks.endpoints.editing import DEFAULT_OVERLAP, MAX_OVERLAP
 from webhooks.events import catalog
 from webhooks.models import Endpoint
-from webhooks.profiles import DEFAULT_PROFILE, profile_choices
 
 
 def _event_choices(chosen: Iterable[str] = ()) -> list[Any]:

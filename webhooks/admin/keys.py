@@ -71,7 +71,7 @@ def _offer_to_disable(key: ApiKey) -> forms.Field | None:
 
 
 def _endpoints_of(request: AdminRequest, application: Application) -> dict[str, Any]:
-    endpoints = with_access(Endpoint.existing().filter(application=application).select_related("lane").order_by("id"))
+    endpoints = with_access(Endpoint.existing().filter(application=application).select_related("state").order_by("id"))
     return {
         "application": application,
         "rows": [(endpoint, endpoint_status(endpoint)) for endpoint in endpoints],

@@ -7,7 +7,7 @@ from rest_framework import serializers
 
 from apikeys.api.errors import ApiError
 from apikeys.api.fields import ObjectField, PublicIdField, TimestampField
-from webhooks.dispatch.failures import Failure
+from webhooks.destinations.interface import Failure
 from webhooks.endpoints.receiver_check import Verdict, latest_report
 from webhooks.models import DELIVERY_PREFIX, ENDPOINT_PREFIX, EVENT_PREFIX, Delivery, Endpoint
 

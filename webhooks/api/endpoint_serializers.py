@@ -8,12 +8,12 @@ from rest_framework import serializers
 
 from apikeys.api.fields import InputSerializer, ObjectField, PublicIdField, TimestampField
 from tenants.errors import Conflict
-from webhooks.addresses import check_url
-from webhooks.custom_headers import MAX_HEADERS
+from webhooks.destinations.http.addresses import check_url
+from webhooks.destinations.http.custom_headers import MAX_HEADERS
+from webhooks.destinations.http.profiles import PROFILES
 from webhooks.endpoints.editing import DEFAULT_OVERLAP, MAX_OVERLAP, MAX_PATTERNS
 from webhooks.endpoints.who_receives_what import Access, Status, Withdrawal, access_of
 from webhooks.models import ENDPOINT_PREFIX, Endpoint
-from webhooks.profiles import PROFILES
 
 
 class _EndpointInput(InputSerializer):
@@ -72,7 +72,7 @@ class EndpointSerializer(serializers.Serializer[Any]):
         Endpoint.DisabledBy.values + Withdrawal.values, source="access.reason", allow_null=True
     )
     headers = serializers.ListField(child=serializers.CharField(), help_text="Their names. Values are never returned.")
-    failing_since = TimestampField(source="lane.failing_since", allow_null=True)
+    failing_since = TimestampField(source="state.failing_since", allow_null=True)
     previous_secret_expires_at = TimestampField(source="overlap_ends_at", allow_null=True)
     created_at = TimestampField()
 

@@ -61,7 +61,7 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
     id_prefix = ENDPOINT_PREFIX
 
     def get_queryset(self) -> QuerySet[Endpoint]:
-        return endpoints_of(self.caller).select_related("lane")
+        return endpoints_of(self.caller).select_related("state")
 
     def recall(self, ids: Sequence[str]) -> Sequence[Any]:
         if self.detail:

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 from django.db import transaction
-from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from apikeys import payloads
 from tenants import changes
 from tenants.audit import Action, Actor
+from tenants.db import clock
 from tenants.errors import Conflict
 from webhooks.deliveries.log import deliveries_of_event
-from webhooks.dispatch.wakeups import notify
+from webhooks.dispatch.wakeups import wake_for
 from webhooks.endpoints.who_receives_what import Access, access_of
 from webhooks.events import catalog
 from webhooks.models import Delivery, Endpoint, Event
@@ -26,8 +26,8 @@ def retry_delivery(delivery: Delivery, *, actor: Actor) -> Delivery:
     """Bring the next attempt forward to now. The schedule then goes on."""
     if (due := changes.lock(delivery).next_attempt_at) is None:
         raise Conflict(_("Only a pending delivery has a next attempt. Resend the event, or recover the endpoint."))
-    notify()
-    return changes.update(delivery, {"next_attempt_at": min(due, timezone.now())}, RETRIED, actor)
+    wake_for(changes.update(delivery, {"next_attempt_at": min(due, clock.now())}, RETRIED, actor))
+    return delivery
 
 
 @transaction.atomic
@@ -83,10 +83,10 @@ def require_enabled(endpoint: Endpoint) -> Access:
 
 
 def _release(delivery: Delivery, actor: Actor) -> Delivery:
-    delivery.status, delivery.next_attempt_at, delivery.failures = Delivery.Status.PENDING, timezone.now(), 0
+    delivery.status, delivery.next_attempt_at, delivery.failures = Delivery.Status.PENDING, clock.now(), 0
     delivery.save(update_fields=["status", "next_attempt_at", "failures"])
     _record_resend(delivery, actor)
-    notify()
+    wake_for(delivery)
     return delivery
 
 
@@ -108,10 +108,10 @@ def queue_test(endpoint: Endpoint, probe: str = "") -> Delivery:
 
 
 def _queue(event: Event, endpoint: Endpoint, status: Delivery.Status, probe: str = "") -> Delivery:
-    due = timezone.now() if status == Delivery.Status.PENDING else None
+    due = clock.now() if status == Delivery.Status.PENDING else None
     resolution = Delivery.Resolution.TEST if event.type == catalog.TEST_TYPE else ""
     delivery = Delivery.objects.create(
         event=event, endpoint=endpoint, status=status, next_attempt_at=due, probe=probe, resolution=resolution
     )
-    notify()
+    wake_for(delivery)
     return delivery

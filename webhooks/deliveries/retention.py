@@ -10,10 +10,10 @@ from django_q.models import Task
 from tenants.context import all_cities
 from tenants.db.batches import delete_in_batches, in_batches
 from tenants.ids import first_id_at
-from webhooks.models import Delivery, Endpoint, Event, Feed, Heartbeat, LiveUpdate, Revision, Tally
+from webhooks.models import Delivery, Endpoint, Event, Feed, Heartbeat, HourlyStatistics, LiveUpdate, Revision
 
 LIVE_UPDATE_LIFETIME = timedelta(minutes=15)
-TALLY_LIFETIME = timedelta(days=32)
+STATISTICS_LIFETIME = timedelta(days=32)
 # A transaction that was open during the deletion may still add a delivery, and must not fail for it.
 _TOMBSTONE_LIFETIME = timedelta(days=1)
 
@@ -31,7 +31,7 @@ def clean_up() -> None:
         in_batches(Event.objects.filter(~delivered, id__lt=oldest), _expire)
         delete_in_batches(Revision.objects.filter(replaced_at__lt=cutoff()))
         delete_in_batches(LiveUpdate.objects.filter(updated_at__lt=now - LIVE_UPDATE_LIFETIME))
-        delete_in_batches(Tally.objects.filter(hour__lt=now - TALLY_LIFETIME))
+        delete_in_batches(HourlyStatistics.objects.filter(hour__lt=now - STATISTICS_LIFETIME))
         Endpoint.objects.filter(previous_secret_expires_at__lt=now).update(
             previous_secret="", previous_secret_expires_at=None
         )

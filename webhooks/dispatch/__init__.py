@@ -1,12 +1,15 @@
-"""The dispatcher. The delivery table is the queue, and django-q2 runs the workers that drain it.
+"""The send loop. The delivery table is its queue, and it knows destinations only by their interface.
 
-cluster    the processes of `stadttor worker`; `lifecycle` has what they share
-broker     hands a worker a drain when something is due; `wakeups` tells it of a commit
-drain      the loop: record, claim, start senders, wait
-claims     finds and leases endpoints, in the order that `fairness` gives
-batches    loads their next deliveries, and decides access anew
-lanes      one leased endpoint: its queue and its senders
-attempts   signs and sends one delivery, and decides what follows
-transport  HTTP, with `connections`, `deadlines` and `failures`
-results    writes the outcomes back in bulk
+loop         runs the steps below in rounds, until nothing is due
+claiming     finds the endpoints that have something due, and leases them
+fairness     chooses among those, so that cities take turns
+loading      reads their next deliveries, and decides anew which may be sent
+queues       holds a leased endpoint's deliveries for its sender threads
+attempts     hands deliveries to the destination, and notes the outcome
+scheduling   the policy: how many requests at once, how much to load, and not before when
+recording    writes the outcomes back, and when the endpoint is next due
+
+wakeups      how the rest of the product tells the loop of new work
+withdrawals  makes a change of access wait for what the loop has already loaded
+lifecycle    stopping, and sitting out a database outage
 """

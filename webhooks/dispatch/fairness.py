@@ -1,15 +1,15 @@
-"""Whose turn it is. No city can take all of a drain's time or threads, however much it has queued or hanging."""
+"""Whose turn it is. No city can take all of a send loop's time or threads, however much it has queued or hanging."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from uuid import UUID
 
-from webhooks.dispatch.claims import DueLane
-from webhooks.dispatch.lanes import OpenLane
+from webhooks.dispatch.claiming import DueEndpoint
+from webhooks.dispatch.queues import EndpointQueue
 
 MAX_SENDERS = 1024
-_FOR_FIRSTS = MAX_SENDERS // 2
+_RESERVED_SENDERS = MAX_SENDERS // 2
 """Kept for endpoints that have no sender yet."""
 _MAX_QUEUED = 384
 """Small enough that a backlog spreads over the workers, and is sent while it is fresh."""
@@ -17,74 +17,84 @@ _CONNECTIONS = 384
 """Spread over the endpoints that are due. With many, each gets one sender, since a further one costs a handshake."""
 
 
-class Turns:
-    """Cities take turns, and so do the endpoints of each. What another drain has begun comes last."""
+class RoundRobin:
+    """Cities take turns, and so do the endpoints of each. What another loop has begun comes last."""
 
     def __init__(self) -> None:
-        self._clock = count(1)
-        self._last_served: dict[UUID, int] = {}
+        self._turns = count(1)
+        self._last_turn: dict[UUID, int] = {}
 
-    def in_order(self, due: Iterable[DueLane]) -> list[DueLane]:
-        places: defaultdict[UUID, Iterator[int]] = defaultdict(count)
+    def in_order(self, due: Iterable[DueEndpoint]) -> list[DueEndpoint]:
+        rank_in_city: defaultdict[UUID, Iterator[int]] = defaultdict(count)
         return sorted(
             due,
-            key=lambda lane: (lane.left_by_another, next(places[lane.city_id]), self._last_served.get(lane.city_id, 0)),
+            key=lambda one: (
+                one.begun_by_another,
+                next(rank_in_city[one.city_id]),
+                self._last_turn.get(one.city_id, 0),
+            ),
         )
 
-    def note_served(self, city_id: UUID) -> None:
-        self._last_served[city_id] = next(self._clock)
+    def note_turn(self, city_id: UUID) -> None:
+        self._last_turn[city_id] = next(self._turns)
 
 
-class Room:
-    """The queue space and the threads that a drain has to give in one round."""
+class Capacity:
+    """The queue space and the threads that a send loop has to give in one round."""
 
-    def __init__(self, held: Mapping[UUID, OpenLane]) -> None:
+    def __init__(self, held: Mapping[UUID, EndpointQueue]) -> None:
         self._held = held
-        self._queued, self._senders = _Shares(_MAX_QUEUED), _Shares(MAX_SENDERS)
-        self._widths: dict[UUID, int] = {}
-        for lane in held.values():
+        self._queued, self._senders = _Shared(_MAX_QUEUED), _Shared(MAX_SENDERS)
+        self._connections_per_endpoint: dict[UUID, int] = {}
+        for queue in held.values():
             # Per sender, so that a slow receiver's queue, which waits for the network and not for us, counts little.
-            self._queued.take(lane.city_id, len(lane.queue) // max(lane.senders, 1))
-            self._senders.take(lane.city_id, lane.senders)
+            self._queued.take(queue.city_id, len(queue.waiting) // max(queue.senders, 1))
+            self._senders.take(queue.city_id, queue.senders)
 
     @property
     def is_full(self) -> bool:
         return self._queued.free <= 0
 
-    def admit(self, due: Sequence[DueLane], turns: Turns) -> list[UUID]:
-        """The endpoints whose turn it is. Each gets space for a batch, and one thread."""
-        endpoints = Counter(lane.city_id for lane in due)
-        self._widths = {city_id: max(1, _CONNECTIONS // len(endpoints) // n) for city_id, n in endpoints.items()}
+    def admit(self, due: Sequence[DueEndpoint], round_robin: RoundRobin) -> list[UUID]:
+        """The endpoints whose turn it is. Each gets space for its prefetch, and one thread."""
+        per_city = Counter(endpoint.city_id for endpoint in due)
+        self._connections_per_endpoint = {
+            city_id: max(1, _CONNECTIONS // len(per_city) // endpoints) for city_id, endpoints in per_city.items()
+        }
         chosen = []
-        for lane in turns.in_order(lane for lane in due if lane.is_free):
+        for endpoint in round_robin.in_order(endpoint for endpoint in due if endpoint.is_free):
             if self.is_full:
                 break
-            if self._fits(lane):
-                chosen.append(lane.endpoint_id)
-                self._queued.take(lane.city_id, lane.batch_size // min(lane.pace, self._widths[lane.city_id]))
-                self._senders.take(lane.city_id)
-                turns.note_served(lane.city_id)
+            if self._fits(endpoint):
+                chosen.append(endpoint.endpoint_id)
+                senders = min(endpoint.concurrency, self._connections_per_endpoint[endpoint.city_id])
+                self._queued.take(endpoint.city_id, endpoint.prefetch // senders)
+                self._senders.take(endpoint.city_id)
+                round_robin.note_turn(endpoint.city_id)
         return chosen
 
-    def take_senders(self, lane: OpenLane) -> int:
-        """How many to start for the batch that an admitted endpoint has loaded."""
-        wanted = min(len(lane.queue), lane.pace, lane.room(self._widths[lane.city_id]))
+    def take_senders(self, queue: EndpointQueue) -> int:
+        """How many to start for the deliveries that were loaded for an admitted endpoint."""
+        wanted = min(len(queue.waiting), queue.schedule.concurrency, self._room_for_senders(queue))
         granted = min(wanted, 1)
-        while granted < wanted and self._senders.allows(lane.city_id, keeping=_FOR_FIRSTS):
-            self._senders.take(lane.city_id)
+        while granted < wanted and self._senders.allows(queue.city_id, keeping=_RESERVED_SENDERS):
+            self._senders.take(queue.city_id)
             granted += 1
         return granted
 
-    def _fits(self, lane: DueLane) -> bool:
-        held = self._held.get(lane.endpoint_id)
-        if held and (held.queue or held.room(self._widths[lane.city_id]) <= 0):
+    def _fits(self, endpoint: DueEndpoint) -> bool:
+        held = self._held.get(endpoint.endpoint_id)
+        if held and (held.waiting or self._room_for_senders(held) <= 0):
             return False
-        keeping = _FOR_FIRSTS if held else 0
-        return self._queued.allows(lane.city_id) and self._senders.allows(lane.city_id, keeping=keeping)
+        keeping = _RESERVED_SENDERS if held else 0
+        return self._queued.allows(endpoint.city_id) and self._senders.allows(endpoint.city_id, keeping=keeping)
+
+    def _room_for_senders(self, queue: EndpointQueue) -> int:
+        return queue.room_for_senders(self._connections_per_endpoint[queue.city_id])
 
 
-class _Shares:
-    """Something that the cities share. One gets more only while it has less than is free, so some is always left."""
+class _Shared:
+    """Something that the cities share. One gets more only while it uses less than remains free, so it never has all."""
 
     def __init__(self, capacity: int) -> None:
         self.free = capacity

@@ -1,23 +1,47 @@
-"""How a commit reaches a waiting worker: LISTEN on PostgreSQL, a cheap poll on SQLite."""
+"""How the send loop learns of new work. Whoever makes a delivery due calls `wake` or `wake_for` in that transaction.
+
+The `Wakeup` row says which endpoint to look at. Its commit reaches a waiting loop through LISTEN on PostgreSQL, and
+through a cheap poll on SQLite.
+"""
 
 import select
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import Any
+from uuid import UUID
 
 from django.db import connection
+
+from tenants.db import clock
+from tenants.db.sql import Statement, rows
+from webhooks.models import Delivery, Endpoint, EndpointState
 
 _CHANNEL = "stadttor_deliveries"
 _SQLITE_POLL = 0.025  # trades an idle worker's processor time against the delay of a first event
 
-NOTIFY = f"SELECT pg_notify('{_CHANNEL}', '')"
+_INSERT = """
+    INSERT INTO webhooks_wakeup (municipality_id, endpoint_id, due_at, delivery_id)
+    SELECT %(city)s, new.* FROM ROWS(wakeups: endpoint_id uuid, due_at timestamptz, delivery_id uuid) new
+"""
+_WAKE = Statement(_INSERT, postgresql=f"WITH new AS ({_INSERT}) SELECT pg_notify('{_CHANNEL}', '')", prepared=True)
 
 
-def notify() -> None:
-    """Takes effect when the present transaction commits."""
-    if connection.vendor == "postgresql":
-        with connection.cursor() as cursor:
-            cursor.execute(NOTIFY)
+def wake(city_id: UUID, endpoint_ids: Iterable[UUID], due_at: datetime) -> None:
+    """These endpoints have deliveries that are due from that time."""
+    _WAKE.run(city=city_id, wakeups=rows((one, due_at, None) for one in endpoint_ids))
+
+
+def wake_for(delivery: Delivery) -> None:
+    """Someone has asked for this delivery by hand, so it is sent even while its endpoint rests."""
+    if due_at := delivery.next_attempt_at:
+        _WAKE.run(city=delivery.municipality_id, wakeups=rows([(delivery.endpoint_id, due_at, delivery.id)]))
+
+
+def end_rest(endpoint: Endpoint) -> None:
+    """For a receiver that is said to be back, or has been replaced. It starts gently, with one request at a time."""
+    EndpointState.objects.filter(pk=endpoint.pk).update(not_before=None, one_at_a_time=True)
+    wake(endpoint.municipality_id, [endpoint.pk], clock.now())
 
 
 class Listener:

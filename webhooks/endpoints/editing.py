@@ -16,12 +16,13 @@ from apikeys.scopes import complete
 from tenants import audit, changes, jobs
 from tenants.audit import Action, Actor
 from tenants.errors import Conflict
-from webhooks import addresses
-from webhooks.custom_headers import check_headers
 from webhooks.deliveries import retention
+from webhooks.destinations.http import addresses
+from webhooks.destinations.http.custom_headers import check_headers
+from webhooks.destinations.http.profiles import new_secret
+from webhooks.dispatch.wakeups import end_rest
 from webhooks.events import catalog
-from webhooks.models import Endpoint, Lane
-from webhooks.profiles import new_secret
+from webhooks.models import Endpoint, EndpointState
 
 CREATED = Action("endpoint.created", _("Endpoint created"))
 CHANGED = Action("endpoint.changed", _("Endpoint changed"))
@@ -55,7 +56,7 @@ def create_endpoint(*, actor: Actor, key_id: str | None = None, **values: Any) -
         if siblings.count() >= MAX_ENDPOINTS:
             raise ValidationError(_("An application may have at most %(n)d endpoints per mode.") % {"n": MAX_ENDPOINTS})
         changes.create(endpoint, CREATED, actor, _AUDITED)
-        Lane.objects.create(endpoint=endpoint)
+        EndpointState.objects.create(endpoint=endpoint)
     endpoint.revealed_secret = endpoint.secret
     return endpoint
 
@@ -70,6 +71,8 @@ def update_endpoint(
         _apply(endpoint, values, key_id)
         if endpoint.origin != before.origin and "headers" not in values:
             endpoint.headers_json = ""  # they hold credentials for the old server
+        if endpoint.url != before.url:
+            end_rest(endpoint)
         if (endpoint.url, endpoint.profile) != (before.url, before.profile):
             endpoint.check_ids = []  # the report was about another receiver
         if (endpoint.url, endpoint.profile, *endpoint.headers) != (before.url, before.profile, *before.headers):
@@ -94,18 +97,18 @@ def enable_endpoint(endpoint: Endpoint, *, actor: Actor) -> Endpoint:
     """New events flow again. Held ones wait for `recover`."""
     with _changing(endpoint):
         if endpoint.disabled_by:
-            Lane.objects.filter(pk=endpoint.pk).update(failing_since=None, gave_up=False, warned_at=None)
+            EndpointState.objects.filter(pk=endpoint.pk).update(failing_since=None, gave_up=False, warned_at=None)
         return changes.update(endpoint, {"disabled_by": ""}, ENABLED, actor)
 
 
 def delete_endpoint(endpoint: Endpoint, *, actor: Actor) -> None:
-    """Without its lane nothing more is sent. The deliveries go in the background."""
+    """Without its state nothing more is sent. The deliveries go in the background."""
     with _changing(endpoint):
         DELETED.record(actor, endpoint, before=audit.snapshot(endpoint, _AUDITED))
         Endpoint.objects.filter(pk=endpoint.pk).update(
             deleted_at=timezone.now(), secret="", previous_secret="", headers_json=""
         )
-        Lane.objects.filter(pk=endpoint.pk).delete()
+        EndpointState.objects.filter(pk=endpoint.pk).delete()
         endpoint.revisions.all().delete()
         jobs.run_soon(retention.remove_deleted_endpoints)
 

@@ -10,7 +10,7 @@ from tenants import changes
 from tenants.audit import SYSTEM
 from tenants.context import all_cities, city_context
 from webhooks.endpoints.editing import disable_endpoint
-from webhooks.models import Endpoint, Lane
+from webhooks.models import Endpoint, EndpointState
 
 WARN_AFTER = timedelta(hours=1)
 DISABLE_AFTER = timedelta(days=5)
@@ -18,10 +18,10 @@ DISABLE_AFTER = timedelta(days=5)
 
 def review_failing_endpoints() -> None:
     with all_cities():
-        lanes = list(Lane.objects.filter(_to_disable() | _to_warn()).select_related("endpoint"))
-    for lane in lanes:
-        with city_context(lane.municipality_id):
-            _review(lane.endpoint)
+        states = list(EndpointState.objects.filter(_to_disable() | _to_warn()).select_related("endpoint"))
+    for state in states:
+        with city_context(state.municipality_id):
+            _review(state.endpoint)
 
 
 def _failing_for(span: timedelta) -> models.Q:
@@ -40,14 +40,14 @@ def _to_disable() -> models.Q:
 @transaction.atomic
 def _review(endpoint: Endpoint) -> None:
     changes.lock(endpoint)
-    lane = Lane.objects.filter(pk=endpoint.pk)
-    if failing := lane.filter(_to_disable()).first():
+    state = EndpointState.objects.filter(pk=endpoint.pk)
+    if failing := state.filter(_to_disable()).first():
         disable_endpoint(endpoint, actor=SYSTEM, by=Endpoint.DisabledBy.FAILURES)
         _tell(endpoint, failing, "webhooks/mail/endpoint_disabled.txt")
-    elif failing := lane.filter(_to_warn()).first():
-        lane.update(warned_at=timezone.now())
+    elif failing := state.filter(_to_warn()).first():
+        state.update(warned_at=timezone.now())
         _tell(endpoint, failing, "webhooks/mail/endpoint_failing.txt")
 
 
-def _tell(endpoint: Endpoint, lane: Lane, template: str) -> None:
-    mail_about(endpoint.application, template, {"endpoint": endpoint, "since": lane.failing_since})
+def _tell(endpoint: Endpoint, state: EndpointState, template: str) -> None:
+    mail_about(endpoint.application, template, {"endpoint": endpoint, "since": state.failing_since})

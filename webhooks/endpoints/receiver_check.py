@@ -7,8 +7,8 @@ from django.utils.translation import gettext_lazy as _
 
 from tenants.audit import Action, Actor
 from webhooks.deliveries.resending import queue_test
+from webhooks.destinations.http.profiles import PROFILES
 from webhooks.models import Attempt, Delivery, Endpoint
-from webhooks.profiles import PROFILES
 
 CHECKED = Action("endpoint.checked", _("Receiver check started"))
 

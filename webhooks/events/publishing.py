@@ -13,11 +13,12 @@ from django.utils import timezone
 from apikeys import payloads
 from apikeys.auth.callers import Caller
 from tenants.context import current_city_id
+from tenants.db import clock
 from tenants.db.sql import Statement, rows
 from tenants.encryption import encrypt
 from tenants.errors import TooLarge
 from tenants.ids import new_id
-from webhooks.dispatch.wakeups import NOTIFY
+from webhooks.dispatch.wakeups import wake
 from webhooks.endpoints.who_receives_what import access_in_city
 from webhooks.events import catalog
 from webhooks.models import Delivery, Event, LiveUpdate
@@ -36,13 +37,15 @@ _INSERT_EVENTS = Statement(
     """,
     prepared=True,
 )
-_DELIVERIES = """
+_INSERT_DELIVERIES = Statement(
+    """
     INSERT INTO webhooks_delivery (municipality_id, failures, attempts, probe,
                                    id, endpoint_id, event_id, status, next_attempt_at)
     SELECT %(city)s, 0, '[]', '', new.*
     FROM ROWS(deliveries: id uuid, endpoint_id uuid, event_id uuid, status text, next_attempt_at timestamptz) new
-"""
-_INSERT_DELIVERIES = Statement(_DELIVERIES, postgresql=f"WITH new AS ({_DELIVERIES}) {NOTIFY}", prepared=True)
+    """,
+    prepared=True,
+)
 
 
 def publish(
@@ -147,7 +150,7 @@ def _insert(events: list[Event]) -> set[UUID]:
 
 
 def _fan_out(events: list[Event]) -> None:
-    accesses, now = access_in_city(livemode=events[0].livemode).values(), timezone.now()
+    accesses, now = access_in_city(livemode=events[0].livemode).values(), clock.now()
     receivers = {
         name: [(access.endpoint_id, access.verdict(name)) for access in accesses if access.subscribes_to(name)]
         for name in {event.type for event in events}
@@ -159,6 +162,8 @@ def _fan_out(events: list[Event]) -> None:
     ]
     if deliveries:
         _INSERT_DELIVERIES.run(city=current_city_id(), deliveries=rows(deliveries))
+    if woken := {endpoint_id for _id, endpoint_id, _event_id, _status, due_at in deliveries if due_at}:
+        wake(current_city_id(), woken, now)
 
 
 def _show_live(events: list[Event]) -> None:

@@ -5,7 +5,7 @@ from django.db import migrations, models
 import tenants.encryption
 import tenants.ids
 import tenants.isolation
-import webhooks.profiles
+import webhooks.destinations.http.profiles
 
 
 class Migration(migrations.Migration):
@@ -37,7 +37,7 @@ class Migration(migrations.Migration):
                 (
                     "profile",
                     models.CharField(
-                        choices=webhooks.profiles.profile_choices,
+                        choices=webhooks.destinations.http.profiles.profile_choices,
                         default="timestamped",
                         max_length=20,
                         verbose_name="profile",

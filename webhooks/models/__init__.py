@@ -1,5 +1,5 @@
 from webhooks.models.deliveries import DELIVERY_PREFIX, MISSED, Attempt, Delivery, Recovery
-from webhooks.models.dispatch import Heartbeat, Lane, Tally
+from webhooks.models.dispatch import EndpointState, Heartbeat, HourlyStatistics, Wakeup
 from webhooks.models.endpoints import ENDPOINT_PREFIX, Endpoint, Revision
 from webhooks.models.events import EVENT_PREFIX, Event, Feed, LiveUpdate, join_fields
 
@@ -11,13 +11,14 @@ __all__ = [
     "Attempt",
     "Delivery",
     "Endpoint",
+    "EndpointState",
     "Event",
     "Feed",
     "Heartbeat",
-    "Lane",
+    "HourlyStatistics",
     "LiveUpdate",
     "Recovery",
     "Revision",
-    "Tally",
+    "Wakeup",
     "join_fields",
 ]

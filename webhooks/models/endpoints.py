@@ -11,8 +11,8 @@ from apikeys.models import MODES, Application
 from tenants.encryption import EncryptedTextField
 from tenants.ids import new_id, public_id
 from tenants.isolation import TenantModel
-from webhooks import addresses
-from webhooks.profiles import DEFAULT_PROFILE, profile_choices
+from webhooks.destinations.http import addresses
+from webhooks.destinations.http.profiles import DEFAULT_PROFILE, profile_choices
 
 ENDPOINT_PREFIX = "we"
 

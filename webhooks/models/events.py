@@ -9,7 +9,7 @@ from tenants.encryption import EncryptedTextField
 from tenants.ids import new_id, public_id
 from tenants.isolation import TenantModel, city_field
 from tenants.times import rfc3339
-from webhooks.profiles import Message
+from webhooks.destinations.interface import Message
 
 EVENT_PREFIX = "evt"
 

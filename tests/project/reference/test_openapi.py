@@ -12,8 +12,8 @@ from project.reference.examples import EXAMPLES
 from tests.support.factories import error_of
 from tests.support.processes import ROOT
 from tests.support.webhooks import publish_in, send_due, subscribe
+from webhooks.destinations.http.profiles import PROFILES
 from webhooks.events import catalog
-from webhooks.profiles import PROFILES
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from tests.support.factories import ACTOR, in_days, make_api, make_application, 
 from tests.support.receiver import answer
 from tests.support.webhooks import SESSION, fail, make_endpoint, publish_in, send_due
 from webhooks.endpoints.editing import disable_endpoint, enable_endpoint
-from webhooks.models import Tally
+from webhooks.models import HourlyStatistics
 
 URL = "https://127.0.0.1/hook"
 
@@ -77,8 +77,8 @@ def test_the_charts_add_up_attempts_by_outcome(in_city, administrator, operator,
     for _ in range(3):
         publish_in(in_city)
     send_due()
-    Tally.objects.create(endpoint=endpoint, hour=in_days(-10), succeeded=1000, failed=1)
-    Tally.objects.create(endpoint=endpoint, hour=in_days(-31), succeeded=7)
+    HourlyStatistics.objects.create(endpoint=endpoint, hour=in_days(-10), succeeded=1000, failed=1)
+    HourlyStatistics.objects.create(endpoint=endpoint, hour=in_days(-31), succeeded=7)
 
     text = text_of(administrator.get("/admin/"))
 

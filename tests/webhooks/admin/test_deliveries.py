@@ -12,7 +12,7 @@ from tests.support.webhooks import SESSION, deliveries_of, fail, make_endpoint, 
 from webhooks.admin.deliveries import DeliveryAdmin
 from webhooks.admin.explanations import explain
 from webhooks.deliveries import log
-from webhooks.dispatch.failures import Failure
+from webhooks.destinations.interface import Failure
 
 LOG = "/admin/webhooks/delivery/"
 URL = "https://127.0.0.1/hook"

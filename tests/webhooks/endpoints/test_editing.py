@@ -19,10 +19,10 @@ from tests.support.webhooks import (
     send_due,
     subscribe,
 )
-from webhooks.custom_headers import check_headers
 from webhooks.deliveries import retention
 from webhooks.deliveries.recovery import recover_endpoint
-from webhooks.dispatch import transport
+from webhooks.destinations.http import transport
+from webhooks.destinations.http.custom_headers import check_headers
 from webhooks.models import Endpoint
 
 URL = "http://127.0.0.1/hook"  # only saved

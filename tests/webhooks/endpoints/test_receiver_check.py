@@ -9,7 +9,7 @@ from tests.support.factories import error_of
 from tests.support.processes import free_port
 from tests.support.receiver import answer
 from tests.support.webhooks import log_of, send_due, subscribe
-from webhooks.models import Lane, Tally
+from webhooks.models import EndpointState, HourlyStatistics
 
 
 def standard(request, secret):
@@ -103,8 +103,13 @@ def test_it_leaves_health_log_and_feed_alone_and_is_never_retried(city, vendor, 
     assert len(receiver.requests) == 3
     assert log_of(vendor, endpoint) == vendor.get("events").json()["data"] == []
     with city_context(city):
-        lane = Lane.objects.get()
-        assert (lane.last_failure_at, lane.failing_since, lane.gave_up, Tally.objects.count()) == (None, None, False, 0)
+        state = EndpointState.objects.get()
+        assert (state.last_failure_at, state.failing_since, state.gave_up, HourlyStatistics.objects.count()) == (
+            None,
+            None,
+            False,
+            0,
+        )
 
 
 def test_the_report_is_the_latest_and_a_disabled_endpoint_can_be_checked(vendor, receiver):

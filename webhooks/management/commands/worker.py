@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from tenants.management.base import StadttorCommand, add_workers_argument
-from webhooks.dispatch.cluster import run_cluster
+from webhooks.worker.cluster import run_cluster
 
 
 class Command(StadttorCommand):

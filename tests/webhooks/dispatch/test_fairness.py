@@ -1,4 +1,4 @@
-"""How the dispatcher shares itself out: between cities, per endpoint, and between workers."""
+"""How the send loop shares itself out: between cities, per endpoint, and between workers."""
 
 import threading
 import time
@@ -21,8 +21,8 @@ from tests.support.webhooks import (
     statuses_of,
     subscribe,
 )
-from webhooks.dispatch import batches, claims, results
-from webhooks.dispatch.fairness import Turns
+from webhooks.dispatch import claiming, loading, recording
+from webhooks.dispatch.fairness import RoundRobin
 
 
 class Crowd:
@@ -39,7 +39,7 @@ class Crowd:
         answer(self.status)(handler)
 
 
-def test_w14_one_citys_hanging_backlog_does_not_hold_up_another(processes, city, other_city, vendor, receivers):
+def test_one_citys_hanging_backlog_does_not_hold_up_another(processes, city, other_city, vendor, receivers):
     hanging, healthy = receivers(hang), receivers()
     for _ in range(50):
         subscribe(vendor, hanging.url, profile="simple")
@@ -69,7 +69,7 @@ def test_a_failing_endpoint_gets_one_request_at_a_time_until_it_answers(city, ve
         assert max(crowd.sizes) == 1 if status == 500 else 1 < max(crowd.sizes) <= 16
 
 
-def test_parallel_drains_send_each_delivery_once(transactional_db, city, vendor, receiver):
+def test_parallel_loops_send_each_delivery_once(transactional_db, city, vendor, receiver):
     for number in range(6):
         subscribe(vendor, f"{receiver.url}/{number}")
     publish_many(vendor, 100)
@@ -80,21 +80,21 @@ def test_parallel_drains_send_each_delivery_once(transactional_db, city, vendor,
     assert statuses_of(city) == ["succeeded"] * 600
 
 
-def test_a_backlog_stays_with_the_drain_that_began_it_but_a_new_event_is_anybodys(city, other_city, receiver):
+def test_a_backlog_stays_with_the_loop_that_began_it_but_a_new_event_is_anybodys(city, other_city, receiver):
     begun, idle = make_endpoint(city, receiver.url), make_endpoint(other_city, receiver.url)
     publish_in(city)
     with all_cities():
         for endpoint in (begun, idle):
-            results.record("first", {lane: [] for lane in claims.lease("first", [endpoint.id])})
+            recording.record("first", {queue: queue.report(0) for queue in claiming.lease("first", [endpoint.id])})
     publish_in(other_city)
 
     def order_for(holder):
         with all_cities():
-            return [lane.endpoint_id for lane in Turns().in_order(claims.due_lanes(holder)) if lane.is_free]
+            return [due.endpoint_id for due in RoundRobin().in_order(claiming.due_endpoints(holder)) if due.is_free]
 
     assert order_for("first") == [begun.id, idle.id]
     assert order_for("second") == [idle.id, begun.id]
-    with time_machine.travel(timezone.now() + claims.LEASE):  # the first may be gone
+    with time_machine.travel(timezone.now() + claiming.LEASE):  # the first may be gone
         assert order_for("second") == [begun.id, idle.id]
 
 
@@ -122,7 +122,7 @@ def test_a_worker_that_lost_its_lease_overwrites_nothing(transactional_db, city,
 
 def test_a_slow_database_does_not_stop_all_sending(city, receiver, monkeypatch):
     """A batch may be stale by the time it is loaded."""
-    loads, access_of = [], batches.access_of
+    loads, access_of = [], loading.access_of
 
     def slowly(endpoint_ids):
         loads.append(endpoint_ids)
@@ -132,7 +132,7 @@ def test_a_slow_database_does_not_stop_all_sending(city, receiver, monkeypatch):
 
     make_endpoint(city, receiver.url)
     publish_in(city)
-    monkeypatch.setattr(batches, "access_of", slowly)
+    monkeypatch.setattr(loading, "access_of", slowly)
 
     send_due()
 

@@ -1,7 +1,8 @@
-"""django-q2's ORM broker, plus a drain task whenever a delivery is due. No row is written for a drain."""
+"""django-q2's ORM broker, plus a send loop as a task whenever a delivery is due. No row is written for that task."""
 
 import mmap
 import os
+import random
 import socket
 import time
 import uuid
@@ -13,9 +14,11 @@ from django_q.brokers.orm import ORM
 from django_q.signing import SignedPackage
 
 from tenants.context import all_cities
-from webhooks.dispatch import claims
-from webhooks.dispatch.drain import drain
+from tenants.db import clock
+from tenants.runtime.processes import on_one_core
+from webhooks.dispatch import claiming
 from webhooks.dispatch.lifecycle import stop, surviving_outages
+from webhooks.dispatch.loop import run_send_loop
 from webhooks.dispatch.wakeups import Listener
 from webhooks.models import Heartbeat
 
@@ -54,16 +57,18 @@ class Receipt(NamedTuple):
 
     slot: int
     row_id: int | None = None
-    """A drain has none."""
+    """A send loop has none."""
 
 
-class DrainBroker(ORM):
-    """Drains and ordinary tasks each have their own slots, so neither starves the other and nothing is prefetched."""
+class Broker(ORM):
+    """Send loops and ordinary tasks have separate slots, so neither starves the other and nothing is prefetched."""
 
-    def __init__(self, *, drains: int, tasks: int) -> None:
+    def __init__(self, *, loops: int, tasks: int) -> None:
         super().__init__()
-        self.drains, self.tasks = Slots(drains), Slots(tasks)
+        self.loops, self.tasks = Slots(loops), Slots(tasks)
         self._name = f"{socket.gethostname()}:{os.getpid()}"
+        # Drawn by chance, so that the workers on one host spread over its cores. Their process ids may be equal.
+        self._first_core = random.randrange(2**16)
         self._listener = Listener()
         self._tasks_at = self._heartbeat_at = 0.0
 
@@ -73,12 +78,12 @@ class DrainBroker(ORM):
             if task := self._next_task():
                 return task
             self._wait()
-            return self._next_drain()
+            return self._next_loop()
         return None
 
     def acknowledge(self, receipt: Receipt) -> None:
         if receipt.row_id is None:
-            self.drains.free(receipt.slot)
+            self.loops.free(receipt.slot)
             return
         self.tasks.free(receipt.slot)
         with surviving_outages():
@@ -92,7 +97,7 @@ class DrainBroker(ORM):
 
     def _beat(self) -> None:
         if time.monotonic() >= self._heartbeat_at:
-            Heartbeat(self._name, timezone.now()).save()
+            Heartbeat(self._name, clock.now()).save()
             self._heartbeat_at = time.monotonic() + HEARTBEAT.total_seconds()
 
     def _next_task(self) -> list[tuple[Receipt, str]] | None:
@@ -104,29 +109,34 @@ class DrainBroker(ORM):
         return None
 
     def _wait(self) -> None:
-        if self.drains.in_use:  # a running drain listens for itself
+        if self.loops.in_use:  # a running loop listens for itself
             self._listener.close()
             time.sleep(_BUSY_SECONDS)
         else:
             self._listener.wait(_BUSY_SECONDS if self.tasks.in_use else _IDLE_SECONDS)
 
-    def _next_drain(self) -> list[tuple[Receipt, str]] | None:
-        if not self.drains.has_room or stop.is_set():
+    def _next_loop(self) -> list[tuple[Receipt, str]] | None:
+        if not self.loops.has_room or stop.is_set():
             return None
         with all_cities():
-            # A further drain is worth starting only for what the running ones have left waiting.
-            due = claims.due_lanes(overdue=timedelta(seconds=_BUSY_SECONDS if self.drains.in_use else 0))
-        if not any(lane.is_free for lane in due):
+            # A further loop is worth starting only for what the running ones have left waiting.
+            due = claiming.due_endpoints(overdue=timedelta(seconds=_BUSY_SECONDS if self.loops.in_use else 0))
+        if not any(endpoint.is_free for endpoint in due):
             return None
-        slot = self.drains.take()
+        slot = self.loops.take()
         task = {
             "id": uuid.uuid4().hex,
-            "name": "drain",
-            "func": drain,
-            "args": (),
-            "kwargs": {"core": os.getpid() + slot},  # neighbouring cores for one cluster's drains
+            "name": "send loop",
+            "func": _send_on_one_core,
+            "args": (self._first_core + slot,),
+            "kwargs": {},
             "started": timezone.now(),
             "timeout": _NO_TIMEOUT,
             "ack_failure": True,
         }
         return [(Receipt(slot), SignedPackage.dumps(task))]
+
+
+def _send_on_one_core(core: int) -> None:
+    with on_one_core(core):
+        run_send_loop()

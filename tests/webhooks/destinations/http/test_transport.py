@@ -12,7 +12,7 @@ import trustme
 from tests.support.processes import free_port
 from tests.support.receiver import answer, hang
 from tests.support.webhooks import deliveries_of, make_endpoint, publish_in, send_due
-from webhooks.profiles import PROFILES
+from webhooks.destinations.http.profiles import PROFILES
 
 
 def raw(start, again=b"", pause=0):
@@ -60,7 +60,7 @@ def authority(settings, tmp_path):
     return made
 
 
-def test_w3_unknown_host(city, monkeypatch):
+def test_unknown_host(city, monkeypatch):
     def unknown(*arguments, **options):
         raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
 
@@ -70,12 +70,12 @@ def test_w3_unknown_host(city, monkeypatch):
     assert failure_at(city, "https://unknown.example/hook") == "unknown_host"
 
 
-def test_w3_closed_port(city):
+def test_closed_port(city):
     assert failure_at(city, f"http://127.0.0.1:{free_port()}/") == "connection_refused"
 
 
 @pytest.mark.parametrize("error", ["certificate_expired", "certificate_wrong_host", "certificate_untrusted"])
-def test_w3_bad_certificate(city, receivers, authority, error):
+def test_bad_certificate(city, receivers, authority, error):
     certificates = {
         "certificate_expired": authority.issue_cert("127.0.0.1", not_after=datetime(2020, 1, 1, tzinfo=UTC)),
         "certificate_wrong_host": authority.issue_cert("other.example"),
@@ -104,7 +104,7 @@ def test_the_ca_bundle_is_trusted_and_the_tls_connection_is_kept(city, receivers
 
 
 @pytest.mark.parametrize("code", [301, 302, 307])
-def test_w7_a_redirect_is_a_failure_and_is_not_followed(city, receivers, code):
+def test_a_redirect_is_a_failure_and_is_not_followed(city, receivers, code):
     second = receivers()
     make_endpoint(city, receivers(answer(code, Location=second.url)).url)
 
@@ -113,7 +113,7 @@ def test_w7_a_redirect_is_a_failure_and_is_not_followed(city, receivers, code):
     assert (status, attempt["response_status"], second.requests) == ("pending", code, [])
 
 
-def test_w8_any_2xx_succeeds_and_each_answer_goes_to_its_own_delivery(city, receiver):
+def test_any_2xx_succeeds_and_each_answer_goes_to_its_own_delivery(city, receiver):
     make_endpoint(city, receiver.url)
     hints = b"HTTP/1.1 103 Early Hints\r\nLink: </style.css>\r\n\r\n"
     receiver.script = [
@@ -143,7 +143,7 @@ def test_w8_any_2xx_succeeds_and_each_answer_goes_to_its_own_delivery(city, rece
     ],
     ids=["binary", "endless", "endless chunk", "gzip"],
 )
-def test_w9_any_body_gives_a_short_clean_excerpt_in_flat_memory(city, receivers, behaviour, excerpt):
+def test_any_body_gives_a_short_clean_excerpt_in_flat_memory(city, receivers, behaviour, excerpt):
     make_endpoint(city, receivers(behaviour).url)
 
     tracemalloc.start()
@@ -174,7 +174,7 @@ def short_deadline(monkeypatch):
     [hang, raw(b"HTTP/1.1 200 OK\r\nSlow: ", b"x", 0.05), raw(b"", b"HTTP/1.1 100 Continue\r\n\r\n", 0.05)],
     ids=["silence", "dripping", "endless continue"],
 )
-def test_w10_an_attempt_ends_at_its_deadline(city, receivers, authority, short_deadline, behaviour):
+def test_an_attempt_ends_at_its_deadline(city, receivers, authority, short_deadline, behaviour):
     for certificate in (None, authority.issue_cert("127.0.0.1")):
         make_endpoint(city, receivers(behaviour, certificate).url)
     publish_in(city)
@@ -187,12 +187,12 @@ def test_w10_an_attempt_ends_at_its_deadline(city, receivers, authority, short_d
     ] * 2
 
 
-def test_w10_a_silent_tls_handshake_ends_at_the_deadline(city, short_deadline):
+def test_a_silent_tls_handshake_ends_at_the_deadline(city, short_deadline):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         assert failure_at(city, f"https://127.0.0.1:{silent.getsockname()[1]}/") == "timeout"
 
 
-def test_w11_no_cookie_is_sent_and_a_closed_connection_wastes_no_attempt(city, receiver):
+def test_no_cookie_is_sent_and_a_closed_connection_wastes_no_attempt(city, receiver):
     make_endpoint(city, receiver.url)
     closes_as_it_is_taken_up = then_close(raw(b""))
     receiver.script = [then_close(answer(Set_Cookie="session=1")), answer(), closes_as_it_is_taken_up]

@@ -19,10 +19,11 @@ from django_q.cluster import Sentinel
 from django_q.scheduler import scheduler
 
 from tenants.runtime.processes import end_with_parent, on_stop_signal
-from webhooks.dispatch import transport
-from webhooks.dispatch.broker import DrainBroker
+from webhooks.destinations.http import transport
+from webhooks.destinations.http.connections import tls_context
+from webhooks.destinations.http.profiles import PROFILES
 from webhooks.dispatch.lifecycle import Flag, stop
-from webhooks.profiles import PROFILES
+from webhooks.worker.broker import Broker
 
 logger = logging.getLogger(__name__)
 
@@ -32,14 +33,14 @@ _SCHEDULER_SECONDS = 15
 _RECYCLED = -2
 
 
-def run_cluster(drains: int) -> bool:
+def run_cluster(loops: int) -> bool:
     """Run until told to stop. False if a child died: queues may then be locked for good, so only a restart helps."""
     with suppress(ValueError, OSError):  # a connection per receiver
         _soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 65536), hard))
     stop.renew()  # `serve` forks each cluster from one process, so the last one's flag is still set
-    transport.adapter()  # loads the trusted roots before the fork, so that no first delivery waits for them
-    cluster = _Cluster(DrainBroker(drains=drains, tasks=_TASK_WORKERS))
+    tls_context(transport.default_tls())  # loads the roots before the fork, so that no first delivery waits for them
+    cluster = _Cluster(Broker(loops=loops, tasks=_TASK_WORKERS))
     on_stop_signal(stop.set)  # the children inherit this, so a signal to the whole group kills no task
     parent = os.getpid()
     os.register_at_fork(after_in_child=lambda: end_with_parent(parent, signal.SIGKILL))
@@ -51,9 +52,9 @@ def run_cluster(drains: int) -> bool:
 
 
 class _Cluster(Sentinel):
-    def __init__(self, broker: DrainBroker) -> None:
+    def __init__(self, broker: Broker) -> None:
         super().__init__(stop, Flag(), uuid.uuid4(), broker, start=False)
-        self.pool_size = broker.drains.size + broker.tasks.size
+        self.pool_size = broker.loops.size + broker.tasks.size
         self.event_out = stop
 
     @property

@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import NamedTuple
+from urllib.parse import quote
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -21,6 +22,7 @@ _SECONDS_TO_RESOLVE_ON_SAVE = 3
 _GLOBAL_IPV6 = ip_network("2000::/3")
 _SPECIAL = [ip_network(n) for n in ("2001::/23", "2002::/16", "3fff::/20", "192.0.0.0/24", "192.88.99.0/24")]
 _HOST_NAME = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?")
+_NEEDS_ENCODING = re.compile(r"[^A-Za-z0-9._~!$&'()*+,;=:@/?%-]|%(?![0-9A-Fa-f]{2})")  # by RFC 3986
 _ENDS_IN_A_NUMBER = re.compile(r"(.*\.)?([0-9]+|0x[0-9a-f]*)\.?")
 
 
@@ -32,15 +34,16 @@ class CheckedUrl(str):
     """It has just passed `check_url`, and is not looked up again."""
 
 
-class Destination(NamedTuple):
+class Url(NamedTuple):
     scheme: str
     host: str
     port: int
     path: str
+    """With the query, as it was saved."""
 
 
 @lru_cache(maxsize=4096)
-def parse(url: str) -> Destination:
+def parse(url: str) -> Url:
     """Refuses every spelling on which URL parsers disagree."""
     if len(url) > MAX_URL_LENGTH:
         raise AddressRefused(_("The URL may be at most %(n)d characters long.") % {"n": MAX_URL_LENGTH})
@@ -58,7 +61,9 @@ def parse(url: str) -> Destination:
     is_name = _HOST_NAME.fullmatch(host) and len(host) <= 253 and not _ENDS_IN_A_NUMBER.fullmatch(host)
     if not is_name and not _literal(host):
         raise AddressRefused(_("The host must be a name, or an IP address written in the usual way."))
-    return Destination(parts.scheme, host, parts.port or (443 if parts.scheme == "https" else 80), parts.request_uri)
+    # `check_url` refuses what has to be encoded, but version 1.0.0 saved it.
+    path = _NEEDS_ENCODING.sub(lambda found: quote(found[0]), _path_of(url))
+    return Url(parts.scheme, host, parts.port or (443 if parts.scheme == "https" else 80), path)
 
 
 def check_url(url: str) -> CheckedUrl:
@@ -66,6 +71,11 @@ def check_url(url: str) -> CheckedUrl:
     if isinstance(url, CheckedUrl):
         return url
     scheme, host, _port, _path = parse(url)
+    if found := _NEEDS_ENCODING.search(_path_of(url)):
+        raise AddressRefused(
+            _("The URL is sent exactly as it is saved, so write “%(character)s” in it as %(encoded)s.")
+            % {"character": found[0], "encoded": quote(found[0])}
+        )
     try:
         resolve(scheme, host, _SECONDS_TO_RESOLVE_ON_SAVE)
     except OSError:
@@ -80,6 +90,12 @@ def resolve(scheme: str, host: str, seconds: float) -> list[str]:
     for address in addresses:
         _check(scheme, ip_address(address))
     return addresses
+
+
+def _path_of(url: str) -> str:
+    """Cut out of the text, because a parser would tidy it up."""
+    after_host = re.sub(r"^[^/]*//[^/?#]*", "", url).partition("#")[0]
+    return "/" + after_host.removeprefix("/")
 
 
 def _check(scheme: str, address: IPv4Address | IPv6Address) -> None:

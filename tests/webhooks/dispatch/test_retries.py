@@ -28,7 +28,7 @@ from tests.support.webhooks import (
     subscribe,
 )
 from webhooks.deliveries.recovery import continue_recoveries
-from webhooks.dispatch.attempts import requested_wait
+from webhooks.destinations.http.destination import requested_wait
 from webhooks.endpoints.health import review_failing_endpoints
 from webhooks.models import Endpoint
 
@@ -62,7 +62,7 @@ def fail_for_good(city, clock):
 @pytest.mark.parametrize(
     ("profile", "waits"), [("timestamped", [1, 5, 30, 120, 360, 720, 1440, 1440]), ("simple", [1, 5, 30])]
 )
-def test_w4_the_schedule_is_followed_to_its_end(city, vendor, receivers, clock, profile, waits):
+def test_the_schedule_is_followed_to_its_end(city, vendor, receivers, clock, profile, waits):
     receiver = receivers(answer(403, b"no"))
     endpoint = subscribe(vendor, receiver.url, profile=profile)
     publish_in(city)
@@ -103,7 +103,7 @@ def test_a_retry_brings_the_attempt_forward_and_the_schedule_goes_on(city, vendo
         (10**14, 60),
     ],
 )
-def test_w16_retry_after_lengthens_the_wait_up_to_an_hour(city, vendor, receivers, status, value, minutes):
+def test_retry_after_lengthens_the_wait_up_to_an_hour(city, vendor, receivers, status, value, minutes):
     subscribe(vendor, receivers(answer(status, Retry_After=value)).url)
     publish_in(city)
 
@@ -120,7 +120,7 @@ def test_any_retry_after_asks_for_between_nothing_and_an_hour(value):
     assert timedelta() <= requested_wait(value, NOW) <= timedelta(hours=1)
 
 
-def test_w15_what_was_held_while_disabled_is_sent_once_by_recover(city, vendor, receiver):
+def test_what_was_held_while_disabled_is_sent_once_by_recover(city, vendor, receiver):
     path = subscribe(vendor, receiver.url)["path"]
     vendor.patch(path, {"status": "disabled"})
     events = [publish_in(city).public_id for _ in range(3)]
@@ -170,9 +170,7 @@ def test_a_large_recovery_goes_on_in_the_background(city, vendor, receiver, monk
     assert statuses_of(city) == ["pending"] * 10
 
 
-def test_w17_an_endpoint_is_disabled_while_mail_is_down_and_the_mail_follows(
-    city, receivers, clock, settings, mailoutbox
-):
+def test_an_endpoint_is_disabled_while_mail_is_down_and_the_mail_follows(city, receivers, clock, settings, mailoutbox):
     working, settings.EMAIL_BACKEND = settings.EMAIL_BACKEND, "django.core.mail.backends.smtp.EmailBackend"
     settings.STADTTOR_SENDS_MAIL, settings.EMAIL_HOST, settings.EMAIL_PORT = True, "127.0.0.1", free_port()
     administrator = make_member(city)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from tenants.context import city_context
 from tests.support.webhooks import log_of, publish_in, send_due, subscribe
-from webhooks.addresses import AddressRefused, check_url, parse
+from webhooks.destinations.http.addresses import AddressRefused, check_url, parse
 from webhooks.models import Endpoint
 
 PUBLIC, ALSO_PUBLIC = "93.184.215.14", "2606:2800:21f:cb07::1"
@@ -52,7 +52,7 @@ def errors_of_an_event_and_a_test(city, vendor, endpoint):
     return [attempt["error"] for delivery in log_of(vendor, endpoint) for attempt in delivery["attempts"]]
 
 
-def test_w12_a_private_or_oddly_spelt_host_cannot_be_saved(vendor):
+def test_a_private_or_oddly_spelt_host_cannot_be_saved(vendor):
     path = subscribe(vendor, "https://vendor.example/")["path"]
     urls = [f"https://{host}/" for host in PRIVATE_HOSTS + ODD_HOSTS]
 
@@ -62,7 +62,7 @@ def test_w12_a_private_or_oddly_spelt_host_cannot_be_saved(vendor):
 
 
 @pytest.mark.parametrize("answers", [["127.0.0.1"], [PUBLIC, "10.0.0.1"], ["::ffff:127.0.0.1"]])
-def test_w12_a_host_that_turns_private_after_saving_is_never_connected_to(city, vendor, network, answers):
+def test_a_host_that_turns_private_after_saving_is_never_connected_to(city, vendor, network, answers):
     endpoint = subscribe(vendor, "https://vendor.example/")
 
     network.answers = answers
@@ -73,7 +73,7 @@ def test_w12_a_host_that_turns_private_after_saving_is_never_connected_to(city, 
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "127.1", "2130706433", "[::ffff:127.0.0.1]", "a@vendor.example"])
-def test_w12_sending_applies_the_rule_to_whatever_is_stored(city, vendor, network, host):
+def test_sending_applies_the_rule_to_whatever_is_stored(city, vendor, network, host):
     endpoint = subscribe(vendor, "https://vendor.example/")
     publish_in(city)
     with city_context(city):

@@ -82,7 +82,7 @@ def test_simple_profile_under_another_brand(city, vendor, receiver, settings):
 
 
 @pytest.mark.parametrize("profile", ["timestamped", "simple"])
-def test_w6_both_attempts_carry_the_same_bytes_with_values_and_order_kept(vendor, receiver, profile):
+def test_both_attempts_carry_the_same_bytes_with_values_and_order_kept(vendor, receiver, profile):
     endpoint = subscribe(vendor, receiver.url, profile=profile)
     data = (
         '{"z":"Görlitz, Łódź, 5 €, 🚌","object":"x","id":"1","n":9007199254740993,"p":0.10000000000000000001,"a":1.50}'
@@ -102,7 +102,7 @@ def test_w6_both_attempts_carry_the_same_bytes_with_values_and_order_kept(vendor
         assert accepts_as_in_the_manual(request, endpoint["secret"])
 
 
-def test_w5_a_resend_has_the_same_event_id_and_a_fresh_signature(city, vendor, receiver):
+def test_a_resend_has_the_same_event_id_and_a_fresh_signature(city, vendor, receiver):
     secret = subscribe(vendor, receiver.url)["secret"]
     event = publish_in(city)
     send_due()

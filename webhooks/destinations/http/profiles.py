@@ -8,23 +8,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, NamedTuple
-from uuid import UUID
 
 import msgspec
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
+from webhooks.destinations.interface import Message
+
 SECRET_PREFIX = "whsec_"
-
-
-class Message(NamedTuple):
-    id: str
-    type: str
-    livemode: bool
-    created_at: str
-    municipality_id: UUID
-    data: str
-    """JSON text, sent as it is."""
 
 
 class Secret:

@@ -9,57 +9,54 @@ import time
 from contextlib import suppress
 from typing import Self
 
-_TICK = 0.05
+_TICK_SECONDS = 0.05
 
-_flights: dict[int, "Flight"] = {}
+_running: set["Deadline"] = set()
 _lock = threading.Lock()
 _watching = False
 
 
-class Flight:
-    """The attempt that this thread is making."""
+class Deadline:
+    """Inside its `with` block, the watchdog shuts `socket` down once the time is up."""
 
     def __init__(self, seconds: float) -> None:
-        self.deadline = time.monotonic() + seconds
+        self.ends_at = time.monotonic() + seconds
         self.socket: socket.socket | None = None
-        self.cut_off = False
-        self.opened_connection = False
-        self.needs_new_connection = False
+        self.has_cut_off = False
 
     def __enter__(self) -> Self:
         global _watching
         with _lock:
-            _flights[threading.get_ident()] = self
+            _running.add(self)
             start, _watching = not _watching, True
         if start:
             threading.Thread(target=_watch, daemon=True).start()
         return self
 
     def __exit__(self, *error: object) -> None:
-        del _flights[threading.get_ident()]
+        _running.remove(self)
 
     @property
     def seconds_left(self) -> float:
-        return max(self.deadline - time.monotonic(), 0.001)
+        return max(self.ends_at - time.monotonic(), 0.001)
 
-
-def current_flight() -> Flight:
-    return _flights[threading.get_ident()]
+    def shorten(self, seconds_left: float) -> None:
+        self.ends_at = min(self.ends_at, time.monotonic() + seconds_left)
 
 
 def _watch() -> None:
-    """Ends when nothing is in flight, so that an idle worker sleeps."""
+    """Ends when no attempt is running, so that an idle worker sleeps."""
     global _watching
     while True:
-        time.sleep(_TICK)
+        time.sleep(_TICK_SECONDS)
         with _lock:
-            if not (flights := list(_flights.copy().values())):
+            if not (deadlines := _running.copy()):
                 _watching = False
                 return
         now = time.monotonic()
-        for flight in flights:
-            if flight.deadline <= now and flight.socket and not flight.cut_off:
-                flight.cut_off = True
+        for deadline in deadlines:
+            if deadline.ends_at <= now and (overdue := deadline.socket):
+                deadline.has_cut_off = True
                 with suppress(OSError):
                     # The plain socket's method, as the TLS one would pull its state from under the reader.
-                    socket.socket.shutdown(flight.socket, socket.SHUT_RDWR)
+                    socket.socket.shutdown(overdue, socket.SHUT_RDWR)

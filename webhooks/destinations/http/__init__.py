@@ -1,0 +1,10 @@
+"""Signed webhooks over HTTP.
+
+destination     signs a message, posts it, and reads the answer as a result
+profiles        the body, the signature headers and the retry schedule of each profile
+custom_headers  the headers that an endpoint may add
+addresses       the address rule: where a request may go
+transport       one POST within its deadline, with `deadlines` and `errors`
+connections     opening a connection, and posting on it; `responses` reads the answer's head
+pool            the connections that are kept for the next request
+"""

@@ -1,0 +1,74 @@
+"""What the send loop and a destination know of each other."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import NamedTuple, Protocol
+from uuid import UUID
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+
+class Message(NamedTuple):
+    id: str
+    type: str
+    livemode: bool
+    created_at: str
+    municipality_id: UUID
+    data: str
+    """JSON text, sent as it is."""
+
+
+class Failure(models.TextChoices):
+    """Why an attempt got no answer."""
+
+    ADDRESS_NOT_ALLOWED = "address_not_allowed", _("The address is not allowed")
+    UNKNOWN_HOST = "unknown_host", _("The host name is unknown")
+    CONNECTION_REFUSED = "connection_refused", _("The connection was refused")
+    UNREACHABLE = "unreachable", _("The server cannot be reached")
+    CERTIFICATE_EXPIRED = "certificate_expired", _("The certificate has expired")
+    CERTIFICATE_WRONG_HOST = "certificate_wrong_host", _("The certificate is for another host")
+    CERTIFICATE_UNTRUSTED = "certificate_untrusted", _("The certificate is not trusted")
+    TLS_FAILED = "tls_failed", _("No encrypted connection could be made")
+    CONNECTION_CLOSED = "connection_closed", _("The connection was closed without an answer")
+    INVALID_RESPONSE = "invalid_response", _("The answer was not HTTP")
+    TIMEOUT = "timeout", _("No answer in time")
+    INTERNAL_ERROR = "internal_error", _("A fault in the sender")
+
+
+class Result(NamedTuple):
+    """What became of one request, and so of every message in it."""
+
+    accepted: bool
+    status: int | None = None
+    """The receiver's status code, for the log."""
+    excerpt: str | None = None
+    """The start of its answer, for the log, without credentials."""
+    failure: Failure | None = None
+    retry_after: timedelta = timedelta()
+    """How long the receiver asks the sender to wait."""
+    overloaded: bool = False
+    """The wait is meant for all messages, and not only for these."""
+
+
+class Limits(NamedTuple):
+    """What an endpoint's configuration and its kind of destination allow. The scheduling policy stays within it."""
+
+    retry_waits: tuple[timedelta, ...]
+    """The wait after a delivery's first failure, its second, and so on."""
+    max_requests: int = 16
+    """Open at one time, across all workers."""
+    batch_size: int = 1
+    """Messages in one request."""
+
+
+class Destination(Protocol):
+    """Made from one `EndpointConfig`, and kept until that changes. Making it must not fail or wait."""
+
+    limits: Limits
+
+    def send(self, messages: Sequence[Message], probe: str = "") -> Result:
+        """Make one request, within a deadline. Several threads call this at once, and none may use the database.
+
+        `probe` is a `Delivery.Probe` if the message belongs to a receiver check.
+        """

@@ -1,0 +1,86 @@
+"""Claiming: find the endpoints that have something due, and lease some of them.
+
+A claim leases the endpoint, not each delivery. That makes the cap on open requests exact across workers, and
+spares every delivery a write. A crashed worker's lease just runs out.
+"""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import NamedTuple
+from uuid import UUID
+
+from tenants.db import clock
+from tenants.db.sql import Statement
+from webhooks.dispatch.queues import EndpointQueue
+from webhooks.dispatch.scheduling import Schedule
+
+LEASE = timedelta(seconds=15)
+
+# An endpoint is due by its own row, or because of a wake-up. Both are found by index, so one that waits is not visited.
+# `woken` steps from each endpoint's first wake-up to the next endpoint's, however many each of them has.
+_DUE = Statement(
+    """
+    WITH RECURSIVE woken (endpoint_id) AS (
+        SELECT (SELECT endpoint_id FROM webhooks_wakeup WHERE due_at <= %(due_by)s ORDER BY endpoint_id LIMIT 1)
+        UNION ALL
+        SELECT (SELECT endpoint_id FROM webhooks_wakeup WHERE due_at <= %(due_by)s AND endpoint_id > woken.endpoint_id
+                ORDER BY endpoint_id LIMIT 1)
+        FROM woken WHERE endpoint_id IS NOT NULL
+    ), due AS (
+        SELECT endpoint_id FROM woken
+        UNION SELECT endpoint_id FROM webhooks_endpointstate WHERE next_due_at <= %(due_by)s
+    )
+    SELECT state.endpoint_id, municipality_id, prefetch, concurrency,
+           leased_until <= %(now)s OR holder = %(holder)s AS is_free,
+           holder <> %(holder)s AND leased_until > %(lately)s AND coalesce(next_due_at <= leased_until, FALSE)
+               AS begun_by_another
+    FROM due CROSS JOIN webhooks_endpointstate state WHERE state.endpoint_id = due.endpoint_id
+    ORDER BY leased_until
+    """,
+    prepared=True,
+    by_index=True,
+)
+
+_LEASE = Statement(
+    """
+    UPDATE webhooks_endpointstate SET holder = %(holder)s, leased_until = %(until)s
+    WHERE endpoint_id = ANY(%(ids)s) AND (leased_until <= %(now)s OR holder = %(holder)s)
+    RETURNING endpoint_id, municipality_id, prefetch, concurrency, one_at_a_time, not_before
+    """,
+    postgresql="""
+    UPDATE webhooks_endpointstate SET holder = %(holder)s, leased_until = %(until)s
+    WHERE endpoint_id IN (
+        SELECT endpoint_id FROM webhooks_endpointstate
+        WHERE endpoint_id = ANY(%(ids)s) AND (leased_until <= %(now)s OR holder = %(holder)s)
+        FOR NO KEY UPDATE SKIP LOCKED
+    )
+    RETURNING endpoint_id, municipality_id, prefetch, concurrency, one_at_a_time, not_before
+    """,
+    prepared=True,
+    by_index=True,
+)
+
+
+class DueEndpoint(NamedTuple):
+    endpoint_id: UUID
+    city_id: UUID
+    prefetch: int
+    concurrency: int
+    is_free: bool
+    """Leased by nobody, or by the asker."""
+    begun_by_another: bool
+    """Another loop has lately worked on this backlog, and has a connection open for it."""
+
+
+def due_endpoints(holder: str = "nobody", overdue: timedelta = timedelta()) -> list[DueEndpoint]:
+    """The one that has gone unserved for longest comes first."""
+    now = clock.now()
+    return _DUE.fetch(DueEndpoint, holder=holder, now=now, due_by=now - overdue, lately=now - LEASE)
+
+
+def lease(holder: str, endpoint_ids: Iterable[UUID]) -> list[EndpointQueue]:
+    """An empty queue for each endpoint that no other loop has taken in the meantime."""
+    now = clock.now()
+    row_type = tuple[UUID, UUID, int, int, bool, datetime | None]
+    taken = _LEASE.fetch(row_type, holder=holder, now=now, until=now + LEASE, ids=list(endpoint_ids))
+    return [EndpointQueue(row[0], row[1], Schedule(*row[2:])) for row in taken]

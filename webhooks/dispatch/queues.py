@@ -1,0 +1,130 @@
+"""A leased endpoint's loaded deliveries, and the sender threads that work them off."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+from uuid import UUID
+
+from tenants.db import clock
+from webhooks.destinations.config import EndpointConfig
+from webhooks.destinations.interface import Limits, Result
+from webhooks.destinations.kinds import destination_for
+from webhooks.dispatch import scheduling
+from webhooks.dispatch.attempts import LoadedDelivery, Outcome, make_attempt
+from webhooks.dispatch.scheduling import Schedule
+
+FRESH_SECONDS = 0.25
+"""How long a decision on access is good for. A delivery that has not started by then is dropped, and loaded again."""
+
+
+class Load(NamedTuple):
+    """An endpoint's next deliveries."""
+
+    config: EndpointConfig
+    to_send: Sequence[LoadedDelivery]
+    not_to_send: Sequence[Outcome]
+    """Held or cancelled, which only has to be recorded."""
+    decided_at: float
+    """When access was read, by `time.monotonic`."""
+    on_request: bool
+    """Someone asked for these by hand, so they go although the endpoint rests."""
+
+
+class Report(NamedTuple):
+    """What a queue has for the database at one moment."""
+
+    outcomes: Sequence[Outcome]
+    schedule: Schedule
+
+
+class EndpointQueue:
+    """The loop's thread fills it and collects the outcomes. Sender threads call `send_all`, and nothing else."""
+
+    def __init__(self, endpoint_id: UUID, city_id: UUID, schedule: Schedule) -> None:
+        self.endpoint_id, self.city_id = endpoint_id, city_id
+        self.schedule = self.recorded_schedule = schedule
+        self.senders = 0
+        self.waiting: deque[LoadedDelivery] = deque()
+        self.unrecorded: list[Outcome] = []
+        self.in_hand: set[UUID] = set()
+        """The deliveries that are waiting, in flight or not yet recorded."""
+        self._lock = threading.Lock()
+        self._limits = Limits(retry_waits=())
+        self._load: Load
+        self._has_begun = False
+
+    @property
+    def config(self) -> EndpointConfig:
+        return self._load.config
+
+    def room_for_senders(self, share: int) -> int:
+        """How many more may start, if the endpoint's share of the loop's connections is this large."""
+        return min(scheduling.max_requests(self._limits, self.schedule), share) - self.senders
+
+    def fill(self, load: Load) -> None:
+        loaded = [*load.to_send, *(outcome.delivery for outcome in load.not_to_send)]
+        size = sum(len(delivery.message.data) for delivery in load.to_send)
+        with self._lock:
+            self._load, self._has_begun = load._replace(to_send=(), not_to_send=()), False
+            self._limits = destination_for(load.config).limits
+            self.schedule = scheduling.after_load(self.schedule, len(loaded), size)
+            self.waiting.extend(load.to_send)
+            self.unrecorded.extend(load.not_to_send)
+        self.in_hand.update(delivery.id for delivery in loaded)
+
+    def drop_leftovers(self, *, even_fresh: bool = False) -> None:
+        """Forget the waiting deliveries if no sender will start them. They are still due in the database."""
+        with self._lock:
+            if self.waiting and (even_fresh or not self.senders or not self._is_fresh()):
+                self.in_hand.difference_update(delivery.id for delivery in self.waiting)
+                self.waiting.clear()
+                self.schedule = scheduling.after_leftovers(self.schedule)
+
+    def add_sender(self) -> None:
+        with self._lock:
+            self.senders += 1
+
+    def send_all(self) -> None:
+        while work := self._next_request():
+            self._note(*make_attempt(*work))
+
+    def report(self, busy_endpoints: int) -> Report:
+        with self._lock:
+            durations = [outcome.attempt["duration_ms"] for outcome in self.unrecorded if outcome.attempt]
+            self.schedule = scheduling.after_round(self._limits, self.schedule, durations, busy_endpoints)
+            return Report(list(self.unrecorded), self.schedule)
+
+    def forget(self, recorded: Report) -> None:
+        with self._lock:
+            del self.unrecorded[: len(recorded.outcomes)]
+        self.recorded_schedule = recorded.schedule
+        self.in_hand.difference_update(outcome.delivery.id for outcome in recorded.outcomes)
+
+    def _next_request(self) -> tuple[EndpointConfig, list[LoadedDelivery]] | None:
+        """With None, the calling sender has ended."""
+        with self._lock:
+            if self.waiting and self._may_start():
+                self._has_begun = True
+                size = min(self._limits.batch_size, len(self.waiting))
+                return self.config, [self.waiting.popleft() for _ in range(size)]
+            self.senders -= 1
+            return None
+
+    def _may_start(self) -> bool:
+        if self.senders > scheduling.max_requests(self._limits, self.schedule):
+            return False
+        if scheduling.is_resting(self.schedule, clock.estimate()) and not self._load.on_request:
+            return False
+        # A load's first request always goes. On a slow database every load is stale by the time that it arrives.
+        return not self._has_begun or self._is_fresh()
+
+    def _is_fresh(self) -> bool:
+        return time.monotonic() <= self._load.decided_at + FRESH_SECONDS
+
+    def _note(self, result: Result, outcomes: Sequence[Outcome]) -> None:
+        with self._lock:
+            self.unrecorded.extend(outcomes)
+            if not outcomes[0].delivery.probe:  # most probes are meant to be refused
+                self.schedule = scheduling.after_result(self.schedule, result, clock.estimate())

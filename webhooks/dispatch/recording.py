@@ -1,0 +1,164 @@
+"""Recording: outcomes, the endpoints' state and the hourly statistics are written in bulk, in one transaction."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+import msgspec
+from django.db import transaction
+
+from apikeys.disclosures import record_disclosures
+from apikeys.models import Disclosure
+from tenants.context import city_context
+from tenants.db import clock
+from tenants.db.sql import Statement, rows
+from webhooks.dispatch.attempts import Outcome
+from webhooks.dispatch.claiming import LEASE
+from webhooks.dispatch.queues import EndpointQueue, Report
+from webhooks.models import Delivery
+
+_MILLISECOND = timedelta(milliseconds=1)
+
+# Matching the holder is the fence: a worker that has lost its lease overwrites nothing.
+_STATES = Statement(
+    """
+    UPDATE webhooks_endpointstate AS state SET
+        leased_until = new.leased_until,
+        prefetch = new.prefetch,
+        concurrency = new.concurrency,
+        one_at_a_time = new.one_at_a_time,
+        not_before = coalesce(new.not_before, state.not_before),
+        last_success_at = coalesce(new.success_at, last_success_at),
+        last_failure_at = coalesce(new.failure_at, last_failure_at),
+        failing_since = coalesce(CASE WHEN new.success_at IS NULL THEN state.failing_since END, new.failing_since),
+        gave_up = new.gave_up OR (state.gave_up AND new.success_at IS NULL),
+        warned_at = CASE WHEN new.success_at IS NULL THEN warned_at END
+    FROM ROWS(states: id uuid, leased_until timestamptz,
+              prefetch int, concurrency int, one_at_a_time boolean, not_before timestamptz,
+              success_at timestamptz, failure_at timestamptz, failing_since timestamptz, gave_up boolean) new
+    WHERE state.endpoint_id = new.id AND holder = %(holder)s
+    RETURNING endpoint_id
+    """,
+    prepared=True,
+    by_index=True,
+)
+# A worker may lose its lease and get it back with an attempt still open, which another has made good meanwhile.
+_DELIVERIES = Statement(
+    """
+    UPDATE webhooks_delivery AS delivery
+    SET status = new.status, next_attempt_at = new.next_attempt_at, failures = new.failures, attempts = new.attempts
+    FROM ROWS(outcomes: id uuid, status text, next_attempt_at timestamptz, failures int, attempts jsonb) new
+    WHERE delivery.id = new.id AND delivery.status <> 'succeeded'
+    """,
+    prepared=True,
+    by_index=True,
+)
+_STATISTICS = Statement(
+    """
+    INSERT INTO webhooks_hourlystatistics AS sums
+        (hour, municipality_id, endpoint_id, succeeded, retried, failed, duration_ms, delay_ms)
+    SELECT %(hour)s, new.* FROM ROWS(sums: city uuid, endpoint uuid, succeeded int, retried int, failed int,
+                                     duration_ms bigint, delay_ms bigint) new
+    WHERE TRUE ON CONFLICT (endpoint_id, hour) DO UPDATE SET
+        succeeded = sums.succeeded + excluded.succeeded,
+        retried = sums.retried + excluded.retried,
+        failed = sums.failed + excluded.failed,
+        duration_ms = sums.duration_ms + excluded.duration_ms,
+        delay_ms = sums.delay_ms + excluded.delay_ms
+    """,
+    prepared=True,
+)
+# A wake-up that names a delivery stays until that delivery has had its attempt.
+_DELETE_WAKEUPS = Statement(
+    """
+    DELETE FROM webhooks_wakeup AS wakeup WHERE endpoint_id = ANY(%(ids)s) AND (delivery_id IS NULL OR NOT EXISTS (
+        SELECT 1 FROM webhooks_delivery WHERE id = wakeup.delivery_id AND next_attempt_at <= wakeup.due_at
+    ))
+    """,
+    prepared=True,
+    by_index=True,
+)
+_SET_NEXT_DUE = Statement(
+    """
+    UPDATE webhooks_endpointstate AS state SET next_due_at = (
+        SELECT CASE WHEN state.not_before > next_attempt_at THEN state.not_before ELSE next_attempt_at END
+        FROM webhooks_delivery WHERE endpoint_id = state.endpoint_id AND next_attempt_at IS NOT NULL
+        ORDER BY next_attempt_at LIMIT 1
+    )
+    WHERE endpoint_id = ANY(%(ids)s)
+    """,
+    prepared=True,
+    by_index=True,
+)
+
+
+@transaction.atomic
+def record(holder: str, reports: Mapping[EndpointQueue, Report], *, tidy: bool = False) -> set[EndpointQueue]:
+    """A queue with more in hand has its lease renewed and is returned. The others' leases end.
+
+    An endpoint's wake-ups are traded for its next due time when its lease ends, and with `tidy` in any case.
+    """
+    now = clock.now()
+    busy = {queue for queue, report in reports.items() if len(queue.in_hand) > len(report.outcomes)}
+    states = rows(_state(queue, report, now + LEASE if queue in busy else now) for queue, report in reports.items())
+    still_leased = {one for (one,) in _STATES.fetch(tuple[UUID], holder=holder, states=states)}
+    held = {queue: report for queue, report in reports.items() if queue.endpoint_id in still_leased}
+    if changed := [_delivery(outcome) for report in held.values() for outcome in report.outcomes]:
+        _DELIVERIES.run(outcomes=rows(changed))
+    if sums := [_sums(queue, counted) for queue, report in held.items() if (counted := _counted(report))]:
+        _STATISTICS.run(hour=now.replace(minute=0, second=0, microsecond=0), sums=rows(sums))
+    if ids := [queue.endpoint_id for queue in held if tidy or queue not in busy]:
+        # In this order, a delivery that the second statement cannot see yet still has its wake-up.
+        _DELETE_WAKEUPS.run(ids=ids)
+        _SET_NEXT_DUE.run(ids=ids)
+    for queue, report in reports.items():  # with or without the lease: the data has left
+        _record_disclosures(queue, _counted(report))
+    return busy & held.keys()
+
+
+def _counted(report: Report) -> list[Outcome]:
+    """The attempts that say something about the endpoint's health."""
+    return [outcome for outcome in report.outcomes if outcome.attempt and not outcome.delivery.probe]
+
+
+def _state(queue: EndpointQueue, report: Report, leased_until: datetime) -> tuple[Any, ...]:
+    schedule = report.schedule
+    if schedule.not_before == queue.recorded_schedule.not_before:
+        schedule = schedule._replace(not_before=None)  # only a new rest is written, as someone may have ended the old
+    success_at = failure_at = failing_since = None
+    gave_up = False
+    for outcome in _counted(report):
+        if outcome.status == Delivery.Status.SUCCEEDED:
+            success_at, failing_since, gave_up = outcome.started_at, None, False
+        else:
+            failure_at, failing_since = outcome.started_at, failing_since or outcome.started_at
+            gave_up = gave_up or outcome.status == Delivery.Status.FAILED
+    return queue.endpoint_id, leased_until, *schedule, success_at, failure_at, failing_since, gave_up
+
+
+def _delivery(outcome: Outcome) -> tuple[Any, ...]:
+    delivery = outcome.delivery
+    attempts, failures = msgspec.json.decode(delivery.attempts), delivery.failures
+    if outcome.attempt:
+        attempts.append(outcome.attempt)
+        failures += outcome.status != Delivery.Status.SUCCEEDED
+    return delivery.id, outcome.status, outcome.next_attempt_at, failures, attempts
+
+
+def _sums(queue: EndpointQueue, attempted: Sequence[Outcome]) -> tuple[Any, ...]:
+    statuses = [outcome.status for outcome in attempted]
+    return (
+        queue.city_id,
+        queue.endpoint_id,
+        *map(statuses.count, (Delivery.Status.SUCCEEDED, Delivery.Status.PENDING, Delivery.Status.FAILED)),
+        sum(o.attempt["duration_ms"] for o in attempted if o.attempt),
+        sum((o.started_at - o.delivery.due_at) // _MILLISECOND for o in attempted if o.started_at),
+    )
+
+
+def _record_disclosures(queue: EndpointQueue, attempted: Sequence[Outcome]) -> None:
+    subjects = [outcome.delivery.subject for outcome in attempted if outcome.delivery.subject]
+    if subjects and queue.config.application_id:
+        with city_context(queue.city_id):
+            record_disclosures(subjects, queue.config.application_id, Disclosure.Channel.WEBHOOK)
