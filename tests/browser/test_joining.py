@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from tenants.accounts import invitations
@@ -5,7 +6,7 @@ from tenants.cities import update_city
 from tenants.context import city_context
 from tests.browser.accessibility import barriers
 from tests.support.factories import ACTOR
-from tests.support.people import PASSWORD, app_code
+from tests.support.people import PASSWORD, app_code, make_member
 
 EMAIL = "amt@astadt.example"
 
@@ -46,3 +47,17 @@ def test_a_clerk_accepts_sets_up_the_second_step_and_signs_in_again_by_keyboard(
 
     expect(page.get_by_role("heading", name="Übersicht")).to_be_visible()
     expect(page.get_by_role("banner")).to_contain_text(city.name)
+
+
+@pytest.mark.postgresql
+def test_behind_the_proxy_signing_in_stays_on_https(city, open_page, live_server):
+    page = open_page()
+    answer = page.goto("/admin/")
+    page.get_by_label("E-Mail-Adresse").fill(make_member(city).email)
+    page.get_by_label("Passwort").fill(PASSWORD)
+    page.get_by_role("button", name="Anmelden").click()
+
+    expect(page.get_by_role("heading", name="Übersicht")).to_be_visible()
+    assert (page.url[:8], answer.headers["server"][:5]) == ("https://", "nginx")
+    assert "strict-transport-security" in answer.headers
+    assert {cookie["secure"] for cookie in page.context.cookies()} == {True}

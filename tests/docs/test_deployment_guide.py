@@ -1,37 +1,17 @@
 """The nginx configuration of docs/deployment.md, in front of `web` and two workers."""
 
 import re
-import shutil
 
 import pytest
 import requests
-import trustme
 from django.conf import global_settings
 
-from tests.support import guides
 from tests.support.people import PASSWORD, make_member
-from tests.support.processes import Processes, free_port, is_listening, wait_for
+from tests.support.processes import Processes, free_port, wait_for
+from tests.support.proxy import NGINX, start_nginx
 from tests.support.webhooks import SESSION, subscribe
 
-NGINX = shutil.which("nginx") or shutil.which("/usr/sbin/nginx")
 TOKEN = "a-token-for-the-scraper"
-
-
-def start_nginx(processes, port, upstream):
-    folder, authority = processes.folder, trustme.CA()
-    authority.cert_pem.write_to_path(folder / "ca.pem")
-    certificate = authority.issue_cert("127.0.0.1")
-    certificate.cert_chain_pems[0].write_to_path(folder / "fullchain.pem")
-    certificate.private_key_pem.write_to_path(folder / "privkey.pem")
-    [site] = guides.blocks("deployment.md", "TLS proxy", "nginx")
-    site = site.replace("443", f"127.0.0.1:{port}").replace("http://127.0.0.1:8000", upstream)
-    paths = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-    main = f"daemon off; master_process off; pid pid; events {{}} http {{ access_log off; {paths}\n{site} }}"
-    (folder / "nginx.conf").write_text(main.replace("/etc/ssl/stadttor", str(folder)))
-    processes.command = [NGINX]
-    processes.start("-p", folder, "-c", "nginx.conf", "-e", "stderr")
-    wait_for(lambda: is_listening(port))
-    return str(folder / "ca.pem")
 
 
 @pytest.mark.skipif(not NGINX, reason="needs nginx")
