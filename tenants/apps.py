@@ -10,8 +10,10 @@ class TenantsConfig(AppConfig):
     def ready(self) -> None:
         from tenants import jobs, mail, submissions
         from tenants.accounts import invitations, sign_in
+        from tenants.db import search
         from tenants.isolation.policies import check_references
 
+        search.install()
         checks.register(check_references, checks.Tags.models)
         jobs.repeat(mail.send_queued_mail, minutes=1)
         for job in (submissions.forget_old, sign_in.forget_expired, invitations.forget_expired):
