@@ -9,7 +9,10 @@ class ApiKeysConfig(AppConfig):
     def ready(self) -> None:
         from apikeys import reminders
         from apikeys.api import idempotency
-        from tenants import jobs
+        from tenants import audit, jobs
+
+        audit.file_under(self.get_model("ApiKey"), "application")
+        audit.value_labels["predecessor"] = _("predecessor")
 
         jobs.repeat(idempotency.forget_old_requests, minutes=60)
         jobs.repeat(reminders.send_reminders, minutes=60)

@@ -73,9 +73,23 @@ def encryption_keys(value: str) -> list[str]:
 
 
 def email(value: str) -> dict[str, Any]:
-    if urlsplit(value).scheme not in environ.Env.EMAIL_SCHEMES:
-        raise ValueError("expected a URL such as smtp+tls://user:password@mail.example.org:587")
-    return dict(environ.Env.email_url_config(value))
+    example = "expected a URL such as smtp+tls://user:password@mail.example.org:587"
+    try:
+        url = urlsplit(value)
+        port = url.port
+    except ValueError:  # Its message could quote a part of the password.
+        raise ValueError(f"{example}, with special characters in the password percent-encoded") from None
+    is_smtp = url.scheme.startswith("smtp")
+    if url.scheme not in environ.Env.EMAIL_SCHEMES or (is_smtp and not url.hostname):
+        raise ValueError(example)
+    config = dict(environ.Env.email_url_config(value))
+    if is_smtp:
+        config["EMAIL_BACKEND"] = "tenants.smtp.EmailBackend"
+    # Programs disagree on what "smtps" and "TLS" mean, but servers agree on their standard ports.
+    if port == 465 or url.scheme in ("smtps", "smtp+ssl"):
+        starts_plain = port in (25, 587)
+        config |= {"EMAIL_USE_TLS": starts_plain, "EMAIL_USE_SSL": not starts_plain}
+    return config
 
 
 def sms_url(value: str) -> str:

@@ -18,6 +18,10 @@ CONCEALED = "***"
 _Values = Mapping[str, Any] | None
 
 labels: dict[str, StrOrPromise] = {}
+value_labels: dict[str, StrOrPromise] = {}
+"""Labels for the recorded values that have no field with a `verbose_name`. An app adds its own in `ready()`."""
+owners: set[type[models.Model]] = set()
+_owner_columns: dict[type[models.Model], str] = {}
 
 
 class Actor(NamedTuple):
@@ -32,6 +36,13 @@ def command_actor() -> Actor:
     with suppress(KeyError, OSError):  # a container may run under a user id without a name
         return Actor(Channel.COMMAND, getpass.getuser())
     return Actor(Channel.COMMAND, "")
+
+
+def file_under(part: type[models.Model], field_name: str) -> None:
+    """Entries about a `part` also belong to the history of its owner, a row that has a UUID and a `name`."""
+    field: Any = part._meta.get_field(field_name)
+    owners.add(field.related_model)
+    _owner_columns.update({part: field.attname, field.related_model: "pk"})
 
 
 class Action:
@@ -56,6 +67,7 @@ class Action:
         insert([self._entry(actor, *entry) for entry in entries])
 
     def _entry(self, actor: Actor, subject: models.Model, before: _Values, after: _Values) -> AuditEntry:
+        owner_column = _owner_columns.get(type(subject))
         return AuditEntry(
             channel=actor.channel,
             actor=actor.name,
@@ -63,6 +75,7 @@ class Action:
             object_type=subject._meta.label_lower,
             object_id=str(subject.pk),
             object_name=str(subject),
+            owner_id=owner_column and getattr(subject, owner_column),
             before=before or {},
             after=after or {},
         )

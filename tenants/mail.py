@@ -2,33 +2,46 @@
 
 import logging
 from collections.abc import Iterable, Mapping
-from datetime import timedelta
+from contextlib import suppress
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
-from django.core.mail import send_mail
+from django.core.mail import get_connection, send_mail
+from django.db.models import Max, Q
 from django.template.loader import render_to_string
-from django.utils import timezone, translation
+from django.utils import translation
 
-from tenants import jobs
+from tenants import jobs, smtp
 from tenants.context import all_cities
+from tenants.db import clock
+from tenants.db.batches import delete_in_batches
 from tenants.isolation import default_city
-from tenants.models import QueuedMail
+from tenants.models import Invitation, QueuedMail
 
 logger = logging.getLogger(__name__)
 
 SHORTEST_WAIT = timedelta(minutes=1)
 LONGEST_WAIT = timedelta(hours=1)
+REFUSED_KEPT = timedelta(days=30)
 
 
 def absolute_url(path: str) -> str:
     return f"{settings.STADTTOR_BASE_URL or 'http://127.0.0.1:8000'}{path}"
 
 
-def queue_mail(recipients: Iterable[str], template: str, context: Mapping[str, Any]) -> None:
+def queue_mail(
+    recipients: Iterable[str],
+    template: str,
+    context: Mapping[str, Any],
+    *,
+    expires_at: datetime | None = None,
+    invitation: Invitation | None = None,
+) -> None:
     """Queue one mail per recipient. The template's first line is the subject.
 
     A vendor's language is unknown, so each mail has the German text and then the English one.
+    A mail that still waits is dropped at `expires_at`, and together with its `invitation`.
     """
     subjects, bodies = [], []
     for language, _name in settings.LANGUAGES:
@@ -37,7 +50,7 @@ def queue_mail(recipients: Iterable[str], template: str, context: Mapping[str, A
         subject, _newline, body = text.strip().partition("\n")
         subjects.append(" ".join(subject.split()))
         bodies.append(body.strip())
-    city = default_city()
+    city, now = default_city(), clock.now()
     with all_cities():
         QueuedMail.objects.bulk_create(
             QueuedMail(
@@ -45,6 +58,10 @@ def queue_mail(recipients: Iterable[str], template: str, context: Mapping[str, A
                 recipient=recipient,
                 subject=" / ".join(dict.fromkeys(subjects)),
                 body="\n\n----------\n\n".join(bodies) + "\n",
+                created_at=now,
+                next_attempt_at=now,
+                expires_at=expires_at,
+                invitation=invitation,
             )
             for recipient in {address.lower() for address in recipients if address}
         )
@@ -52,25 +69,64 @@ def queue_mail(recipients: Iterable[str], template: str, context: Mapping[str, A
         jobs.run_soon(send_queued_mail)
 
 
+def try_again(mail: QueuedMail) -> None:
+    """For a refused mail, once the cause is mended."""
+    QueuedMail.objects.filter(pk=mail.pk).update(is_refused=False, last_error="", next_attempt_at=clock.now())
+    jobs.run_soon(send_queued_mail)
+
+
 def send_queued_mail() -> None:
-    if not settings.STADTTOR_SENDS_MAIL:
-        return
     with all_cities():
-        due = QueuedMail.objects.filter(next_attempt_at__lte=timezone.now()).order_by("next_attempt_at")
-        while (mail := due.first()) and _send(mail):
-            pass
+        now = clock.now()
+        outdated = Q(expires_at__lte=now) | Q(is_refused=True, next_attempt_at__lt=now - REFUSED_KEPT)
+        delete_in_batches(QueuedMail.objects.filter(outdated))
+        if not settings.STADTTOR_SENDS_MAIL:
+            return
+        due = QueuedMail.objects.filter(is_refused=False, next_attempt_at__lte=now).exclude(expires_at__lte=now)
+        try:
+            while mail := due.order_by("next_attempt_at").first():
+                _send(mail)
+        except (OSError, ValueError) as error:
+            _postpone_all(error)
 
 
-def _send(mail: QueuedMail) -> bool:
-    """Whether it is worth going on with the next mail."""
-    if not mail.claim(SHORTEST_WAIT, LONGEST_WAIT):
-        return True
+def _send(mail: QueuedMail) -> None:
+    """Raises if the fault lies with the server and not with this mail."""
+    connection = get_connection()
+    try:
+        connection.open()  # This can take long, and the claim must notice a mail that was withdrawn meanwhile.
+        if mail.claim(SHORTEST_WAIT, LONGEST_WAIT):
+            _hand_over(mail, connection)
+    finally:
+        with suppress(OSError):  # A failed goodbye says nothing about the mail.
+            connection.close()
+
+
+def _hand_over(mail: QueuedMail, connection: Any) -> None:
     row = QueuedMail.objects.filter(pk=mail.pk)
     try:
-        send_mail(mail.subject, mail.body, None, [mail.recipient])
-    except (OSError, ValueError) as error:
-        logger.warning("Mail %s was not sent: %s", mail.pk, type(error).__name__)
-        row.update(last_error=f"{type(error).__name__}: {error}"[:500])
-        return not isinstance(error, TimeoutError)
-    row.delete()
-    return True
+        send_mail(mail.subject, mail.body, None, [mail.recipient], connection=connection)
+    except OSError as error:
+        if not (refusal := smtp.refusal_in(error)):
+            raise
+        code, text = refusal
+        logger.warning("Mail %s was refused with %s", mail.pk, code)
+        row.update(last_error=_storable(f"{code} {text}"), is_refused=code >= 500)
+    except ValueError as error:
+        logger.warning("Mail %s has an address that cannot be used", mail.pk)
+        row.update(last_error=_storable(str(error)), is_refused=True)
+    else:
+        row.delete()
+
+
+def _postpone_all(error: Exception) -> None:
+    """All mail waits for the same moment, so that a silent server costs one timeout and not one per mail."""
+    logger.warning("The mail server takes no mail: %s", type(error).__name__)
+    waiting, now = QueuedMail.objects.filter(is_refused=False), clock.now()
+    youngest = waiting.aggregate(at=Max("created_at"))["at"] or now
+    wait = min(max(now - youngest, SHORTEST_WAIT), LONGEST_WAIT)
+    waiting.update(last_error=_storable(f"{type(error).__name__}: {error}"), next_attempt_at=now + wait)
+
+
+def _storable(text: str) -> str:
+    return text.replace("\0", "")[:500]

@@ -9,7 +9,7 @@ class WebhooksConfig(AppConfig):
 
     def ready(self) -> None:
         from apikeys import access_history, applications, scopes
-        from tenants import jobs
+        from tenants import audit, jobs
         from webhooks.deliveries import recovery, retention
         from webhooks.dispatch import withdrawals
         from webhooks.endpoints import health, history, key_dependence
@@ -19,6 +19,19 @@ class WebhooksConfig(AppConfig):
         scopes.register(*SCOPES)
         for folder in settings.STADTTOR_CATALOG_DIRS:
             catalog_files.load_folder(folder)
+
+        audit.file_under(self.get_model("Endpoint"), "application")
+        audit.value_labels.update(
+            disabled_by=_("disabled"),
+            endpoint=_("endpoint"),
+            event=_("event"),
+            headers=_("headers"),
+            key_ids=_("keys that made or changed it"),
+            origin=_("server"),
+            previous_secret=_("old secret"),
+            secret=_("secret"),
+            since=_("since"),
+        )
 
         applications.on_access_ended.append(key_dependence.disable_endpoints_of)
         access_history.sources.append(history.periods)

@@ -12,9 +12,10 @@ class TransitConfig(AppConfig):
         from project.transit.gtfs import files, uploads
         from project.transit.scopes import SCOPES
         from project.transit.timetable import versions
-        from tenants import jobs
+        from tenants import audit, jobs
 
         scopes.register(*SCOPES)
+        audit.value_labels.update(dates=_("single days"), flag=_("reason"), stops=_("stops"), times=_("times"))
         for job in (sms.send_queued_sms, uploads.read_uploads, review.review_all_cities):
             jobs.repeat(job, minutes=1)
         for job in (privacy.erase_expired, versions.delete_expired_versions, files.delete_unused_files):

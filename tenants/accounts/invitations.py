@@ -20,6 +20,8 @@ from tenants.models import Invitation, Membership, User
 
 INVITED = Action("invitation.sent", _("Person invited"))
 
+CITY_INACTIVE = _("%(city)s is not active, so nobody can join it. Activate the city first.")
+
 VALID_FOR = timedelta(days=7)
 KEPT_AFTER_EXPIRY = timedelta(days=30)
 
@@ -30,12 +32,18 @@ _signer = Signer(salt="tenants.invitation", sep=".")
 def invite(email: str, role: str, *, actor: Actor) -> Invitation:
     """Replaces an earlier invitation and its link. Does the same whether or not the address has an account."""
     city, email = changes.lock_city(), email.lower()
+    if not city.is_active:
+        raise Conflict(CITY_INACTIVE % {"city": city})
     if Membership.objects.filter(user__email__iexact=email).exists():
         raise ValidationError({"email": _("This person is already on the team.")})
     Invitation.objects.filter(email=email).delete()
     invitation = Invitation(email=email, role=role, invited_by=actor.name, expires_at=timezone.now() + VALID_FOR)
     changes.create(invitation, INVITED, actor, ["role", "expires_at"])
-    queue_mail([email], "tenants/mail/invitation.txt", {"city": city, "url": link(invitation), "days": VALID_FOR.days})
+    context = {"city": city, "url": link(invitation), "expires_at": invitation.expires_at}
+    with timezone.override(city.zone):
+        queue_mail(
+            [email], "tenants/mail/invitation.txt", context, expires_at=invitation.expires_at, invitation=invitation
+        )
     return invitation
 
 
@@ -50,7 +58,7 @@ def find(token: str) -> Invitation | None:
     except BadSignature:
         return None
     with all_cities():
-        usable = Invitation.objects.filter(expires_at__gt=timezone.now(), municipality__is_active=True)
+        usable = Invitation.objects.filter(expires_at__gt=timezone.now())
         return usable.select_related("municipality").filter(pk=invitation_id).first()
 
 
@@ -59,7 +67,7 @@ def accept(invitation: Invitation, user: User) -> None:
     if user.email.lower() != invitation.email:
         raise Conflict(_("This invitation is for another e-mail address."))
     with city_context(invitation.municipality_id):
-        if not Invitation.objects.filter(pk=invitation.pk).delete()[0]:
+        if not changes.lock_city().is_active or not Invitation.objects.filter(pk=invitation.pk).delete()[0]:
             raise Conflict(_("This invitation is no longer valid."))
         team.add_member(user, invitation.role, actor=Actor(Channel.ADMIN, str(user)))
 

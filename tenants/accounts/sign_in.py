@@ -9,6 +9,7 @@ from django.conf import settings
 from django.contrib.auth.tokens import default_token_generator
 from django.contrib.sessions.models import Session
 from django.db import transaction
+from django.db.models import F, Q
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils import timezone
@@ -47,14 +48,21 @@ def request_password_reset(email: str) -> None:
     """Tells the caller nothing, and cannot be used to flood a mailbox."""
     now = timezone.now()
     user = find_user(email)
-    due = User.objects.filter(is_active=True).exclude(reset_requested_at__gt=now - BETWEEN_RESET_MAILS)
+    # Signing in or choosing a password ends the earlier link, and only the account's owner can do either.
+    has_no_fresh_link = (
+        Q(reset_requested_at=None)
+        | Q(reset_requested_at__lte=now - BETWEEN_RESET_MAILS)
+        | Q(reset_requested_at__lt=F("last_login"))
+    )
+    due = User.objects.filter(has_no_fresh_link, is_active=True)
     if user and due.filter(pk=user.pk).update(reset_requested_at=now):
         secret = [urlsafe_base64_encode(str(user.pk).encode()), default_token_generator.make_token(user)]
         context = {
             "url": absolute_url(reverse("account:new_password", args=secret)),
             "hours": settings.PASSWORD_RESET_TIMEOUT // 3600,
         }
-        queue_mail([user.email], "tenants/mail/password_reset.txt", context)
+        expires_at = now + timedelta(seconds=settings.PASSWORD_RESET_TIMEOUT)
+        queue_mail([user.email], "tenants/mail/password_reset.txt", context, expires_at=expires_at)
 
 
 def forget_expired() -> None:

@@ -41,7 +41,8 @@ def add_member(user: User, role: str, *, actor: Actor) -> Membership:
 
 @transaction.atomic
 def change_role(membership: Membership, role: str, *, actor: Actor) -> None:
-    if role != Membership.Role.ADMINISTRATOR:
+    changes.lock_city()
+    if role not in (Membership.Role.ADMINISTRATOR, _present(membership).role):
         _step_down(membership, actor)
     changes.update(membership, {"role": role}, CHANGED, actor)
 
@@ -60,14 +61,21 @@ def remove_member(membership: Membership, *, actor: Actor) -> None:
 
 @transaction.atomic
 def withdraw_invitation(invitation: Invitation, *, actor: Actor) -> None:
-    if Invitation.objects.filter(pk=invitation.pk).delete()[0]:
-        INVITATION_WITHDRAWN.record(actor, invitation, before=snapshot(invitation, ["role"]))
+    changes.lock_city()
+    if not Invitation.objects.filter(pk=invitation.pk).delete()[0]:
+        raise Conflict(_("This invitation was just accepted, replaced or withdrawn. Check the team page."))
+    INVITATION_WITHDRAWN.record(actor, invitation, before=snapshot(invitation, ["role"]))
+
+
+def _present(membership: Membership) -> Membership:
+    if present := Membership.objects.filter(pk=membership.pk).first():
+        return present
+    raise Conflict(_("This person is no longer on the team."))
 
 
 def _step_down(membership: Membership, actor: Actor) -> None:
     changes.lock_city()  # two administrators must not remove each other at the same time
-    if not Membership.objects.filter(pk=membership.pk).exists():
-        raise Conflict(_("This person is no longer on the team."))
+    _present(membership)
     administrators = Membership.objects.filter(role=Membership.Role.ADMINISTRATOR, user__is_active=True)
     if list(administrators) == [membership]:
         raise Conflict(_("This is the city's last administrator. Give someone else that role first."))

@@ -2,15 +2,19 @@
 
 import base64
 import hashlib
+import math
 import re
 import secrets
+from datetime import datetime
 from urllib.parse import quote, urlencode
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.utils import timezone
 from django.utils.crypto import get_random_string
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
 from django_otp.oath import TOTP
 
 from tenants.audit import Action, Actor
@@ -23,6 +27,11 @@ DISABLED = Action("two_factor.disabled", _("Two-step sign-in removed"))
 
 RECOVERY_CODES = 10
 
+ALREADY_SET_UP = _(
+    "Two-step sign-in was set up elsewhere in the meantime. The key from this page was not saved, "
+    "so delete its entry from your app."
+)
+ALREADY_REMOVED = _("Two-step sign-in was removed in the meantime, so nothing was changed.")
 _WRONG = _("This code is wrong or was already used. Enter the one that the app shows now.")
 
 
@@ -40,7 +49,7 @@ def enable(user: User, secret: str, code: str, *, actor: Actor) -> tuple[Authent
     """The code proves that the app has the secret. Also returns the recovery codes, which are stored as hashes."""
     User.objects.select_for_update(no_key=True).get(pk=user.pk)
     if Authenticator.objects.filter(user=user).exists():
-        raise Conflict(_("Two-step sign-in is already set up."))
+        raise Conflict(ALREADY_SET_UP)
     authenticator = Authenticator(user_id=user.pk, secret=secret)
     if not _use_app_code(authenticator, _plain(code)):
         raise ValidationError({"code": _WRONG})
@@ -58,9 +67,12 @@ def disable(user: User, *, actor: Actor) -> None:
 def verify(user: User, code: str) -> Authenticator:
     """Use up a code. Each wrong one doubles the wait, so call this outside a transaction that would undo it."""
     with transaction.atomic():
-        authenticator: Authenticator = Authenticator.objects.select_for_update().get(user=user)
-        if not authenticator.verify_is_allowed()[0]:
-            raise ValidationError({"code": _("Too many wrong codes. Wait a little, then try again.")})
+        authenticator: Authenticator | None = Authenticator.objects.select_for_update().filter(user=user).first()
+        if not authenticator:
+            raise Conflict(ALREADY_REMOVED)
+        is_allowed, reason = authenticator.verify_is_allowed()
+        if not is_allowed:
+            raise ValidationError({"code": _wait_until(reason["locked_until"])})
         if _use_app_code(authenticator, _plain(code)) or _use_recovery_code(authenticator, _plain(code)):
             authenticator.throttle_reset()
             return authenticator
@@ -74,6 +86,17 @@ def renew_recovery_codes(authenticator: Authenticator) -> list[str]:
     authenticator.recovery_digests = [_digest(_plain(code)) for code in codes]
     authenticator.save(update_fields=["recovery_digests"])
     return codes
+
+
+def _wait_until(moment: datetime) -> str:
+    seconds = max(1, math.ceil((moment - timezone.now()).total_seconds()))
+    if seconds < 120:
+        count, text = seconds, ngettext("Try again in %(count)d second.", "Try again in %(count)d seconds.", seconds)
+    else:
+        count = math.ceil(seconds / 60)
+        text = ngettext("Try again in %(count)d minute.", "Try again in %(count)d minutes.", count)
+    cause = _("After a wrong code there is a pause, so this one was not checked.")
+    return f"{cause} {text % {'count': count}}"
 
 
 def _use_app_code(authenticator: Authenticator, code: str) -> bool:

@@ -1,17 +1,21 @@
 """The audit log's pages. Entries are stored as plain values and put into the reader's language here."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from copy import copy
 from typing import Any
+from uuid import UUID
 
 from django.apps import apps
 from django.contrib import admin
 from django.contrib.admin.exceptions import NotRegistered
 from django.core.exceptions import FieldDoesNotExist, ValidationError
 from django.db import models
+from django.db.models.functions import Coalesce
 from django.http import HttpRequest
 from django.utils import formats
+from django.utils.functional import Promise
 from django.utils.html import format_html
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
@@ -20,7 +24,7 @@ from django_stubs_ext import StrOrPromise
 from tenants import audit
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.dashboard import Panel
-from tenants.admin.display import exact_time
+from tenants.admin.display import exact_time, with_help
 from tenants.admin.lists import BEFORE, PeriodFilter, UncountedList
 from tenants.admin.sites import city_site, operator_site
 from tenants.ids import time_of
@@ -45,6 +49,15 @@ class ActionFilter(admin.SimpleListFilter):
 class AuditList(UncountedList):
     """No index serves a search for text and the log only grows, so it is searched one stretch at a time."""
 
+    def get_filters(self, request: HttpRequest) -> Any:
+        """The history of a row that owns others, as an application does its keys, includes theirs."""
+        specs, has_filters, lookups, *rest = super().get_filters(request)
+        owner_types = [[owner._meta.label_lower] for owner in audit.owners]
+        if "object_id" in lookups and lookups.get("object_type") in owner_types:
+            del lookups["object_type"]
+            lookups["owner_id"] = lookups.pop("object_id")
+        return specs, has_filters, lookups, *rest
+
     def get_results(self, request: HttpRequest) -> None:
         is_continued = self.params.pop(BEFORE, None)  # a new search starts with the newest again
         self.newest_url = is_continued and self.get_query_string(remove=[BEFORE])
@@ -63,11 +76,17 @@ def differences(request: HttpRequest, entry: AuditEntry) -> dict[str, Any]:
     rows = []
     for name in entry.after | entry.before:
         field = _field(entry.object_type, name)
-        label = capfirst(getattr(field, "verbose_name", name.replace("_", " ")))
         values = [entry.before.get(name), entry.after.get(name)]
         if any(value not in _EMPTY for value in values):
-            rows.append([label, *(_readable(field, value) for value in values)])
+            rows.append(
+                [capfirst(value_label(entry.object_type, name)), *(_readable(field, value) for value in values)]
+            )
     return {"rows": rows, "has_before": bool(entry.before), "has_after": bool(entry.after)}
+
+
+def value_label(model: str, name: str) -> StrOrPromise:
+    own: StrOrPromise = getattr(_field(model, name), "verbose_name", name.replace("_", " "))
+    return own if isinstance(own, Promise) else audit.value_labels.get(name, own)
 
 
 def _field(model: str, name: str) -> Any:
@@ -101,13 +120,13 @@ class AuditAdmin(CityModelAdmin[AuditEntry]):
     intro = _("Who changed what, and when. Nobody can alter or delete an entry.")
     menu_order = 94
     has_history = False
-    list_display = ["time", "what", "object_name", "who"]
+    list_display = ["time", "what", "listed_subject", "who"]
     list_display_links = ["what"]
     list_filter = [ActionFilter, "channel", PeriodFilter]
     link_filters = ["object_type", "object_id", BEFORE]
     change_list_template = "tenants/audit_list.html"
-    search_fields = ["actor", "object_name"]
-    search_help_text = _("Person or object")
+    search_fields = ["actor", "object_name", "owner_name"]
+    search_help_text = _("Person, object or application")
     ordering = ["-id"]
     sortable_by = ()
     fields = ["time", "actor", "channel", "subject"]
@@ -115,6 +134,25 @@ class AuditAdmin(CityModelAdmin[AuditEntry]):
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[AuditList]:
         return AuditList
+
+    def get_queryset(self, request: HttpRequest) -> models.QuerySet[AuditEntry]:
+        """With the owner's present name, so that a search for it also finds what happened before a rename."""
+        names = (
+            models.Subquery(owner._base_manager.filter(pk=models.OuterRef("owner_id")).order_by().values("name"))
+            for owner in audit.owners
+        )
+        return super().get_queryset(request).annotate(owner_name=Coalesce(*names, models.Value("")))
+
+    def get_search_results(self, request: HttpRequest, queryset: models.QuerySet[AuditEntry], search_term: str) -> Any:
+        if public_id := re.fullmatch(r"[a-z]+_([0-9a-f]{32})", search_term.strip()):
+            row = UUID(public_id[1])
+            return queryset.filter(models.Q(object_id=str(row)) | models.Q(owner_id=row)), False
+        return super().get_search_results(request, queryset, search_term)
+
+    @admin.display(description=_("object"))
+    def listed_subject(self, entry: Any) -> str:
+        has_other_name = entry.owner_name not in ("", entry.object_name)
+        return with_help(entry.object_name, entry.owner_name) if has_other_name else str(entry.object_name)
 
     @admin.display(description=_("time"))
     def time(self, entry: AuditEntry) -> str:
@@ -143,6 +181,6 @@ class AuditAdmin(CityModelAdmin[AuditEntry]):
 @admin.register(AuditEntry, site=operator_site)
 class OperatorAuditAdmin(AuditAdmin):
     menu_group = _("Operations")
-    list_display = ["time", "municipality", "what", "object_name", "who"]
+    list_display = ["time", "municipality", "what", "listed_subject", "who"]
     list_filter = ["municipality", *AuditAdmin.list_filter]
     fields = ["municipality", "time", "actor", "channel", "subject"]

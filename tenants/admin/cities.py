@@ -17,18 +17,26 @@ from tenants.admin.sites import city_site
 from tenants.cities import update_city
 from tenants.models import Municipality, time_zones
 
+_REGIONS = {"Africa", "America", "Antarctica", "Arctic", "Asia", "Atlantic", "Australia", "Europe", "Indian", "Pacific"}
+
 
 class SettingsForm(forms.ModelForm[Municipality]):
     timezone = forms.ChoiceField(
         label=_("Time zone"),
         help_text=_("All times on these pages are shown in this zone."),
         initial=Municipality._meta.get_field("timezone").default,
-        choices=lambda: [(name, name) for name in sorted(time_zones())],
     )
 
     class Meta:
         model = Municipality
         fields = ["name", "timezone", "requires_two_factor"]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        """Only places are offered: a name such as "EST" has no summer time, and "Etc/GMT+1" lies west of Greenwich."""
+        super().__init__(*args, **kwargs)
+        places = {name for name in time_zones() if name.partition("/")[0] in _REGIONS}
+        offered = sorted({*places, "UTC", self.instance.timezone})
+        cast(forms.ChoiceField, self.fields["timezone"]).choices = [(name, name) for name in offered]
 
 
 class EditCity(ChangePage):

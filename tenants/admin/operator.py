@@ -1,6 +1,6 @@
 """The operator's pages: plans, cities, and help for a city whose staff are locked out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from django import forms
@@ -10,6 +10,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
 
 from tenants.accounts import two_factor
 from tenants.admin import cities, team
@@ -48,7 +49,7 @@ class AddPlan(ChangePage):
 class EditPlan(ChangePage):
     name = "edit"
     title = _("Change plan")
-    intro = _("The change holds at once for every city on this plan.")
+    intro = _("The change holds at once for every city on this plan, except where a city has a setting of its own.")
     submit = _("Save")
     tone = "primary"
     form_class = PlanForm
@@ -77,7 +78,7 @@ class CityForm(cities.SettingsForm):
             *("requires_two_factor", "is_active"),
         ]
         help_texts = {
-            "slug": _("Names the city in commands. Letters, digits and hyphens."),
+            "slug": _("Names the city in commands and in the addresses of its pages. Letters, digits and hyphens."),
             "is_active": _("While a city is not active, its staff, keys and webhooks are all shut out."),
         }
         widgets = {
@@ -94,6 +95,8 @@ class AddCity(ChangePage):
     form_class = CityForm
 
     def perform(self, form: CityForm) -> Municipality:
+        if not form.instance.is_active:
+            self.success = _("The city is created. Activate it before you invite its first administrator.")
         return create_city(form.instance, actor=self.request.actor)
 
 
@@ -141,7 +144,7 @@ class CityAdmin(cities.CityFacts):
         return badge(_("Active"), "good") if city.is_active else badge(_("Not active"))
 
 
-class ResetTwoFactor(ChangePage):
+class ResetTwoFactor(team.TeamPage):
     name = "reset"
     title = _("Reset two-step sign-in")
     intro = _(
@@ -154,6 +157,10 @@ class ResetTwoFactor(ChangePage):
     @classmethod
     def is_available(cls, request: AdminRequest, obj: Membership) -> bool:
         return obj.user.has_two_factor
+
+    def shown_facts(self) -> Mapping[StrOrPromise, object]:
+        """An app that the person has set up since is not the one that they lost."""
+        return {_("two-step sign-in"): self.object.user.authenticator.pk}
 
     def perform(self, form: Any) -> None:
         two_factor.disable(self.object.user, actor=self.request.actor)
@@ -175,6 +182,7 @@ class InvitationAdmin(team.Invitations):
     menu_group = _CUSTOMERS
     menu_order = 13
     list_display = ["email", "municipality", "role", "invited_by", "expiry"]
+    fields = [*list_display, "mail"]
     search_fields = ["email"]
 
 

@@ -1,6 +1,6 @@
 """The team page: members, their roles and open invitations."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from django import forms
@@ -18,9 +18,10 @@ from tenants.admin.access import AdminRequest
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.dashboard import Attention, Panel, Step
 from tenants.admin.display import badge, relative_time, with_help
+from tenants.admin.mail import state_of
 from tenants.admin.pages import ChangePage
 from tenants.admin.sites import city_site
-from tenants.models import Invitation, Membership
+from tenants.models import Invitation, Membership, Municipality
 
 _ROLES = {
     Membership.Role.ADMINISTRATOR: _("Changes everything, manages the team and sees personal data."),
@@ -42,15 +43,36 @@ class InviteForm(RoleForm):
     field_order = ["email"]
 
 
-class Invite(ChangePage):
+def city_concerned(request: AdminRequest, subject: Any) -> dict[str, Any]:
+    """The city site names its city in the header. The operator site shows the teams of all cities."""
+    if request.city:
+        return {}
+    return {"city": subject if isinstance(subject, Municipality) else subject.municipality}
+
+
+class TeamPage(ChangePage):
+    notices = [Panel("tenants/city_concerned.html", city_concerned)]
+
+    def shown_facts(self) -> Mapping[StrOrPromise, object]:
+        return {_("role"): self.object.role} if isinstance(self.object, Membership) else {}
+
+
+class Invite(TeamPage):
     name = "invite"
     title = _("Invite a person")
-    intro = _("They get a link by e-mail and choose their own password. The link is valid for seven days.")
+    intro = _(
+        "They get a link by e-mail, which is valid for seven days and replaces any earlier invitation to this city. "
+        "Someone who has no account yet chooses their own password."
+    )
     submit = _("Send invitation")
     success = _("The invitation is saved.")
     tone = "primary"
     per_object = False
     form_class: type[forms.BaseForm] = InviteForm
+
+    def refusal(self) -> StrOrPromise:
+        city = self.request.city or city_concerned(self.request, self.object)["city"]
+        return super().refusal() if city.is_active else invitations.CITY_INACTIVE % {"city": city}
 
     def perform(self, form: Any) -> Invitation:
         return self.send(**form.cleaned_data)
@@ -74,10 +96,10 @@ class InviteAgain(Invite):
         return self.send(self.object.email, self.object.role)
 
 
-class Withdraw(ChangePage):
+class Withdraw(TeamPage):
     name = "withdraw"
     title = _("Withdraw invitation")
-    intro = _("The link stops working at once.")
+    intro = _("The link stops working at once. If its e-mail is still waiting, it is not sent.")
     success = _("The invitation is withdrawn.")
     tone = "danger"
 
@@ -86,9 +108,10 @@ class Withdraw(ChangePage):
         return self.back_to_list()
 
 
-class ChangeRole(ChangePage):
+class ChangeRole(TeamPage):
     name = "role"
     title = _("Change role")
+    intro = _("If an administrator gets another role, the invitations that they sent are withdrawn.")
     submit = _("Save")
     form_class = RoleForm
 
@@ -100,12 +123,13 @@ class ChangeRole(ChangePage):
         return _after_team_change(self, self.success)
 
 
-class Remove(ChangePage):
+class Remove(TeamPage):
     name = "remove"
     title = _("Remove from the team")
     intro = _(
-        "Their access ends at once, and invitations that they sent are withdrawn. Keys and webhooks keep working. "
-        "If this person knows a key's secret, rotate that key."
+        "Their membership ends at once, and invitations that they sent are withdrawn. Keys and webhooks keep working. "
+        "If this person knows a key's secret, rotate that key. An account that has no city left is deleted, "
+        "unless it is an operator's."
     )
     tone = "danger"
 
@@ -161,12 +185,18 @@ def link_for_operators(request: AdminRequest, invitation: Invitation) -> dict[st
 class Invitations(CityModelAdmin[Invitation]):
     administrators_only = True
     list_display = ["email", "role", "invited_by", "expiry"]
+    fields = ["email", "role", "invited_by", "expiry", "mail"]
     pages = [InviteAgain, Withdraw]
     panels = [Panel("tenants/invitation_link.html", link_for_operators)]
 
     @admin.display(description=_("link expires"))
     def expiry(self, invitation: Invitation) -> StrOrPromise:
         return badge(_("Expired"), "warning") if invitation.has_expired else relative_time(invitation.expires_at)
+
+    @admin.display(description=_("unsent e-mail"))
+    def mail(self, invitation: Invitation) -> str:
+        mail = invitation.mails.defer("body").first()
+        return state_of(mail) if mail else ""
 
 
 @admin.register(Invitation, site=city_site)

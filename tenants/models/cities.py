@@ -12,7 +12,12 @@ from tenants.context import current_city_id
 from tenants.isolation import CityBoundModel
 
 _RATE_RANGE = [MinValueValidator(1), MaxValueValidator(1_000_000_000)]
-time_zones = cache(available_timezones)
+
+
+@cache
+def time_zones() -> set[str]:
+    """Without the files in the system's zone folder that name no place, or another on each machine."""
+    return available_timezones() - {"Factory", "localtime", "posixrules"}
 
 
 def validate_time_zone(name: str) -> None:

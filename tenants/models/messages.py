@@ -4,8 +4,10 @@ from django.db import models
 from django.utils.timezone import now
 from django.utils.translation import gettext_lazy as _
 
+from tenants.db import clock
 from tenants.encryption import EncryptedTextField
 from tenants.isolation import TenantModel, city_field
+from tenants.models.people import Invitation
 
 
 class QueuedMessage(TenantModel):
@@ -22,7 +24,7 @@ class QueuedMessage(TenantModel):
 
         The wait is the message's age, so it doubles with each failure.
         """
-        moment = now()
+        moment = clock.now()
         wait = min(max(moment - self.created_at, shortest_wait), longest_wait)
         unclaimed = type(self).objects.filter(pk=self.pk, next_attempt_at=self.next_attempt_at)
         return bool(unclaimed.update(next_attempt_at=moment + wait))
@@ -36,6 +38,9 @@ class QueuedMail(QueuedMessage):
     subject = models.TextField(_("subject"))
     body = EncryptedTextField()  # may hold an invitation link
     last_error = models.TextField(_("last error"), blank=True)
+    is_refused = models.BooleanField(default=False, help_text="For good, so it only waits for someone to see that")
+    expires_at = models.DateTimeField(null=True, help_text="When its link stops working")
+    invitation = models.ForeignKey(Invitation, models.CASCADE, null=True, related_name="mails")
 
     class Meta(QueuedMessage.Meta):
         verbose_name = _("waiting e-mail")

@@ -24,6 +24,10 @@ class User(AbstractUser):
     def __str__(self) -> str:
         return self.email or self.username
 
+    def set_password(self, raw_password: str | None) -> None:
+        super().set_password(raw_password)
+        self.reset_requested_at = None  # The mailed link has just stopped working.
+
     @property
     def has_two_factor(self) -> bool:
         return hasattr(self, "authenticator")

@@ -28,6 +28,7 @@ class AuditEntry(TenantModel):
     object_type = models.CharField(max_length=100)
     object_id = models.CharField(max_length=255)
     object_name = models.TextField(_("object"))
+    owner_id = models.UUIDField(null=True, help_text="The row whose history gathers its own entries and its parts'")
     before = models.JSONField(_("before"), default=dict, encoder=DjangoJSONEncoder)
     after = models.JSONField(_("after"), default=dict, encoder=DjangoJSONEncoder)
 
@@ -36,6 +37,11 @@ class AuditEntry(TenantModel):
             models.Index(fields=["municipality", "id"], name="audit_by_city"),
             models.Index(fields=["municipality", "object_id", "id"], name="audit_by_object"),
             models.Index(fields=["municipality", "action", "id"], name="audit_by_action"),
+            models.Index(
+                fields=["municipality", "owner_id", "id"],
+                condition=models.Q(owner_id__isnull=False),
+                name="audit_by_owner",
+            ),
         ]
         verbose_name = _("audit entry")
         verbose_name_plural = _("audit log")

@@ -1,11 +1,5 @@
-from datetime import timedelta
-from smtplib import SMTPRecipientsRefused
-
 import pytest
-import time_machine
-from django.core.mail import send_mail
 from django.db import transaction
-from django.utils import timezone
 
 from tenants.context import all_cities
 from tenants.mail import queue_mail, send_queued_mail
@@ -65,27 +59,6 @@ def test_without_a_server_mail_stays_queued(settings, mailoutbox):
     send_queued_mail()
 
     assert (len(queued()), mailoutbox) == (1, [])
-
-
-def test_a_refused_mail_waits_longer_each_time_and_holds_up_no_other(monkeypatch, mailoutbox):
-    def refuse_one(subject, body, sender, recipients):
-        if recipients == ["gone@city.example"]:
-            raise SMTPRecipientsRefused({})
-        send_mail(subject, body, sender, recipients)
-
-    monkeypatch.setattr("tenants.mail.send_mail", refuse_one)
-    queue("gone@city.example")
-    queue("here@city.example")
-
-    waits = []
-    for _ in range(9):
-        with time_machine.travel(max(mail.next_attempt_at for mail in queued()) + timedelta(milliseconds=1)):
-            send_queued_mail()
-            waits.append(round((queued()[0].next_attempt_at - timezone.now()) / timedelta(minutes=1)))
-
-    assert waits == [1, 1, 2, 4, 8, 16, 32, 60, 60]
-    assert [mail.to for mail in mailoutbox] == [["here@city.example"]]
-    assert "SMTPRecipientsRefused" in queued()[0].last_error
 
 
 def test_parallel_workers_send_each_mail_once(transactional_db, mailoutbox):

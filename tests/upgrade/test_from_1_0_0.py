@@ -1,6 +1,8 @@
 """What version 1.0.0 stored opens whole. The present code is met as users meet it: by command, API and page."""
 
+import difflib
 import html
+import json
 import re
 from urllib.parse import urljoin
 
@@ -98,7 +100,9 @@ def test_every_stored_row_keeps_every_value(upgraded):
 
 
 def test_the_api_answers_as_it_did(upgraded, first_answers):
-    assert as_far_as(upgraded.answers, first_answers) == upgraded.answers
+    old, new = upgraded.answers, as_far_as(upgraded.answers, first_answers)
+    lines = (json.dumps(answers, indent=1, sort_keys=True).splitlines() for answers in (old, new))
+    assert old == new, "\n".join(difflib.unified_diff(*lines, "1.0.0", "now", n=8, lineterm=""))
 
 
 def test_commands_list_the_cities_and_keys(upgraded):
@@ -139,6 +143,22 @@ def test_every_audit_entry_opens(upgraded, clerk):
     assert len(upgraded.audit) > 20
     for entry, object_name in upgraded.audit.items():
         assert object_name in clerk.open(f"/admin/tenants/auditentry/{entry}/change/")
+
+
+def test_an_applications_history_includes_its_earlier_keys_and_endpoints(upgraded, clerk):
+    [link] = re.findall(r'href="([^"]+)/change/">Ladenetz Süd', clerk.open("/admin/apikeys/application/"))
+    history = clerk.open(f"{link}/history/")
+
+    assert [history.count(f'/change/">{what}<') for what in ("Key issued", "Endpoint created")] == [4, 2]
+
+
+def test_waiting_mail_goes_and_ends_with_its_link(upgraded):
+    mails = {mail["recipient"]: mail for mail in upgraded.tables_after["tenants_queuedmail"]}
+    [invitation] = upgraded.tables_after["tenants_invitation"]
+
+    assert mails["newcomer@astadt.example"]["invitation_id"] == invitation["id"]
+    assert mails["newcomer@astadt.example"]["expires_at"] == invitation["expires_at"]
+    assert mails["viewer@astadt.example"]["expires_at"] > mails["viewer@astadt.example"]["created_at"]
 
 
 def test_every_list_in_the_menu_opens_and_so_do_its_rows(upgraded, clerk):

@@ -27,6 +27,8 @@ class AcceptInvitation(AccountPage):
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         if not (invitation := invitations.find(kwargs["token"])):
             return render(request, "tenants/invitation_invalid.html", status=404)
+        if not invitation.municipality.is_active:
+            return render(request, "tenants/invitation_paused.html", {"invitation": invitation}, status=403)
         self.invitation, self.account = invitation, team.find_user(invitation.email)
         if self.account and (detour := require_sign_in(request)):
             messages.info(request, _("You already have an account. Sign in to accept the invitation."))

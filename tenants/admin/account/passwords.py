@@ -82,7 +82,11 @@ class ForgotPassword(AccountPage):
     def perform(self, form: AddressForm) -> HttpResponse:
         sign_in.request_password_reset(form.cleaned_data["email"])
         if settings.STADTTOR_SENDS_MAIL:
-            messages.success(self.request, _("If this address has an account, the link is on its way."))
+            text = _(
+                "If this address has an account, we send it a link, but at most one every five minutes. "
+                "If you asked just before, use the link in that e-mail."
+            )
+            messages.success(self.request, text)
         else:
             messages.warning(self.request, _("No e-mail can be sent at present. Please contact your operator."))
         return redirect("admin:login")

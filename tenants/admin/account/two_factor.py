@@ -66,6 +66,8 @@ class SetUp(AccountPage):
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         if self.request.user.has_two_factor:
+            if request.method == "POST" and request.POST.get("secret") != self.request.user.authenticator.secret:
+                messages.warning(request, str(two_factor.ALREADY_SET_UP))
             return redirect(f"{self.site.name}:two_factor")
         return super().dispatch(request, *args, **kwargs)
 
@@ -92,6 +94,8 @@ class Manage(AccountPage):
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         if not self.request.user.has_two_factor:
+            if request.method == "POST":
+                messages.warning(request, str(two_factor.ALREADY_REMOVED))
             return redirect(f"{self.site.name}:two_factor_setup")
         return super().dispatch(request, *args, **kwargs)
 

@@ -56,7 +56,8 @@ def test_a_link_ends_when_altered_replaced_withdrawn_expired_or_its_city_is_clos
     with time_machine.travel(timezone.now() + timedelta(days=7, minutes=1)):
         assert client.get(second).status_code == 404
     update_city(city, actor=ACTOR, is_active=False)
-    assert client.get(second).status_code == 404
+    assert "Astadt is not active" in client.get(second).text
+    assert client.post(second, {"new_password1": PASSWORD, "new_password2": PASSWORD}).status_code == 403
     update_city(city, actor=ACTOR, is_active=True)
     with city_context(city):
         administrator.post(f"/admin/tenants/invitation/{Invitation.objects.get().pk}/withdraw/")

@@ -128,3 +128,35 @@ def test_expired_sessions_and_attempts_are_forgotten(email):
         sign_in.forget_expired()
 
     assert (Session.objects.count(), AccessAttempt.objects.count()) == (0, 0)
+
+
+def test_a_second_reset_request_gets_one_true_answer_whatever_the_address(city, client, settings):
+    settings.STADTTOR_SENDS_MAIL = True
+    known = make_member(city).email
+
+    def ask(address):
+        return [
+            str(text) for text in client.post("/account/password/", {"email": address}, follow=True).context["messages"]
+        ]
+
+    [first], *later = ask(known), ask(known), ask("nobody@astadt.example")
+
+    assert later == [[first], [first]]
+    assert "at most one every five minutes" in first
+    assert len(mailed_links(known)) == 1
+
+
+@pytest.mark.parametrize("ended_by", ["signing in", "a new password"])
+def test_a_reset_link_that_has_stopped_working_is_replaced_at_once(city, client, ended_by):
+    user = make_member(city)
+    sign_in.request_password_reset(user.email)
+    if ended_by == "signing in":
+        signed_in(user)
+    else:
+        form = client.get(mailed_links(user.email)[0]).url
+        client.post(form, dict.fromkeys(["new_password1", "new_password2"], "a gate for the new year"))
+
+    for _request in range(2):
+        sign_in.request_password_reset(user.email)
+
+    assert [client.get(link, follow=True).context["validlink"] for link in mailed_links(user.email)] == [False, True]

@@ -1,16 +1,18 @@
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
+import pytest
 from django.db import connection
 
-from tenants.accounts import team
+from tenants.accounts import invitations, team
+from tenants.audit import Actor
 from tenants.cities import update_city
 from tenants.context import city_context
 from tenants.errors import Conflict
 from tenants.models import Membership
 from tests.support.admin import in_admin
 from tests.support.factories import ACTOR, make_api, make_city
-from tests.support.people import mailed_links, make_member, signed_in
+from tests.support.people import PASSWORD, mailed_links, make_member, signed_in
 
 TEAM = "/admin/tenants/membership/"
 
@@ -23,13 +25,13 @@ def member_url(city, user, page):
 def test_a8_removal_ends_access_at_once_and_keys_keep_working(city, administrator, client):
     colleague = signed_in(make_member(city, email="colleague@astadt.example"))
     colleague.post(f"{TEAM}invite/", {"email": "private@home.example", "role": "administrator"})
-    api = make_api(city)
+    [link], api = mailed_links("private@home.example"), make_api(city)
 
     administrator.post(member_url(city, colleague.user, "remove"))
 
     assert colleague.get("/admin/").url.startswith("/admin/login/")
     assert team.find_user(colleague.user.email) is None
-    assert client.get(mailed_links("private@home.example")[0]).status_code == 404
+    assert client.get(link).status_code == 404
     assert api.get("me").status_code == 200
 
 
@@ -79,3 +81,21 @@ def test_the_staff_of_a_closed_city_are_shut_out(city, administrator):
     update_city(city, actor=ACTOR, is_active=False)
 
     assert administrator.get("/admin/").status_code == 403
+
+
+def test_saving_a_role_as_it_is_withdraws_no_invitation(city, administrator):
+    viewer = make_member(city, "viewer")
+    with city_context(city):
+        invitations.invite("new@astadt.example", "viewer", actor=Actor("admin", viewer.email))
+
+    administrator.post(member_url(city, viewer, "role"), {"role": "viewer"})
+
+    assert len(mailed_links("new@astadt.example")) == 1
+
+
+def test_withdrawing_an_invitation_that_was_just_accepted_does_not_pass_for_done(in_city):
+    invitation = invitations.invite("new@astadt.example", "viewer", actor=ACTOR)
+    invitations.accept_as_new_user(invitation, PASSWORD)
+
+    with pytest.raises(Conflict, match="just accepted"):
+        team.withdraw_invitation(invitation, actor=ACTOR)

@@ -3,12 +3,15 @@ from datetime import timedelta
 import pytest
 import time_machine
 from django.contrib.sessions.models import Session
+from django.core.exceptions import ValidationError
 from django.db import connection
 from django.utils import timezone
 
+from tenants.accounts import two_factor
 from tenants.admin.sites import city_site
 from tenants.cities import find_city, update_city
-from tests.support.admin import in_admin
+from tenants.models import Authenticator
+from tests.support.admin import hidden_fields, in_admin
 from tests.support.factories import ACTOR
 from tests.support.people import PASSWORD, SECRET, StaffClient, app_code, enrol, make_member, make_operator, signed_in
 from tests.support.walks import admin_pages
@@ -116,3 +119,33 @@ def test_a_city_that_requires_it_opens_only_the_set_up(city, other_city, viewer)
     viewer.post(SETUP, {"secret": SECRET, "code": app_code()})
 
     assert viewer.get("/admin/").status_code == 200
+
+
+@pytest.mark.parametrize(("wrong_codes", "wait"), [(1, "1 second."), (6, "32 seconds."), (10, "9 minutes.")])
+def test_the_pause_after_wrong_codes_says_how_long_it_lasts(city, wrong_codes, wait):
+    user = make_member(city)
+    [code, *_more] = enrol(user)
+    with time_machine.travel(timezone.now(), tick=False):
+        Authenticator.objects.update(throttling_failure_count=wrong_codes, throttling_failure_timestamp=timezone.now())
+
+        with pytest.raises(ValidationError, match=f"Try again in {wait}"):
+            two_factor.verify(user, code)
+
+
+def test_a_setup_in_a_second_tab_says_that_its_key_was_not_saved(administrator):
+    first, second = (hidden_fields(administrator.get("/admin/two-step/setup/")) for _tab in range(2))
+    administrator.post("/admin/two-step/setup/", first | {"code": app_code(first["secret"])})
+
+    page = administrator.post("/admin/two-step/setup/", second | {"code": app_code(second["secret"])}, follow=True)
+
+    assert "The key from this page was not saved" in page.text
+    assert Authenticator.objects.get().secret == first["secret"]
+
+
+def test_asking_for_new_codes_after_a_reset_says_that_there_are_none(city):
+    user = make_member(city)
+    codes = enrol(user)
+    client = signed_in(user)
+    two_factor.disable(user, actor=ACTOR)
+
+    assert "was removed in the meantime" in client.post("/admin/two-step/", {"code": codes[0]}, follow=True).text

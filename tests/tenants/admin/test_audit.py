@@ -1,11 +1,18 @@
 from datetime import UTC, datetime, timedelta
 
+from django.utils.functional import Promise
+
 from apikeys.applications import update_application
+from apikeys.keys import issue_key
 from tenants import audit
+from tenants.admin.audit import value_label
 from tenants.context import city_context
 from tenants.ids import first_id_at
 from tenants.models import AuditEntry
 from tests.support.factories import ACTOR, make_application
+from tests.support.rows import fill
+from webhooks.endpoints.editing import create_endpoint, delete_endpoint
+from webhooks.models import Endpoint
 
 LIST = "/admin/tenants/auditentry/"
 GERMAN = {"Accept-Language": "de"}
@@ -78,3 +85,43 @@ def test_a_search_reads_one_stretch_and_leads_on_to_the_next(city, viewer, monke
     assert ["Back to the newest" in page.text for page in (first, second)] == [False, True]
     assert 'name="id__lt"' not in second.text
     assert viewer.get(LIST, {"q": "needle", "id__lt": "junk"}).status_code == 302
+
+
+def listed(client, url, **query):
+    return [(entry.action, entry.object_id) for entry in client.get(url, query, follow=True).context["cl"].result_list]
+
+
+def test_an_applications_history_and_a_search_for_it_include_its_keys_and_endpoints(city, viewer):
+    application, other = make_application(city, "Ladenetz"), make_application(city, "Parkhaus")
+    with city_context(city):
+        key = issue_key(application, ["read:charging"], actor=ACTOR).key
+        issue_key(other, ["read:charging"], actor=ACTOR)
+        endpoint = create_endpoint(url="https://127.0.0.1/hook", application=application, actor=ACTOR)
+        delete_endpoint(endpoint, actor=ACTOR)
+        Endpoint.objects.all().delete()
+        update_application(application, name="Ölstrom", actor=ACTOR)
+    of_endpoint = [("endpoint.deleted", str(endpoint.pk)), ("endpoint.created", str(endpoint.pk))]
+    everything = [
+        ("application.changed", str(application.pk)),
+        *of_endpoint,
+        ("key.issued", key.pk),
+        ("application.created", str(application.pk)),
+    ]
+
+    assert listed(viewer, f"/admin/apikeys/application/{application.pk}/history/") == everything
+    assert listed(viewer, LIST, q="ölstrom") == everything
+    assert listed(viewer, LIST, q=endpoint.public_id) == of_endpoint
+    assert listed(viewer, f"/admin/apikeys/apikey/{key.pk}/history/") == [("key.issued", key.pk)]
+    assert "Ölstrom" in viewer.get(LIST, {"action": "key.issued"}).text
+    assert viewer.get(LIST, {"object_type": "apikeys.application", "object_id": "junk"}).status_code == 302
+
+
+def test_every_recorded_value_has_a_translated_label(city):
+    fill(city, "mark")
+    with city_context(city):
+        recorded = {
+            (entry.object_type, name) for entry in AuditEntry.objects.all() for name in entry.before | entry.after
+        }
+
+    assert ("apikeys.apikey", "predecessor") in recorded
+    assert [pair for pair in sorted(recorded) if not isinstance(value_label(*pair), Promise)] == []

@@ -1,7 +1,14 @@
-from tenants.cities import find_city
+import pytest
+from django.core.exceptions import ValidationError
+
+from tenants.accounts import two_factor
+from tenants.accounts.invitations import invite
+from tenants.cities import find_city, update_city
 from tenants.context import city_context
-from tenants.models import AuditEntry, Membership, Plan
-from tests.support.admin import in_admin
+from tenants.errors import Conflict
+from tenants.models import AuditEntry, Authenticator, Membership, Plan
+from tests.support.admin import hidden_fields, in_admin, text_of
+from tests.support.factories import ACTOR
 from tests.support.people import enrol, mailed_links, make_member, signed_in
 
 CITIES = "/operator/tenants/municipality/"
@@ -62,3 +69,53 @@ def test_an_operator_resets_two_step_sign_in_and_each_city_is_told(city, other_c
 
     assert signed_in(user).get(in_admin(city, "two-step/")).url == in_admin(city, "two-step/setup/")
     assert last_entry(city) == last_entry(other_city) == ("two_factor.disabled", operator.user.email)
+
+
+def test_every_team_page_of_the_operator_names_the_city(city, operator):
+    enrol(make_member(city, email="clerk@county.example"))
+    with city_context(city):
+        member, invitation = Membership.objects.get(), invite("new@county.example", "viewer", actor=ACTOR)
+    pages = [
+        f"municipality/{city.pk}/invite",
+        *(f"membership/{member.pk}/{page}" for page in ("change", "role", "reset", "remove")),
+        *(f"invitation/{invitation.pk}/{page}" for page in ("change", "renew", "withdraw")),
+    ]
+
+    assert [page for page in pages if city.name not in text_of(operator.get(f"/operator/tenants/{page}/"))] == []
+
+
+def test_nobody_is_invited_into_an_inactive_city(city, operator):
+    form = {"name": "Cehausen", "slug": "cehausen", "timezone": "UTC", "plan": city.plan_id}
+    assert "Activate it before you invite" in operator.post(f"{CITIES}add/", form, follow=True).text
+    inactive = find_city("cehausen")
+
+    page = operator.post(f"{CITIES}{inactive.pk}/invite/", {"email": "a@c.example", "role": "viewer"}, follow=True)
+
+    assert "Cehausen is not active" in page.text
+    with city_context(inactive), pytest.raises(Conflict):
+        invite("a@c.example", "viewer", actor=ACTOR)
+    assert mailed_links("a@c.example") == []
+
+
+def test_a_reset_spares_an_app_that_was_set_up_since_the_page_was_opened(city, operator):
+    user = make_member(city)
+    enrol(user)
+    with city_context(city):
+        url = f"/operator/tenants/membership/{Membership.objects.get().pk}/reset/"
+    opened = hidden_fields(operator.get(url))
+    two_factor.disable(user, actor=ACTOR)
+    enrol(user)
+
+    assert operator.post(url, opened).status_code == 409
+    assert Authenticator.objects.exists()
+
+
+def test_time_zones_are_places_or_what_the_city_already_has(city, operator):
+    update_city(city, timezone="CET", actor=ACTOR)
+
+    offered = dict(operator.get(f"{CITIES}{city.pk}/edit/").context["form"].fields["timezone"].choices)
+
+    assert {"Europe/Berlin", "UTC", "CET"} <= offered.keys()
+    assert not {"Factory", "localtime", "EST", "Etc/GMT+1"} & offered.keys()
+    with pytest.raises(ValidationError, match="not a time zone"):
+        update_city(city, timezone="Factory", actor=ACTOR)
