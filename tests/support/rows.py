@@ -12,7 +12,6 @@ from apikeys.applications import create_application
 from apikeys.keys import issue_key, revoke_key, rotate_key
 from apikeys.models import Application
 from project.transit import fleet
-from project.transit.bookings import forecasts
 from project.transit.bookings.booking import book
 from project.transit.gtfs.exports import current_export
 from project.transit.models import Booking, FeedUpload, Line, Service, Stop, StopGroup, Trip
@@ -108,5 +107,4 @@ def bus(city, marker):
     draft.timezone = trip.timetable.timezone
     draft.save()
     report = {"changes": compare(trip.timetable, draft), "compared_with": "", "warnings": [marker]}
-    report["bookings"] = forecasts.make(draft)
     FeedUpload.objects.create(name=f"{marker}.zip", status=FeedUpload.Status.READY, timetable=draft, report=report)

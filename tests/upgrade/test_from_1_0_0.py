@@ -19,6 +19,8 @@ REWRITTEN = {
     "webhooks_lane": "Renamed to webhooks_endpointstate. The API's answers show its health.",
     "webhooks_tally": "Renamed to webhooks_hourlystatistics.",
     "django_q_schedule": "Each start installs the present schedules.",
+    "transit_timetable.reviewed_revision": "Reset, so that a worker checks every coming booking against its promise.",
+    "transit_queuedsms.announces": "Became the message's text.",
 }
 CLERK = "clerk@astadt.example"
 

@@ -3,7 +3,7 @@
 import sys
 from datetime import timedelta
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from django.core.paginator import Paginator
 from django.db import models
@@ -17,6 +17,24 @@ from tenants.admin.pages import Page
 BOOKINGS_PER_PAGE = 200
 
 Run = tuple[str, int]
+
+
+class RunList(NamedTuple):
+    """A driver's list. Those without a seat stand apart, as they may come to the stop all the same."""
+
+    first: Booking
+    riding: list[Booking]
+    passengers: int
+    not_riding: list[Booking]
+    is_running: bool
+
+    @classmethod
+    def of(cls, bookings: list[Booking]) -> Self:
+        bookings.sort(key=attrgetter("departure_at", "from_position", "pk"))
+        riding = [booking for booking in bookings if booking.has_seat]
+        not_riding = [booking for booking in bookings if not booking.has_seat]
+        is_running = any(booking.flag != Booking.Flag.NOT_SERVED for booking in bookings)
+        return cls((riding or bookings)[0], riding, sum(b.passengers for b in riding), not_riding, is_running)
 
 
 def _pages_of_runs(bookings: models.QuerySet[Booking], size: int) -> list[list[Run]]:
@@ -48,13 +66,11 @@ class DayList(Page):
         shown: dict[Run, list[Booking]] = {run: [] for run in page[0]}
         for booking in bookings.filter(trip__in={trip for trip, _run in shown}):
             shown.get((booking.trip, booking.run), []).append(booking)
-        for run in shown.values():
-            run.sort(key=attrgetter("departure_at", "from_position", "pk"))
         return super().get_context_data(
             form=form,
             day=day,
             page=page,
-            runs=[(run, sum(booking.passengers for booking in run)) for run in shown.values() if run],
+            runs=[RunList.of(run) for run in shown.values() if run],
             previous=day - timedelta(days=1),
             next=day + timedelta(days=1),
             **kwargs,

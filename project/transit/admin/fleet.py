@@ -1,10 +1,13 @@
 from django import forms
 from django.contrib import admin
+from django.http import HttpResponse
 from django.utils.html import format_html_join
 from django.utils.translation import gettext_lazy as _
 
 from project.transit import fleet
+from project.transit.admin.effects import ShowsEffects
 from project.transit.admin.parts import Add, Edit, Remove, current
+from project.transit.bookings.review import Preview
 from project.transit.models import Line, Vehicle
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.display import link
@@ -18,26 +21,30 @@ class VehicleForm(forms.ModelForm[Vehicle]):
         help_texts = {"seats": _("For passengers, without the driver’s seat and the wheelchair places.")}
 
 
-class EditVehicle(Edit):
+class EditVehicle(ShowsEffects, Edit):
     title = _("Edit vehicle")
     form_class = VehicleForm
 
-    def perform(self, form: VehicleForm) -> Vehicle:
-        return fleet.change_vehicle(self.object, actor=self.request.actor, **form.cleaned_data)
+    def change(self, form: VehicleForm) -> Vehicle:
+        return fleet.change_vehicle(self.object, actor=self.request.actor, expected=self.expected, **form.cleaned_data)
 
 
 class AddVehicle(Add, EditVehicle):
     title = _("Add vehicle")
 
-    def perform(self, form: VehicleForm) -> Vehicle:
+    def change(self, form: VehicleForm) -> Vehicle:
         return fleet.add_vehicle(actor=self.request.actor, **form.cleaned_data)
 
 
-class RemoveVehicle(Remove):
+class RemoveVehicle(ShowsEffects, Remove):
     intro = _("Remove this vehicle? Its lines then count 8 seats, unless you set another number.")
 
-    def remove(self) -> None:
-        fleet.remove_vehicle(self.object, actor=self.request.actor)
+    def preview(self) -> Preview:
+        return fleet.preview_removal(self.object)
+
+    def change(self, form: forms.Form) -> HttpResponse:
+        fleet.remove_vehicle(self.object, actor=self.request.actor, expected=self.expected)
+        return self.back_to_list()
 
 
 @admin.register(Vehicle, site=city_site)

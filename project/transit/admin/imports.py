@@ -8,14 +8,15 @@ from django.http import Http404, HttpRequest, JsonResponse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from project.transit.admin.effects import ShowsEffects, listed
 from project.transit.admin.parts import current
-from project.transit.bookings import forecasts
+from project.transit.bookings import review
 from project.transit.gtfs import uploads
 from project.transit.gtfs.archive import MAX_ZIPPED
 from project.transit.gtfs.exports import current_export, download
 from project.transit.models import FeedUpload, Timetable, Trip
 from project.transit.timetable.calendars import period
-from project.transit.timetable.comparison import COMPARED
+from project.transit.timetable.comparison import COMPARED, reused_lines
 from project.transit.timetable.versions import current_timetable
 from tenants.admin.access import AdminRequest
 from tenants.admin.base import CityModelAdmin
@@ -92,7 +93,7 @@ def _draft(upload: FeedUpload) -> Timetable | None:
     return draft if draft and draft.discard_after and draft.discard_after > timezone.now() else None
 
 
-def report(request: HttpRequest, upload: FeedUpload) -> dict[str, Any]:
+def _report(upload: FeedUpload) -> dict[str, Any]:
     changes = upload.report.get("changes", {})
     context: dict[str, Any] = {
         "upload": upload,
@@ -110,7 +111,7 @@ def report(request: HttpRequest, upload: FeedUpload) -> dict[str, Any]:
         present, days = current_timetable(), period(draft)
         context.update(
             draft=draft,
-            affected=forecasts.affected(draft, upload.report["bookings"]),
+            reused_lines=reused_lines(present, draft),
             period=days,
             is_past=days and days[1] < timezone.localdate(),
             is_future=days and days[0] > timezone.localdate(),
@@ -119,7 +120,12 @@ def report(request: HttpRequest, upload: FeedUpload) -> dict[str, Any]:
     return context
 
 
-class Apply(ChangePage):
+def report(request: HttpRequest, upload: FeedUpload) -> dict[str, Any]:
+    draft = _draft(upload)
+    return _report(upload) | (listed(review.preview(draft)) if draft else {})
+
+
+class Apply(ShowsEffects):
     name = "apply"
     title = _("Use this timetable")
     intro = _(
@@ -134,10 +140,13 @@ class Apply(ChangePage):
         return bool(_draft(upload))
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        return super().get_context_data(**report(self.request, self.object), **kwargs)
+        return super().get_context_data(**_report(self.object), **kwargs)
 
-    def perform(self, form: forms.Form) -> None:
-        uploads.apply_upload(self.object, actor=self.request.actor)
+    def preview(self) -> review.Preview:
+        return review.preview(_draft(self.object))
+
+    def change(self, form: forms.Form) -> None:
+        uploads.apply_upload(self.object, actor=self.request.actor, expected=self.expected)
 
 
 class Discard(ChangePage):

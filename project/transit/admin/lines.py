@@ -9,13 +9,13 @@ from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
 from project.transit import fleet
+from project.transit.admin.effects import ShowsEffects
 from project.transit.admin.parts import Add, Edit, PartAdmin, PartForm, Remove, current, trips_link
 from project.transit.bookings import terms
 from project.transit.bookings.rules import is_bookable
 from project.transit.models import Agency, Line, LineSettings
 from project.transit.timetable import editing
 from tenants.admin.display import badge, link
-from tenants.admin.pages import ChangePage
 from tenants.admin.sites import city_site
 
 
@@ -53,10 +53,12 @@ class SettingsForm(forms.ModelForm[LineSettings]):
         fields = ["bookable", "notice_minutes", "vehicle", "seats"]
 
 
-class ChangeSettings(ChangePage):
+class ChangeSettings(ShowsEffects):
     name = "settings"
     title = _("Booking settings")
-    intro = _("These settings stay when you import a new timetable. Bookings already made are not affected.")
+    intro = _(
+        "These settings stay when you import a new timetable. If bookings would lose their places, you are asked first."
+    )
     submit = _("Save")
     tone = "primary"
     form_class = SettingsForm
@@ -64,8 +66,8 @@ class ChangeSettings(ChangePage):
     def get_form_kwargs(self) -> dict[str, Any]:
         return super().get_form_kwargs() | {"instance": self.object.settings}
 
-    def perform(self, form: SettingsForm) -> None:
-        fleet.change_line_settings(self.object, actor=self.request.actor, **form.cleaned_data)
+    def change(self, form: SettingsForm) -> None:
+        fleet.change_line_settings(self.object, actor=self.request.actor, expected=self.expected, **form.cleaned_data)
 
 
 def _with_settings(lines: list[Any]) -> None:

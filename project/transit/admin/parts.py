@@ -11,6 +11,7 @@ from django.utils.http import urlencode
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
+from project.transit.admin.effects import ReportsFlagged
 from project.transit.models import Entity, Timetable
 from project.transit.timetable import editing
 from tenants.admin.base import CityModelAdmin
@@ -51,7 +52,7 @@ class PartForm(forms.ModelForm[Any]):
         return {name: value for name, value in self.cleaned_data.items() if name in (self._meta.fields or ())}
 
 
-class Edit(ChangePage):
+class Edit(ReportsFlagged):
     name = "edit"
     button: StrOrPromise = _("Edit")
     submit = _("Save")
@@ -74,7 +75,7 @@ class Add(ChangePage):
     tone = "primary"
 
 
-class Remove(ChangePage):
+class Remove(ReportsFlagged):
     name = "remove"
     title = _("Remove")
     success = _("Removed.")

@@ -1,15 +1,18 @@
 """A booking as integrators see it, in the API and in events alike."""
 
+from collections.abc import Iterable
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 from django.utils import timezone
 from rest_framework import serializers
 
-import webhooks
 from apikeys.api.fields import ObjectField, PublicIdField, TimestampField
 from project.transit.models import Booking
 from project.transit.timetable.clock import local_text
+from tenants.db.batches import BATCH
+from webhooks.events.publishing import draft, publish_drafts
 
 
 class RideTimeField(serializers.DateTimeField):
@@ -32,6 +35,7 @@ class BookingSerializer(serializers.Serializer[Any]):
     to_stop = serializers.CharField()
     pickup_time = RideTimeField(allow_null=True, help_text="As requested, if it was.")
     departure_at = RideTimeField()
+    promised_departure_at = RideTimeField(help_text="The departure that the passenger was last told.")
     arrival_at = RideTimeField(allow_null=True, help_text="Null where the ride ends within a service window.")
     passengers = serializers.IntegerField()
     wheelchairs = serializers.IntegerField()
@@ -39,7 +43,7 @@ class BookingSerializer(serializers.Serializer[Any]):
         required=False, allow_null=True, help_text="Only with `read:bookings:pii`. E.164; null once erased."
     )
     flag = serializers.ChoiceField(
-        Booking.Flag.values, allow_null=True, help_text="How a change of the timetable has affected the booking."
+        Booking.Flag.values, allow_null=True, help_text="How the ride differs from what the passenger was told."
     )
     sms_status = serializers.ChoiceField(Booking.Sms.values, help_text="Of the latest SMS to the passenger.")
     version = serializers.IntegerField(help_text="Rises with each change.")
@@ -55,10 +59,21 @@ class BookingSerializer(serializers.Serializer[Any]):
         return data
 
 
-def announce(event_type: str, booking: Booking) -> None:
+@cache
+def _serializer(*, with_phone: bool) -> BookingSerializer:
+    """Making a serializer costs several times as much as using it."""
+    return BookingSerializer(context={"with_phone": with_phone})
+
+
+def announce(event_type: str, bookings: Iterable[Booking]) -> None:
     """The catalogue marks `phone` as personal, so only those who may read it get it."""
-    data = BookingSerializer(booking, context={"with_phone": bool(booking.phone)}).data
-    webhooks.publish(event_type, dict(data), livemode=booking.livemode)
+    by_mode: dict[bool, list[Booking]] = {True: [], False: []}
+    for booking in bookings:
+        by_mode[booking.livemode].append(booking)
+    for livemode, of_mode in by_mode.items():
+        for start in range(0, len(of_mode), BATCH):
+            shown = (_serializer(with_phone=bool(b.phone)).to_representation(b) for b in of_mode[start : start + BATCH])
+            publish_drafts([draft(event_type, data, livemode=livemode) for data in shown])
 
 
 def revise(booking: Booking, event_type: str, **values: Any) -> None:
@@ -67,4 +82,4 @@ def revise(booking: Booking, event_type: str, **values: Any) -> None:
     for name, value in values.items():
         setattr(booking, name, value)
     booking.save(update_fields=values)
-    announce(event_type, booking)
+    announce(event_type, [booking])

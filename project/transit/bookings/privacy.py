@@ -4,9 +4,11 @@ A passenger's bookings are sorted here. Asked for an order, SQLite would read al
 """
 
 from collections import defaultdict
+from collections.abc import Iterator
 from datetime import timedelta
 from operator import attrgetter
 from typing import Any
+from uuid import UUID
 
 from django.db import transaction
 from django.db.models import F, OuterRef, QuerySet, Subquery
@@ -62,6 +64,14 @@ def passenger_record(booking: Booking) -> list[tuple[Booking, list[Disclosure]]]
     return [(found, disclosures[found.public_id]) for found in bookings]
 
 
+def named(bookings: QuerySet[Booking], text: str) -> Iterator[UUID]:
+    """Those whose name holds every word of the text, in their order. Names are encrypted, so each has to be read."""
+    words = text.casefold().split()
+    for key, name in bookings.exclude(name="").values_list("pk", "name").iterator():
+        if all(word in name.casefold() for word in words):
+            yield key
+
+
 @transaction.atomic
 def erase_passenger(booking: Booking, *, actor: Actor) -> None:
     """The bookings stay, without name and number. `booking.updated` tells integrators to drop their copies."""
@@ -69,7 +79,7 @@ def erase_passenger(booking: Booking, *, actor: Actor) -> None:
     bookings = list(same_passenger(booking))
     _erase(Booking.objects.filter(pk__in=[found.pk for found in bookings]))
     for found in bookings:
-        events.announce("booking.updated", changes.lock(found))
+        events.announce("booking.updated", [changes.lock(found)])
         ERASED.record(actor, found)
 
 

@@ -1,119 +1,150 @@
-"""Checking the coming bookings against a changed timetable. None is cancelled: the city decides."""
+"""Checking the coming bookings against a changed timetable or vehicle. None is cancelled: the city decides."""
 
-from collections.abc import Container, Iterable, Iterator
-from contextlib import suppress
-from functools import lru_cache, partial
-from typing import Any
-from uuid import UUID
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import datetime, timedelta
+from operator import attrgetter
+from typing import NamedTuple
 
-from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, Q
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from project.transit.bookings import events
-from project.transit.bookings.journeys import Journey, find_again, on_own_trip
-from project.transit.bookings.rides import Ride
-from project.transit.bookings.seats import free_places
-from project.transit.bookings.terms import Places, terms_of
-from project.transit.models import Booking, Timetable
+from project.transit.bookings import storage
+from project.transit.bookings.journeys import Journeys
+from project.transit.bookings.seating import Seating, Values
+from project.transit.models import Booking, LineSettings, Timetable
 from project.transit.timetable.versions import current_timetable
 from tenants import audit, changes
-from tenants.audit import Action, Actor
+from tenants.audit import Action
 from tenants.context import all_cities, city_context
+from tenants.errors import Conflict
 
 FLAGGED = Action("booking.flagged", _("Booking affected by a change of the timetable"))
-HANDLED = Action("booking.handled", _("Affected booking dealt with"))
 
-# What integrators see of a ride. The rest is brought up to date quietly.
-_VISIBLE = {"trip", "line", "departure_at", "arrival_at", "flag"}
+_FARTHEST_MOVE = timedelta(days=3)
+"""A ride stays within a service day of its promise. Saying so lets the index of departures find the coming ones."""
 
-Facts = dict[str, Any]
-
-
-def coming_bookings() -> QuerySet[Booking]:
-    coming = Booking.objects.filter(status=Booking.Status.CONFIRMED, departure_at__gt=timezone.now())
-    return coming.defer("name", "phone").order_by("departure_at", "pk")
+_collected: ContextVar["list[Effect] | None"] = ContextVar("collected", default=None)
 
 
-def differences(timetable: Timetable, bookings: Iterable[Booking]) -> Iterator[tuple[Booking, Facts]]:
-    """Those that this timetable changes, each with its new values."""
-    ride_of = lru_cache(maxsize=1024)(partial(find_again, timetable))
-    for booking in bookings:
-        if changed := _changes(booking, ride_of(Journey.of(booking))):
-            yield booking, changed
+class Effect(NamedTuple):
+    """News for a passenger."""
+
+    booking: Booking
+    flag: str
+    departure_at: datetime
+
+    @property
+    def cause(self) -> str:
+        return self.booking.describe(self.flag, self.departure_at)
 
 
-def _changes(booking: Booking, ride: Ride | None) -> Facts:
-    facts: Facts = ride.facts() if ride else {"flag": Booking.Flag.NOT_SERVED}
-    if ride and ride.earliest != booking.departure_at:
-        facts["flag"] = Booking.Flag.RESCHEDULED
-    elif ride and booking.flag == Booking.Flag.NOT_SERVED:
-        facts["flag"] = ""
-    return {name: value for name, value in facts.items() if getattr(booking, name) != value}
+class Preview(NamedTuple):
+    effects: list[Effect]
+    """By the promised departure."""
+
+    @property
+    def digest(self) -> str:
+        """Differs if the effects do, and is empty if there are none."""
+        text = "".join(f"{booking.pk} {flag} {at.timestamp()}\n" for booking, flag, at in self.effects)
+        return text and hashlib.sha256(text.encode()).hexdigest()
 
 
-def new_flag(booking: Booking, changed: Facts) -> str:
-    """The flag, if the change is one that the passenger needs to hear of."""
-    return str(changed.get("flag", booking.flag)) if changed.keys() & {"flag", "departure_at"} else ""
+class UnexpectedEffects(Conflict):
+    def __init__(self, preview: Preview) -> None:
+        super().__init__(_("Nothing has been changed yet. Please check the affected bookings, and confirm again."))
+        self.preview = preview
 
 
-def review_bookings() -> None:
-    """A short transaction per booking. It stops if the timetable changes again, as that change reviews anew."""
-    if not (timetable := current_timetable()):
-        return
-    unchanged = Timetable.objects.filter(pk=timetable.pk, revision=timetable.revision, is_current=True)
-    # Those who stay on their trip come first, so that the others find their seats taken.
-    found = sorted(differences(timetable, coming_bookings()), key=lambda difference: "trip" in difference[1])
-    moving = {booking.pk for booking, changed in found if "trip" in changed}
-    for booking, changed in found:
-        with transaction.atomic():
-            changes.lock_city()
-            if not unchanged.exists():
-                return
-            has_room = booking.pk not in moving or _has_room(timetable, booking, changed["trip"], moving)
-            _update(booking.pk, changed if has_room else _changes(booking, on_own_trip(timetable, Journey.of(booking))))
-        moving.discard(booking.pk)
-    unchanged.update(reviewed_revision=timetable.revision)
+def is_coming(now: datetime) -> Q:
+    """`Booking.last_departure_at` is after that moment."""
+    return Q(departure_at__gt=now - _FARTHEST_MOVE) & (Q(departure_at__gt=now) | Q(promised_departure_at__gt=now))
 
 
-def _has_room(timetable: Timetable, booking: Booking, trip: str, moving: Container[UUID]) -> bool:
-    """That trip may have passengers of its own, as when one of two buses at the same time is dropped."""
-    wanted = Places(booking.passengers - booking.wheelchairs, booking.wheelchairs)
-    with suppress(ValidationError):  # which says that the line can no longer be booked
-        if ride := on_own_trip(timetable, Journey.of(booking)._replace(trip=trip)):
-            return wanted.fit_into(free_places(ride, terms_of(ride).places, livemode=booking.livemode, without=moving))
-    return False
+def preview(timetable: Timetable | None, only: Q | None = None, settings: Iterable[LineSettings] = ()) -> Preview:
+    """What `review_bookings` would have to tell passengers under that timetable, and with those changed settings."""
+    return _preview_of(_differences(timetable, only, settings, unread=["name", "phone"]))
 
 
-def _update(key: Any, values: Facts) -> None:
-    booking = Booking.objects.select_for_update(no_key=True).get(pk=key)
-    changed = {name: value for name, value in values.items() if getattr(booking, name) != value}
-    if booking.status != Booking.Status.CONFIRMED or not changed:
-        return
-    if flag := new_flag(booking, changed):
-        FLAGGED.record(audit.SYSTEM, booking, after={"flag": flag})
-    if flag or "flag" in changed:
-        changed["needs_attention"] = bool(flag) and booking.livemode
-    if changed.keys() & _VISIBLE:
-        events.revise(booking, "booking.updated", **changed)
-    else:
-        Booking.objects.filter(pk=key).update(**changed)
+def review_bookings(only: Q | None = None, *, expected: str | None = None) -> None:
+    """Call in the transaction of the change, under the city's lock. `only` names the bookings that it can affect.
+
+    `expected` is the digest of the preview that somebody agreed to. With other effects, the change is refused.
+    """
+    timetable = current_timetable()
+    differences = _differences(timetable, only, (), unread=["name"])
+    found = _preview_of(differences)
+    if expected is not None and found.digest != expected:
+        raise UnexpectedEffects(found)
+    flagged = [booking for booking, changed in differences.items() if _is_newly_flagged(booking, changed)]
+    storage.revise_all(differences)
+    FLAGGED.record_each(audit.SYSTEM, ((booking, None, {"flag": booking.flag}) for booking in flagged))
+    if timetable and only is None:
+        Timetable.objects.filter(pk=timetable.pk).update(reviewed_revision=timetable.revision)
+    if (collected := _collected.get()) is not None:
+        collected += found.effects
+
+
+@contextmanager
+def collecting_effects() -> Iterator[list[Effect]]:
+    """Gives the effects of the reviews within the block, however deep in a change each one runs."""
+    effects: list[Effect] = []
+    token = _collected.set(effects)
+    try:
+        yield effects
+    finally:
+        _collected.reset(token)
+
+
+def offer_freed_places(booking: Booking) -> None:
+    """Those who lost their seat or their time on the line get the booking's places before any newcomer does."""
+    days = [booking.date + timedelta(days=n) for n in (-1, 0, 1)]
+    nearby = Q(line=booking.line, date__in=days, livemode__in=[booking.livemode])
+    waiting = Q(status=Booking.Status.CONFIRMED, flag__in=[Booking.Flag.NO_SEAT, Booking.Flag.RESCHEDULED])
+    if Booking.objects.filter(nearby, waiting).exists():
+        review_bookings(nearby)
+
+
+def _differences(
+    timetable: Timetable | None, only: Q | None, settings: Iterable[LineSettings], unread: Sequence[str]
+) -> dict[Booking, Values]:
+    """The bookings that would change, each with its new values."""
+    now = timezone.now()
+    under_way = Q(departure_at__gt=now - _FARTHEST_MOVE, occupied_until__gt=now)
+    concerned = Booking.objects.filter(is_coming(now) | under_way, only or Q(), status=Booking.Status.CONFIRMED)
+    bookings = sorted(concerned.defer(*unread), key=attrgetter("created_at", "pk"))
+    if not timetable or not bookings:
+        return {}
+    seating = Seating(Journeys(timetable, bookings, settings), now, is_partial=only is not None)
+    return {
+        booking: changed
+        for booking, values in seating.assign(bookings).items()
+        if (changed := {name: value for name, value in values.items() if getattr(booking, name) != value})
+    }
+
+
+def _is_newly_flagged(booking: Booking, changed: Values) -> bool:
+    return bool(changed.get("flag", booking.flag) and changed.keys() & {"flag", "departure_at"})
+
+
+def _preview_of(differences: dict[Booking, Values]) -> Preview:
+    effects = [
+        Effect(booking, changed.get("flag", booking.flag), changed.get("departure_at", booking.departure_at))
+        for booking, changed in differences.items()
+        if changed.get("needs_attention", booking.needs_attention) and _is_newly_flagged(booking, changed)
+    ]
+    return Preview(sorted(effects, key=attrgetter("booking.promised_departure_at", "booking.pk")))
 
 
 def review_all_cities() -> None:
-    """Catches up where a process died between a change and its review."""
+    """Catches up where the bookings have not all been checked against the timetable, as after an upgrade."""
     with all_cities():
         behind = list(Timetable.objects.filter(is_current=True, reviewed_revision__lt=F("revision")))
     for timetable in behind:
-        with city_context(timetable.municipality_id):
+        with city_context(timetable.municipality_id), transaction.atomic():
+            changes.lock_city()
             review_bookings()
-
-
-@transaction.atomic
-def mark_handled(booking: Booking, *, actor: Actor) -> None:
-    if changes.lock(booking).needs_attention:
-        booking.needs_attention = False
-        booking.save(update_fields=["needs_attention"])
-        HANDLED.record(actor, booking)

@@ -1,19 +1,18 @@
 """The passenger's SMS. It is queued in the booking's transaction, and sent once a gateway takes it."""
 
 import logging
+from collections.abc import Callable, Iterable
 from datetime import timedelta
 from urllib.parse import quote
 
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, OuterRef
-from django.utils import timezone, translation
-from django.utils.translation import gettext as _
+from django.utils import timezone
 
 from project.transit.models import Booking, QueuedSms
 from tenants import changes, jobs
 from tenants.context import all_cities, city_context
-from tenants.models import current_city
 
 logger = logging.getLogger(__name__)
 
@@ -28,10 +27,10 @@ def first_status(*, livemode: bool) -> Booking.Sms:
     return Booking.Sms.PENDING if settings.STADTTOR_SMS_URL else Booking.Sms.NO_GATEWAY
 
 
-def queue(booking: Booking) -> None:
-    """Tell the passenger the booking's status, if an SMS is to be sent at all."""
-    if booking.sms_status == Booking.Sms.PENDING:
-        QueuedSms.objects.create(booking=booking, announces=booking.status)
+def queue(bookings: Iterable[Booking], text_for: Callable[[Booking], str]) -> None:
+    """Send each passenger their text, if the booking's `sms_status` says that one is to be sent."""
+    pending = [booking for booking in bookings if booking.sms_status == Booking.Sms.PENDING]
+    if QueuedSms.objects.bulk_create(QueuedSms(booking=booking, text=text_for(booking)) for booking in pending):
         jobs.run_soon(send_queued_sms)
 
 
@@ -51,9 +50,9 @@ def _attempt(message: QueuedSms) -> None:
     if not message.claim(SHORTEST_WAIT, LONGEST_WAIT):
         return
     now, booking = timezone.now(), message.booking
-    if not booking.phone or now > min(booking.departure_at + LONGEST_WAIT, message.created_at + PATIENCE):
+    if not booking.phone or now > min(booking.last_departure_at + LONGEST_WAIT, message.created_at + PATIENCE):
         _finish(message, Booking.Sms.FAILED)
-    elif _send(booking.phone, text_of(message)):
+    elif _send(booking.phone, message.text):
         _finish(message, Booking.Sms.SENT)
     else:
         logger.warning("The gateway did not take the SMS for %s", booking.public_id)
@@ -61,7 +60,7 @@ def _attempt(message: QueuedSms) -> None:
 
 @transaction.atomic
 def _finish(message: QueuedSms, status: Booking.Sms) -> None:
-    if changes.lock(message.booking).status == message.announces:
+    if not changes.lock(message.booking).queued_sms.filter(pk__gt=message.pk).exists():
         Booking.objects.filter(pk=message.booking_id).update(sms_status=status)
     message.delete()
 
@@ -70,21 +69,3 @@ def _send(number: str, text: str) -> bool:
     import apprise  # takes a noticeable time, and only workers need it
 
     return bool(apprise.Apprise(settings.STADTTOR_SMS_URL.replace("{to}", quote(number))).notify(text))
-
-
-@translation.override("de")
-def text_of(message: QueuedSms) -> str:
-    booking = message.booking
-    departure = booking.departure_at.astimezone(booking.zone)
-    if message.announces == Booking.Status.CONFIRMED:
-        text = _("%(city)s: Your ride is booked. Line %(line)s, %(day)s at %(time)s, from %(origin)s to %(end)s.")
-    else:
-        text = _("%(city)s: Your ride is cancelled. Line %(line)s, %(day)s at %(time)s, from %(origin)s to %(end)s.")
-    return text % {
-        "city": current_city().name,
-        "line": booking.line_name,
-        "day": f"{departure:%d.%m.%Y}",
-        "time": f"{departure:%H:%M}",
-        "origin": booking.from_name,
-        "end": booking.to_name,
-    }

@@ -10,7 +10,6 @@ from django.utils import timezone, translation
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from project.transit.bookings import forecasts
 from project.transit.gtfs import files
 from project.transit.gtfs.importer import open_feed, read_feed
 from project.transit.models import FeedUpload
@@ -40,12 +39,12 @@ def upload_feed(name: str, content: IO[bytes], *, actor: Actor) -> FeedUpload:
     return upload
 
 
-def apply_upload(upload: FeedUpload, *, actor: Actor) -> None:
+def apply_upload(upload: FeedUpload, *, actor: Actor, expected: str | None = None) -> None:
     with transaction.atomic():
         _close(upload, Status.APPLIED)
         if not upload.timetable:
             raise Conflict(switching.EXPIRED)
-        switching.switch_to(upload.timetable, upload.name, actor=actor)
+        switching.switch_to(upload.timetable, upload.name, actor=actor, expected=expected)
     switching.follow_up()
 
 
@@ -91,11 +90,7 @@ def _read(upload: FeedUpload) -> None:
         with files.load(upload.file_id) as content:
             draft, report = read_feed(content, progress)
         current = versions.current_timetable()
-        preview = {
-            "changes": compare(current, draft),
-            "compared_with": current and current.edition,
-            "bookings": forecasts.make(draft, lambda: progress(1)),
-        }
+        preview = {"changes": compare(current, draft), "compared_with": current and current.edition}
         outcome = {"status": Status.READY, "timetable": draft, "report": {**report, **preview}}
     except ValidationError as error:
         outcome = {"status": Status.FAILED, "error": in_one_line(error)}

@@ -1,3 +1,4 @@
+from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -16,7 +17,11 @@ from tenants.models import QueuedMessage
 
 
 class Booking(TenantModel):
-    """It copies what it needs from the timetable, and so outlives the version that it was made in."""
+    """It copies what it needs from the timetable, and so outlives the version that it was made in.
+
+    It also keeps the promise: what the passenger was last told. `bookings.seating` derives the ride and the flag from
+    that and the present timetable.
+    """
 
     ID_PREFIX = "bkg"
 
@@ -27,6 +32,7 @@ class Booking(TenantModel):
     class Flag(models.TextChoices):
         NOT_SERVED = "not_served", _("The timetable no longer has this ride")
         RESCHEDULED = "rescheduled", _("The departure time has changed")
+        NO_SEAT = "no_seat", _("The ride has no room for this booking")
 
     class Sms(models.TextChoices):
         PENDING = "pending", _("Waiting to be sent")
@@ -34,6 +40,7 @@ class Booking(TenantModel):
         FAILED = "failed", _("Could not be sent")
         NO_GATEWAY = "no_gateway", _("None sent: no SMS gateway is set up")
         TEST_MODE = "test_mode", _("None sent: test booking")
+        NO_NUMBER = "no_number", _("None sent: the number is erased")
 
     id = models.UUIDField(primary_key=True, default=new_id, editable=False)
     municipality = city_field(db_index=False)
@@ -58,6 +65,9 @@ class Booking(TenantModel):
     departure_at = models.DateTimeField(_("departure"))
     arrival_at = models.DateTimeField(_("arrival"), null=True, blank=True)
     pickup_time = models.DateTimeField(null=True, blank=True, help_text="As requested")
+
+    promised_departure_at = models.DateTimeField(_("departure as last told"))
+    told_off = models.BooleanField(default=False, help_text="The passenger was last told that there is no ride")
 
     # Which places it takes: see bookings.seats.
     run = models.IntegerField()
@@ -110,15 +120,52 @@ class Booking(TenantModel):
         return ZoneInfo(self.timezone)
 
     @property
+    def has_seat(self) -> bool:
+        return self.status == self.Status.CONFIRMED and self.flag in SEATED_FLAGS
+
+    def rides_after(self, moment: datetime) -> bool:
+        """Whether it has a seat on a ride that leaves later."""
+        return self.has_seat and moment < self.departure_at
+
+    @property
+    def last_departure_at(self) -> datetime:
+        """A ride that was moved to an earlier time is still to come for a passenger who does not know."""
+        return max(self.departure_at, self.promised_departure_at)
+
+    @property
     def can_be_cancelled(self) -> bool:
-        return self.status == self.Status.CONFIRMED and now() < self.departure_at
+        return self.status == self.Status.CONFIRMED and now() < self.last_departure_at
+
+    @property
+    def can_be_corrected(self) -> bool:
+        return self.can_be_cancelled and bool(self.phone_digest)
+
+    @property
+    def news(self) -> str:
+        """What its flag means for the passenger."""
+        return self.describe(self.flag, self.departure_at) if self.flag else ""
+
+    def describe(self, flag: str, departure_at: datetime) -> str:
+        """What that flag and that departure would mean for the passenger."""
+        if flag != self.Flag.RESCHEDULED:
+            return str(self.Flag(flag).label)
+        known, new = (at.astimezone(self.zone) for at in (self.promised_departure_at, departure_at))
+        style = "%H:%M" if known.date() == new.date() else "%d.%m. %H:%M"
+        if self.told_off and now() < departure_at:
+            message = _("There is a seat after all, at %(new)s")
+        else:
+            message = _("The ride leaves at %(new)s instead of %(known)s")
+        return str(message % {"new": new.strftime(style), "known": known.strftime(style)})
+
+
+SEATED_FLAGS = ("", Booking.Flag.RESCHEDULED.value)
 
 
 class QueuedSms(QueuedMessage):
     """A message that the gateway has not taken yet. The number stays on the booking."""
 
     booking = models.ForeignKey(Booking, models.CASCADE, related_name="queued_sms")
-    announces = models.CharField(max_length=10, choices=Booking.Status)
+    text = models.TextField()
 
 
 class PrivacySettings(TenantModel):

@@ -3,7 +3,19 @@
 from collections import defaultdict
 from typing import Any, TypedDict
 
-from project.transit.models import Entity, GroupMember, Line, Service, ServiceDate, Stop, StopGroup, Timetable, Trip
+from project.transit.models import (
+    Entity,
+    GroupMember,
+    Line,
+    LineSettings,
+    PatternCall,
+    Service,
+    ServiceDate,
+    Stop,
+    StopGroup,
+    Timetable,
+    Trip,
+)
 from project.transit.timetable.storage import in_pages
 
 EXAMPLES = 5
@@ -26,6 +38,30 @@ _DETAILS: dict[type[Entity], tuple[Any, ...]] = {
 def compare(old: Timetable | None, new: Timetable) -> dict[str, dict[str, Change]]:
     """Per model name: what is `added`, `changed`, `removed` and `unchanged`."""
     return {str(model._meta.model_name): _compare(model, old, new) for model in COMPARED}
+
+
+def reused_lines(old: Timetable | None, new: Timetable) -> list[tuple[Line, Line | None]]:
+    """The new lines that would inherit booking settings by their id although they look like other lines.
+
+    Each comes with the present line of that id, if there still is one.
+    """
+    untouched = {"bookable": None, "notice_minutes": None, "vehicle": None, "seats": None}
+    codes = list(LineSettings.objects.exclude(**untouched).values_list("line_code", flat=True))
+    before = {line.code: line for line in Line.objects.filter(timetable=old, code__in=codes)}
+    heirs = Line.objects.filter(timetable=new, code__in=codes).order_by("code")
+    return [(line, before.get(line.code)) for line in heirs if not _is_same_line(before.get(line.code), line)]
+
+
+def _is_same_line(old: Line | None, new: Line) -> bool:
+    if not old or str(old) != str(new):
+        return False
+    before, after = _places_served(old), _places_served(new)
+    return not before or not after or not before.isdisjoint(after)
+
+
+def _places_served(line: Line) -> set[tuple[str | None, str | None]]:
+    patterns = list(line.trips.values_list("pattern", flat=True).distinct())
+    return set(PatternCall.objects.filter(pattern__in=patterns).values_list("stop__name", "group__name"))
 
 
 def _compare(model: type[Entity], old: Timetable | None, new: Timetable) -> dict[str, Change]:

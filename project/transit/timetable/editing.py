@@ -57,7 +57,7 @@ def _editing(row: Entity) -> Iterator[Timetable]:
         yield timetable
         mark_on_demand_lines(timetable)
         raise_revision()
-    review_bookings()
+        review_bookings()
 
 
 def raise_revision() -> None:

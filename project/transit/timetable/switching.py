@@ -18,8 +18,11 @@ EXPIRED = _("This import has expired. Upload the file again.")
 
 
 @transaction.atomic
-def switch_to(draft: Timetable, source: str, *, actor: Actor) -> None:
-    """Call `follow_up` once this has committed."""
+def switch_to(draft: Timetable, source: str, *, actor: Actor, expected: str | None = None) -> None:
+    """The bookings move in the same transaction, so a sold seat never looks free. `expected` is `review_bookings`'s.
+
+    Call `follow_up` once this has committed.
+    """
     changes.lock_city()
     now = timezone.now()
     if not changes.lock(draft).discard_after or draft.discard_after <= now:  # type: ignore[operator]
@@ -28,9 +31,9 @@ def switch_to(draft: Timetable, source: str, *, actor: Actor) -> None:
     draft.is_current, draft.discard_after, draft.revision = True, None, draft.revision + 1
     draft.save()
     REPLACED.record(actor, draft, after={"name": source})
+    review_bookings(expected=expected)
 
 
 def follow_up() -> None:
-    """What takes too long for the switch's transaction. Should the process die first, both catch up by themselves."""
-    review_bookings()
+    """What takes too long for the switch's transaction. Should the process die first, the first download does it."""
     jobs.run_soon(current_export)

@@ -5,6 +5,7 @@ import time_machine
 
 from tests.support.factories import make_api, make_application
 from tests.support.feeds import import_feed
+from tests.support.receiver import Receiver
 
 NOW = datetime(2027, 3, 1, 7, tzinfo=UTC)  # a Monday, 08:00 in Berlin
 PHONE = "+4915112345678"
@@ -34,6 +35,13 @@ def trusted(clock, city):
 @pytest.fixture
 def timetable(clock, city):
     import_feed(city)
+
+
+@pytest.fixture
+def gateway(settings):
+    with Receiver() as receiver:
+        settings.STADTTOR_SMS_URL = f"json://127.0.0.1:{receiver.port}/sms/{{to}}"
+        yield receiver
 
 
 def try_booking(api, **fields):

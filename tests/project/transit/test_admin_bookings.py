@@ -7,11 +7,14 @@ import re
 
 import pytest
 
-from project.transit.bookings.privacy import privacy_settings
+from project.transit.admin.bookings import BookingAdmin
+from project.transit.bookings.privacy import find_passenger, privacy_settings
 from project.transit.models import Booking
 from tenants.admin.display import admin_url
 from tenants.models import AuditEntry
-from tests.project.transit.conftest import NAME, PHONE, book, events
+from tests.project.transit.conftest import NAME, PHONE, book, events, try_booking
+from tests.project.transit.timetables import running
+from tests.support.admin import text_of
 from tests.support.factories import make_api
 from tests.support.feeds import FLEX, import_feed, trips_at, without_the_trip
 
@@ -109,3 +112,65 @@ def test_the_city_sets_how_long_it_keeps_passengers_data(administrator):
         administrator.post(f"{BOOKINGS}retention/", {"retention_days": days})
 
     assert privacy_settings().retention_days == 7
+
+
+def test_the_day_list_does_not_count_those_who_are_not_travelling(city, administrator, api):
+    import_feed(city, **running(a="08:00", b="09:00", c="09:00", d="12:00"))
+    for trip, passengers in zip("abcd", (2, 5, 6, 3), strict=True):
+        book(api, trip=trip, passengers=passengers)
+    import_feed(city, **running(b="09:00", d="12:30"))
+
+    dropped, full, moved = text_of(administrator.get(f"{BOOKINGS}day/?date=2027-03-02")).split("R1, ")[1:]
+
+    assert dropped.startswith("08:00 Does not run · Trip a Booked, but not travelling")
+    assert re.match("09:00 · 5 passengers.*not travelling.*has no room", full)
+    assert re.match("12:30 · 3 passengers.*12:30 instead of 12:00. The passenger does not know yet", moved)
+
+
+def found(client, text, **query):
+    return [booking.name for booking in client.get(BOOKINGS, {"q": text, **query}).context["cl"].result_list]
+
+
+def test_bookings_are_searched_by_name_or_id(administrator, viewer, api, timetable):
+    first = book(api, name="Özlem Groß")["id"]
+    book(api, name="Ada Ade")
+
+    for text in ("özlem", " GROSS  özl ", first, first.upper(), first[4:]):
+        assert found(administrator, text) == ["Özlem Groß"]
+    assert found(administrator, "ade") == ["Ada Ade"]
+    assert found(administrator, "bkg_x") == found(viewer, "özlem") == []
+    assert len(found(viewer, first)) == 1
+
+
+def test_a_search_by_name_has_pages(administrator, api, timetable, monkeypatch):
+    monkeypatch.setattr(BookingAdmin, "list_per_page", 1)
+    for day in (2, 3, 4):
+        book(api, name=f"Guest {day}", date=f"2027-03-0{day}")
+
+    assert [found(administrator, "guest", p=page) for page in (1, 2, 3)] == [["Guest 4"], ["Guest 3"], ["Guest 2"]]
+
+
+def test_a_booking_is_corrected_within_the_free_places(administrator, api, trusted, timetable):
+    book(api, passengers=3), book(api, passengers=3)
+    url = admin_url(Booking.objects.earliest("pk"), "correct")
+    form = {"name": "Erika Musterfrau", "phone": "0171 7654321", "passengers": 5, "wheelchairs": 0}
+
+    assert "Free on this ride: seats 5" in administrator.post(url, form | {"passengers": 6}).text
+    assert "no place for a wheelchair" in administrator.post(url, form | {"wheelchairs": 1}).text
+    administrator.post(url, form)
+
+    created, _other, corrected = (data for _type, data in events(trusted))
+    assert (corrected["passengers"], corrected["phone"], corrected["version"]) == (5, "+491717654321", 2)
+    assert not created.get("phone")
+    assert find_passenger("0171 7654321").name == "Erika Musterfrau"
+    entry = AuditEntry.objects.get(action="booking.corrected")
+    assert entry.after == {"name": "***", "phone": "***", "passengers": 5}
+
+
+def test_a_wheelchair_is_refused_for_what_it_is_where_the_line_has_no_such_place(api, timetable):
+    refusal = try_booking(api, wheelchairs=1)
+
+    assert (refusal.status_code, refusal.json()["error"]["message"]) == (
+        409,
+        "This ride has no place for a wheelchair.",
+    )

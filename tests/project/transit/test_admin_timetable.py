@@ -6,11 +6,9 @@ from urllib.parse import urlsplit
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
+from project.transit.admin import effects
 from project.transit.admin.trips import PartFilter, TripAdmin
-from project.transit.bookings import forecasts
 from project.transit.gtfs import files, uploads
 from project.transit.models import FeedUpload, Line, Service, Stop, StopGroup, StoredFile, Trip, Vehicle
 from project.transit.timetable import versions
@@ -198,27 +196,21 @@ def test_an_upload_changes_nothing_until_the_city_has_seen_the_preview_and_confi
     assert not StoredFile.objects.exists()
 
 
-def test_the_preview_checks_only_the_bookings_that_it_lists_and_newer_ones(
-    clock, administrator, api, timetable, monkeypatch
+def test_the_preview_counts_the_bookings_as_they_are_now_and_lists_the_first(
+    administrator, api, timetable, monkeypatch
 ):
-    monkeypatch.setattr(forecasts, "LISTED", 2)
+    monkeypatch.setattr(effects, "LISTED", 2)
     bookings = [book(api, date=f"2027-03-{day:02}") for day in (2, 3, 4, 5)]
-    clock.shift(120)
     waiting = upload(administrator, **without_the_trip())
     uploads.read_uploads()
     api.post(f"bookings/{bookings[0]['id']}/cancel")
     for _ in range(2):
         book(api, date="2027-03-09")
 
-    with CaptureQueriesContext(connection) as queries:
-        preview = administrator.get(admin_url(waiting)).text
+    preview = administrator.get(admin_url(waiting)).text
 
     assert "5 bookings are affected" in preview
     assert (preview.count("no longer has this ride"), "These are the first" in preview) == (2, True)
-    assert [day for day in ("03", "04", "05", "09") if f"2027-03-{day}" in str(queries.captured_queries)] == [
-        "03",
-        "09",
-    ]
 
 
 def test_trips_are_listed_by_line_and_time_across_pages(city, administrator, monkeypatch):

@@ -2,6 +2,7 @@ import pytest
 
 from project.transit.bookings.review import review_all_cities
 from project.transit.gtfs.importer import read_feed
+from project.transit.models import Booking, Timetable
 from project.transit.timetable.switching import switch_to
 from tests.project.transit.conftest import availability, book, events
 from tests.support.factories import ACTOR
@@ -19,7 +20,7 @@ from tests.support.feeds import (
 WITHOUT_THE_TRIP = without_the_trip()
 
 
-def test_t11_a_booking_whose_trip_is_dropped_stays_and_is_flagged(city, api, timetable, administrator):
+def test_a_booking_whose_trip_is_dropped_stays_and_is_flagged(city, api, timetable, administrator):
     booking = book(api)
 
     import_feed(city, **WITHOUT_THE_TRIP)
@@ -94,20 +95,20 @@ def test_full_trips_that_swap_their_ids_keep_their_passengers(city, api):
     assert standing(api) == [("b", None), ("a", None)]
 
 
-def test_a_booking_moves_to_another_trip_only_while_that_has_room(city, api):
+def test_those_whose_time_still_runs_are_seated_before_the_rescheduled(city, api):
     import_feed(city, **trips_at(a=0, b=30))
     for trip, passengers in [("a", 2), ("a", 2), ("b", 5)]:
         book(api, trip=trip, passengers=passengers)
 
     import_feed(city, **trips_at(b=0))
 
-    assert standing(api) == [("b", None), ("a", "not_served"), ("b", "rescheduled")]
+    assert standing(api) == [("b", None), ("b", None), ("b", "no_seat")]
 
 
 @pytest.mark.parametrize(
     "feed",
-    [trips_at(a=0, b=0), trips_at(a=1), trips_at(a=0) | {"trips": "route_id,service_id,trip_id\nS,week,a"}],
-    ids=["two trips", "another time", "another line"],
+    [trips_at(a=16), trips_at(a=0) | {"trips": "route_id,service_id,trip_id\nS,week,a"}],
+    ids=["another time", "a line that cannot be booked"],
 )
 def test_a_booking_is_flagged_where_its_new_trip_would_be_a_guess(city, api, timetable, feed):
     book(api)
@@ -136,11 +137,20 @@ def test_past_and_cancelled_bookings_are_left_alone(clock, city, api, timetable)
     assert "booking.updated" not in dict(events(api))
 
 
-def test_a_worker_catches_up_if_the_importing_process_dies_after_the_switch(in_city, api, timetable):
+def test_bookings_move_with_the_switch_itself(in_city, api, timetable):
     book(api)
     draft, _report = read_feed(zipped(feed_files(**WITHOUT_THE_TRIP)))
+
     switch_to(draft, "feed.zip", actor=ACTOR)
+
+    assert events(api)[-1][1]["flag"] == "not_served"
+
+
+def test_a_worker_finds_the_buses_that_an_earlier_version_overfilled(in_city, api, timetable):
+    book(api), book(api)
+    Booking.objects.update(passengers=8)
+    Timetable.objects.update(reviewed_revision=0)
 
     review_all_cities()
 
-    assert events(api)[-1][1]["flag"] == "not_served"
+    assert standing(api) == [("out", None), ("out", "no_seat")]

@@ -11,14 +11,7 @@ from tenants.context import city_context
 from tests.project.transit.conftest import PHONE, book
 from tests.support.factories import ACTOR, make_api
 from tests.support.processes import wait_for
-from tests.support.receiver import Receiver, answer
-
-
-@pytest.fixture
-def gateway(settings):
-    with Receiver() as receiver:
-        settings.STADTTOR_SMS_URL = f"json://127.0.0.1:{receiver.port}/sms/{{to}}"
-        yield receiver
+from tests.support.receiver import answer
 
 
 def sms_status(api, booking):

@@ -1,0 +1,107 @@
+"""The pages that change one booking."""
+
+from typing import Any
+
+from django import forms
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+
+from project.transit.bookings import messages, telling
+from project.transit.bookings.booking import cancel, correct
+from project.transit.models import Booking
+from project.transit.models.fleet import MAX_PLACES
+from tenants.admin.access import AdminRequest
+from tenants.admin.dashboard import Panel
+from tenants.admin.pages import ChangePage
+from tenants.errors import Conflict
+from tenants.models import current_city
+
+_NEWS = Panel("transit/booking_news.html", lambda _request, booking: {"booking": booking})
+
+
+class Cancel(ChangePage):
+    name = "cancel"
+    title = _("Cancel booking")
+    intro = _("The seats become free again. If an SMS gateway is set up, the passenger gets an SMS.")
+    success = _("The booking is cancelled.")
+    tone = "danger"
+    notices = [_NEWS]
+
+    @classmethod
+    def is_available(cls, request: AdminRequest, booking: Booking) -> bool:
+        return booking.can_be_cancelled
+
+    def perform(self, form: forms.Form) -> None:
+        cancel(self.object, actor=self.request.actor)
+
+
+class Telling(ChangePage):
+    """What the page shows becomes the promise, so it must still be true."""
+
+    def shown_facts(self) -> dict[StrOrPromise, object]:
+        return {_("Ride"): (self.object.flag, self.object.departure_at.timestamp())}
+
+
+class SendNews(Telling):
+    name = "sms"
+    title = _("Send an SMS about the change")
+    submit = _("Send")
+    success = _("The SMS is waiting to be sent.")
+    tone = "primary"
+    notices = [
+        Panel(
+            "transit/sms_text.html",
+            lambda _request, booking: {"text": messages.changed(booking, current_city().name, timezone.now())},
+        )
+    ]
+
+    @classmethod
+    def is_available(cls, request: AdminRequest, booking: Booking) -> bool:
+        return booking.needs_attention and booking.can_be_corrected and telling.has_gateway()
+
+    def perform(self, form: forms.Form) -> None:
+        if not telling.send_news(Booking.objects.filter(pk=self.object.pk), actor=self.request.actor).told:
+            raise Conflict(_("That is not possible in the present state."))
+
+
+class MarkHandled(Telling):
+    name = "handled"
+    title = _("Mark as dealt with")
+    intro = _("Confirm this once the passenger has been told. The booking stays, and leaves the overview.")
+    notices = [_NEWS]
+
+    @classmethod
+    def is_available(cls, request: AdminRequest, booking: Booking) -> bool:
+        return booking.needs_attention
+
+    def perform(self, form: forms.Form) -> None:
+        telling.mark_handled(self.object, actor=self.request.actor)
+
+
+class CorrectionForm(forms.Form):
+    phone = forms.CharField(label=_("Phone"), max_length=50, widget=forms.TelInput({"autocomplete": "off"}))
+    name = forms.CharField(
+        label=_("Name"), max_length=200, required=False, widget=forms.TextInput({"autocomplete": "off"})
+    )
+    passengers = forms.IntegerField(label=_("Passengers"), min_value=1, max_value=MAX_PLACES)
+    wheelchairs = forms.IntegerField(label=_("Of them in a wheelchair"), min_value=0, max_value=MAX_PLACES)
+
+
+class Correct(ChangePage):
+    name = "correct"
+    title = _("Correct booking")
+    intro = _("A new number gets the confirmation by SMS. For another ride, cancel this booking and book again.")
+    submit = _("Save")
+    form_class = CorrectionForm
+
+    @classmethod
+    def is_available(cls, request: AdminRequest, booking: Booking) -> bool:
+        return booking.can_be_corrected
+
+    def get_initial(self) -> dict[str, Any]:
+        counts = {"passengers": self.object.passengers, "wheelchairs": self.object.wheelchairs}
+        return {"phone": self.object.dialable_phone, "name": self.object.name, **counts}
+
+    def perform(self, form: CorrectionForm) -> None:
+        correct(self.object, **form.cleaned_data, actor=self.request.actor)
