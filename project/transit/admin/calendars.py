@@ -22,11 +22,14 @@ from project.transit.timetable import editing
 from tenants.admin.sites import city_site
 from tenants.admin.widgets import DateInput
 
+_MOST_DAYS = 10_000
+
 
 class DaysField(forms.CharField):
     """Days and ranges of days. Only formats that cannot be read in two ways."""
 
     widget = forms.Textarea({"rows": 4})
+    longest = _MOST_DAYS * len("24.12.2027\r\n")  # the form shows each day of a period on its own line
     day = forms.DateField(input_formats=["%d.%m.%Y", "%Y-%m-%d"])
 
     def clean(self, value: Any) -> set[date]:
@@ -39,6 +42,8 @@ class DaysField(forms.CharField):
             if not 0 <= (length := (ends[-1] - ends[0]).days) <= 366:
                 raise ValidationError(_("“%s” must run forwards, and for at most a year.") % entry[:40])
             days.update(ends[0] + timedelta(days=n) for n in range(length + 1))
+            if len(days) > _MOST_DAYS:
+                raise ValidationError(_("Enter at most %d days.") % _MOST_DAYS)
         return days
 
 
@@ -51,10 +56,10 @@ class ServiceForm(PartForm):
     removed = DaysField(
         label=_("No service on"),
         required=False,
-        max_length=20_000,
+        max_length=DaysField.longest,
         help_text=_("One day or period per line, such as 01.05.2027 or 24.12.2027 - 31.12.2027."),
     )
-    added = DaysField(label=_("Also runs on"), required=False, max_length=20_000)
+    added = DaysField(label=_("Also runs on"), required=False, max_length=DaysField.longest)
 
     class Meta:
         model = Service

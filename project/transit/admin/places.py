@@ -42,10 +42,14 @@ def _found(sources: Sources, **condition: Any) -> list[Place]:
     return [place for source in sources for place in source.filter(**condition)]
 
 
+def in_order(places: Iterable[Place]) -> list[Place]:
+    """Slugs put "Ä" beside "A", which SQLite's order does not."""
+    return sorted(places, key=lambda place: (slugify(str(place)), place.code))
+
+
 def by_label(places: Iterable[Place]) -> dict[str, Place]:
     """Where two of the timetable share a name, as stops on both sides of a road do, the label includes the id."""
-    # Slugs put "Ä" beside "A", which SQLite's order does not.
-    ordered = sorted(places, key=lambda place: (slugify(str(place)), place.code))
+    ordered = in_order(places)
     uses = Counter(map(str, _found(all_places(), name__in={place.name for place in ordered})))
     return {_long_label(place) if uses[str(place)] > 1 else str(place): place for place in ordered}
 
@@ -55,6 +59,10 @@ def _long_label(place: Place) -> str:
 
 
 def suggestions(sources: Sources, text: str = "") -> dict[str, Place]:
+    return by_label(matching(sources, text))
+
+
+def matching(sources: Sources, text: str) -> list[Place]:
     """Places whose name holds all the words. The shortest count first, so that a whole name is always found."""
     wanted = Q()
     for word in text.split()[:_MOST_WORDS]:
@@ -62,7 +70,7 @@ def suggestions(sources: Sources, text: str = "") -> dict[str, Place]:
         spellings = {word} if word.isascii() else {word.lower(), word.title(), word.upper(), word}
         wanted &= Q(*(("name__icontains", spelling) for spelling in spellings), _connector=Q.OR)
     order = Length("name") if wanted else "name"
-    return by_label(place for source in sources for place in source.filter(wanted).order_by(order)[:SUGGESTED])
+    return [place for source in sources for place in source.filter(wanted).order_by(order)[:SUGGESTED]]
 
 
 class SearchForm(forms.Form):
@@ -81,9 +89,12 @@ class Suggestions(Page):
     def sources(self) -> Sources:
         raise NotImplementedError
 
+    def labelled(self, text: str) -> dict[str, Place]:
+        return suggestions(self.sources(), text)
+
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> JsonResponse:
         form = SearchForm(request.GET)
-        found = suggestions(self.sources(), form.cleaned_data["q"]) if form.is_valid() else {}
+        found = self.labelled(form.cleaned_data["q"]) if form.is_valid() else {}
         return JsonResponse({"places": [{"code": place.code, "label": label} for label, place in found.items()]})
 
 
@@ -99,8 +110,33 @@ class PlaceField(forms.CharField):
     def clean(self, value: Any) -> Place | None:
         if not (text := super().clean(value)):
             return None
-        names = {text, *(text[: bracket.start()] for bracket in re.finditer(r" [(\[]", text))}
-        named = [place for place in _found(all_places(), name__in=names) if text in (str(place), _long_label(place))]
-        if len(found := named or with_codes([text], all_places())) != 1:
+        if len(found := _labelled(text) or with_codes([text], all_places())) != 1:
             raise ValidationError(self.error_messages["invalid"])
         return found[0]
+
+
+class StopsField(forms.CharField):
+    """Takes a name, and gives all stops that have it. A label or an id gives one stop."""
+
+    widget = PlaceField.widget
+    default_error_messages = {"invalid": _("No stop has this name. Choose from the list.")}
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(max_length=_LONGEST_TEXT, **options)
+
+    def clean(self, value: Any) -> list[Stop]:
+        text, stops = super().clean(value), boarding_points().order_by("code")
+        platforms = stops.filter(parent_code__in=current(Stop).filter(name=text, location_type=1).values("code"))
+        found = (
+            list(dict.fromkeys([*stops.filter(name=text), *platforms]))
+            or [place for place in _labelled(text) if isinstance(place, Stop)]
+            or list(stops.filter(code=text))
+        )
+        if not found:
+            raise ValidationError(self.error_messages["invalid"])
+        return found
+
+
+def _labelled(text: str) -> list[Place]:
+    names = {text, *(text[: bracket.start()] for bracket in re.finditer(r" [(\[]", text))}
+    return [place for place in _found(all_places(), name__in=names) if text in (str(place), _long_label(place))]

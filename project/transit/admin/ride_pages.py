@@ -1,7 +1,5 @@
 """Finding a ride at the desk, and booking it."""
 
-from collections.abc import Iterator, Mapping
-from datetime import date
 from typing import Any
 
 from django import forms
@@ -16,12 +14,10 @@ from project.transit.admin.parts import current
 from project.transit.admin.trip_forms import ServiceTimeField
 from project.transit.bookings import terms
 from project.transit.bookings.booking import book
-from project.transit.bookings.rides import find_ride
-from project.transit.bookings.seats import free_places
-from project.transit.models import Booking, GroupMember, Line, Pattern, PatternCall, Timetable, Trip
+from project.transit.bookings.offers import Offer, find_offers, offers_of
+from project.transit.bookings.rides import find_connection
+from project.transit.models import Booking, GroupMember, Line, Pattern, PatternCall, Trip
 from project.transit.models.fleet import MAX_PLACES
-from project.transit.timetable.calendars import services_on
-from project.transit.timetable.calls import patterns_at, stops_at
 from project.transit.timetable.clock import DAY_RANGE
 from project.transit.timetable.versions import current_timetable
 from tenants.admin.pages import ChangePage, Page
@@ -46,27 +42,14 @@ class RideSuggestions(places.Suggestions):
         served = models.Q(pk__in=calls.values("stop")) | models.Q(pk__in=members.values("stop"))
         return [places.boarding_points().filter(served)]
 
+    def labelled(self, text: str) -> dict[str, places.Place]:
+        """Each name once: the search finds out from which platform a ride leaves."""
+        return {stop.name or stop.code: stop for stop in places.in_order(places.matching(self.sources(), text))}
+
 
 class RideForm(DayForm):
-    from_stop = places.PlaceField(label=_("From"), help_text=_("Type part of the name, and choose from the list."))
-    to_stop = places.PlaceField(label=_("To"))
-
-
-def _offer(timetable: Timetable | None, trip: str, **journey: Any) -> dict[str, Any]:
-    """What the desk needs to know of a ride. A repeating trip has no ride until a time is chosen."""
-    try:
-        ride = find_ride(timetable, trip, **journey)
-    except ValidationError as error:
-        if "pickup_time" not in error.error_dict:
-            raise
-        return {"repeats": error.messages[0]}
-    conditions = terms.terms_of(ride)
-    return {
-        "ride": ride,
-        "free": free_places(ride, conditions.places, livemode=True),
-        "closes_at": conditions.closes_at,
-        "is_closed": conditions.closes_at < timezone.now(),
-    }
+    from_stop = places.StopsField(label=_("From"), help_text=_("Type part of the name, and choose from the list."))
+    to_stop = places.StopsField(label=_("To"))
 
 
 class FindRide(Page):
@@ -80,35 +63,47 @@ class FindRide(Page):
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         form, timetable = RideForm(self.request.GET or None), current_timetable()
         if timetable and form.is_valid():
-            data = form.cleaned_data
-            offers = self._offers(timetable, data["date"], data["from_stop"].code, data["to_stop"].code)
-            kwargs["offers"] = sorted(
-                offers, key=lambda offer: offer["ride"].earliest.timestamp() if "ride" in offer else 0
-            )
+            day, origins, destinations = (form.cleaned_data[name] for name in ("date", "from_stop", "to_stop"))
+            offers = find_offers(timetable, bookable_trips(), day, origins, destinations)
+            kwargs["offers"] = [(offer, self._booking_url(offer)) for offer in offers]
+            kwargs["names_several"] = len(origins) > 1 or len(destinations) > 1
         return super().get_context_data(form=form, is_open=bookable_trips().exists(), **kwargs)
 
-    def _offers(self, timetable: Timetable, date: date, from_stop: str, to_stop: str) -> Iterator[dict[str, Any]]:
-        trips = bookable_trips().filter(service__in=services_on(timetable, date)).select_related("line")
-        for stop in (from_stop, to_stop):
-            trips = trips.filter(pattern__in=patterns_at(stops_at(timetable, stop)))
-        for trip in trips:
-            journey: dict[str, Any] = {"trip": trip.code, "date": date, "from_stop": from_stop, "to_stop": to_stop}
-            try:
-                offer = _offer(timetable, **journey)
-            except ValidationError:
-                continue  # it goes the other way
-            yield offer | {"line": trip.line, "url": f"{self.admin.url('add')}?{urlencode(journey)}"}
+    def _booking_url(self, offer: Offer) -> str:
+        ride = offer.ride
+        journey = {"trip": ride.trip.code, "from_stop": ride.origin.code, "to_stop": ride.destination.code}
+        query = journey | {"date": str(ride.date), "day": str(offer.day), "offered": SpanField.text(offer)}
+        return f"{self.admin.url('add')}?{urlencode(query)}"
+
+
+class SpanField(forms.RegexField):
+    """The departures that a page has shown, as `Offer.span`."""
+
+    widget = forms.HiddenInput
+
+    def __init__(self) -> None:
+        super().__init__(r"\A-?[0-9]{1,12}_-?[0-9]{1,12}\Z", required=False)
+
+    @staticmethod
+    def text(offer: Offer) -> str:
+        return "{}_{}".format(*offer.span)
+
+    def clean(self, value: Any) -> tuple[int, ...]:
+        return tuple(int(part) for part in super().clean(value).split("_") if part)
 
 
 class JourneyForm(DayForm):
-    """The ride that was chosen, from the address."""
+    """The ride that was chosen, from the address. `date` is its service day, and `day` the one searched for."""
 
     trip = forms.CharField()
     from_stop = forms.CharField()
     to_stop = forms.CharField()
+    day = forms.DateField(required=False, validators=DAY_RANGE)
+    offered = SpanField()
 
 
 class BookingForm(forms.Form):
+    offered = SpanField()
     pickup_time = ServiceTimeField(label=_("Pick up at"), help_text=_("Such as 18:30."))
     phone = forms.CharField(label=_("Phone"), max_length=50, widget=forms.TelInput({"autocomplete": "off"}))
     name = forms.CharField(
@@ -131,32 +126,49 @@ class Book(ChangePage):
     has_button = False
     template_name = "transit/book.html"
     form_class = BookingForm
-    offer: Mapping[str, Any] = {}
+    offer: Offer | None = None
+    has_moved = False
 
     def refusal(self) -> Any:
         if reason := super().refusal():
             return reason
-        journey = JourneyForm(self.request.GET)
-        if not journey.is_valid():
+        # A form that has shown newer times than the search did sends those.
+        sent = {"offered": offered} if (offered := self.request.POST.get("offered")) else {}
+        form = JourneyForm(self.request.GET.dict() | sent)
+        if not form.is_valid():
             return _("Choose a ride first.")
-        self.journey = journey.cleaned_data
+        self.journey = form.cleaned_data
+        day, span = self.journey.pop("day") or self.journey["date"], self.journey.pop("offered")
         try:
-            self.offer = _offer(current_timetable(), **self.journey)
+            self.offers = offers_of(find_connection(current_timetable(), **self.journey), day)
+            self.offer = min(self.offers, key=lambda offer: abs(offer.span[0] - span[0]) if span else 0)
+            self.terms = self.offer.terms
         except ValidationError as error:
             return error.messages[0]
+        self.has_moved = bool(span) and span != self.offer.span
         return ""
 
     def back_url(self) -> str:
         """To the search, which shows stops by name."""
-        query = self.request.GET.dict()
-        if ride := self.offer.get("ride"):
-            labels = {place.code: label for label, place in places.by_label([ride.origin, ride.destination]).items()}
-            query.update(from_stop=labels[ride.origin.code], to_stop=labels[ride.destination.code])
-        return f"{self.admin.url('find')}?{urlencode(query)}"
+        query = self.request.GET
+        search = {name: query[name] for name in RideForm.base_fields if name in query}
+        if "day" in query:
+            search["date"] = query["day"]
+        for name in search.keys() - {"date"}:
+            if "\0" not in search[name] and (stops := places.with_codes([str(query[name])], [places.boarding_points()])):
+                search[name] = stops[0].name or stops[0].code
+        return f"{self.admin.url('find')}?{urlencode(search)}"
+
+    def get_form_kwargs(self) -> dict[str, Any]:
+        """Whatever was sent, the form that goes out again shows the present times."""
+        assert self.offer
+        arguments, shown = super().get_form_kwargs(), {"offered": SpanField.text(self.offer)}
+        name = "data" if "data" in arguments else "initial"
+        return arguments | {name: dict(arguments[name].items()) | shown}
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()
-        if (ride := self.offer.get("ride")) and ride.earliest == ride.latest:
+        if self.offer and self.offer.is_fixed:
             del form.fields["pickup_time"]
         return form
 
@@ -164,4 +176,18 @@ class Book(ChangePage):
         return super().get_context_data(offer=self.offer, **kwargs)
 
     def perform(self, form: BookingForm) -> Booking:
-        return book(**self.journey, **form.cleaned_data, actor=self.request.actor)
+        assert self.offer
+        if self.has_moved:
+            raise ValidationError(_("Nothing was booked. If the new time suits the passenger, book again."))
+        values = {name: form.cleaned_data[name] for name in ("phone", "name", "passengers", "wheelchairs")}
+        ride = self.offer.ride if self.offer.is_fixed else self.offer.ride_at(form.cleaned_data["pickup_time"])
+        if not ride:
+            raise ValidationError({"pickup_time": _("No ride leaves then. Choose one of the times shown above.")})
+        is_only_ride = self.offer.is_fixed and len(self.offers) == 1 and not ride.trip.frequencies
+        return book(
+            **self.journey,
+            **values,
+            pickup_time=None if is_only_ride else ride.earliest,
+            expected_departure=ride.earliest,
+            actor=self.request.actor,
+        )

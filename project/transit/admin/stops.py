@@ -15,10 +15,21 @@ from project.transit.timetable import editing
 from tenants.admin.sites import city_site
 
 
+class DegreesField(forms.FloatField):
+    """Takes a decimal point or comma in either language. No angle is large enough to have thousands separated."""
+
+    widget = forms.TextInput
+    default_error_messages = {"invalid": _("Enter one number, such as 50.5501.")}
+
+    def to_python(self, value: Any) -> float | None:
+        return super().to_python(value.replace(",", ".") if isinstance(value, str) else value)
+
+
 class StopForm(PartForm):
     class Meta:
         model = Stop
         fields = ["name", "platform", "description", "latitude", "longitude", "wheelchair_boarding"]
+        field_classes = {"latitude": DegreesField, "longitude": DegreesField}
         help_texts = {
             "latitude": _("Such as 50.5501. Online maps show both values when you right-click the place."),
             "longitude": _("Such as 9.6843."),

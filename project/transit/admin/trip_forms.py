@@ -9,12 +9,16 @@ from django.utils.translation import gettext_lazy as _
 from project.transit.admin.parts import PartForm
 from project.transit.admin.places import PlaceField, all_places, by_label, with_codes
 from project.transit.models import Stop, StopGroup, Trip
-from project.transit.timetable.calls import NEVER, PHONE_AHEAD, REGULAR, Call, Calls, load_calls, with_times
+from project.transit.timetable.calls import NEVER, PHONE_AHEAD, REGULAR, Call, Calls, load_calls, runs_backwards, with_times
 from project.transit.timetable.clock import parse_time, short_time
 from tenants.admin.widgets import LongSelect
 
 BOTH, BOARDING, ALIGHTING = "", "boarding", "alighting"
 ACCESS = {BOTH: _("Boarding and alighting"), BOARDING: _("Boarding only"), ALIGHTING: _("Alighting only")}
+
+LATEST_TIME = 48 * 3600 - 1
+"""A later time is a slip of the finger: that trip would belong to another service day."""
+_TOO_LATE = _("Enter a time before 48:00.")
 
 
 def access_of(call: Call) -> str:
@@ -67,6 +71,8 @@ class CallForm(forms.Form):
             raise ValidationError({"end": _("Enter from and until.") if is_window else _("Enter a time.")})
         if times[-1] < times[0]:
             raise ValidationError({"end": _("This is before the first time. Write half past midnight as 24:30.")})
+        if times[-1] > LATEST_TIME and {"start", "end"} & set(self.changed_data):
+            raise ValidationError({"end": _TOO_LATE})
         # An imported call keeps what this form does not show, such as its booking rule.
         call: Call = self.initial.get("call", Call(0, pickup_type=self.pickup_type))
         call = call._replace(stop=None if is_group else place.code, group=place.code if is_group else None)
@@ -79,6 +85,10 @@ class CallForm(forms.Form):
 class CallFormSet(forms.BaseFormSet[CallForm]):
     rows: list[Row]
 
+    @property
+    def times(self) -> list[int]:
+        return [time for row in self.rows for time in (row.start, row.end)]
+
     def clean(self) -> None:
         """Rows keep their order, but one that is added to an existing trip goes where its time belongs."""
         self.rows = []
@@ -89,10 +99,9 @@ class CallFormSet(forms.BaseFormSet[CallForm]):
                 is_added = self.initial and not form.initial
                 later = (n for n, other in enumerate(self.rows) if is_added and other.start > row.start)
                 self.rows.insert(next(later, len(self.rows)), row)
-        if len(self.rows) < 2 and not any(row.call.group for row in self.rows):
+        if len({row.call.stop for row in self.rows}) < 2 and not any(row.call.group for row in self.rows):
             raise ValidationError(_("A trip needs two stops or a service area."))
-        fixed = [time for row in self.rows if not row.call.is_window for time in (row.start, row.end)]
-        if fixed != sorted(fixed):
+        if runs_backwards([row.call for row in self.rows], self.times):
             raise ValidationError(_("The times must not run backwards. Write half past midnight as 24:30."))
 
 
@@ -137,8 +146,15 @@ class TripForm(PartForm):
 
     def schedule(self) -> tuple[Calls, list[int]]:
         calls = tuple(row.call._replace(sequence=n) for n, row in enumerate(self.calls.rows, start=1))
-        return calls, [time for row in self.calls.rows for time in (row.start, row.end)]
+        return calls, self.calls.times
 
 
 class CopyForm(forms.Form):
-    start = ServiceTimeField(label=_("The copy starts at"), help_text=_("All other times move by the same amount."))
+    start = ServiceTimeField(
+        label=_("The copy leaves its first stop at"), help_text=_("All other times move by the same amount.")
+    )
+
+    def clean_start(self) -> int:
+        if (start := int(self.cleaned_data["start"])) > LATEST_TIME:
+            raise ValidationError(_TOO_LATE)
+        return start

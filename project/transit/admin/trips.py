@@ -1,12 +1,13 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from django.contrib import admin
 from django.core.exceptions import ValidationError
-from django.db import models
+from django.db import models, transaction
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast
 from django.http import HttpRequest
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from project.transit.admin import places
@@ -14,13 +15,15 @@ from project.transit.admin.parts import Add, Edit, PartAdmin, Remove, current, c
 from project.transit.admin.trip_forms import ACCESS, CopyForm, TripForm, access_of
 from project.transit.models import Line, PatternCall, Service, Stop, Trip
 from project.transit.timetable import editing
-from project.transit.timetable.calls import load_calls, patterns_at, with_times
+from project.transit.timetable.calls import Call, load_calls, patterns_at, with_times
 from project.transit.timetable.clock import short_span, short_time
+from tenants import changes
 from tenants.admin.access import AdminRequest
 from tenants.admin.dashboard import Panel
 from tenants.admin.lists import LAST_PAGE, UncountedList
 from tenants.admin.pages import ChangePage
 from tenants.admin.sites import city_site
+from tenants.errors import Conflict
 
 
 class EditTrip(Edit):
@@ -48,20 +51,39 @@ class TripSuggestions(places.Suggestions):
 class CopyTrip(ChangePage):
     name = "copy"
     title = _("Copy to another time")
+    success = _("The trip was copied. This is the copy.")
     form_class = CopyForm
 
     @classmethod
     def is_available(cls, request: AdminRequest, trip: Trip) -> bool:
         return bool(trip.times) and not trip.frequencies
 
+    @transaction.atomic
     def perform(self, form: CopyForm) -> Trip:
-        trip = self.object
-        times = [time - trip.times[0] + form.cleaned_data["start"] for time in trip.times]
+        changes.lock_city()  # so that two copies to one time see each other
+        if not (trip := current(Trip).filter(pk=self.object.pk).first()):
+            raise Conflict(_("The timetable was changed in the meantime. Please start again."))
+        calls = tuple(load_calls([trip.pattern_id])[trip.pattern_id])
+        shift = form.cleaned_data["start"] - _first_departure(trip, calls)
+        times = [time + shift for time in trip.times]
         if min(times) < 0:
             raise ValidationError({"start": _("Part of the trip would lie before the start of the day.")})
-        values = {name: getattr(trip, name) for name in TripForm.Meta.fields}
-        calls = tuple(load_calls([trip.pattern_id])[trip.pattern_id])
+        if _has_twin(trip, calls, times):
+            raise ValidationError({"start": _("The line already has this trip at that time, on the same days.")})
+        values = {name: getattr(trip, name) for name in (*TripForm.Meta.fields, "direction", "bikes_allowed")}
         return editing.save_trip(Trip(), values, calls, times, actor=self.request.actor)
+
+
+def _first_departure(trip: Trip, calls: Sequence[Call]) -> int:
+    return int(trip.times[0 if calls[0].is_window else 1])
+
+
+def _has_twin(trip: Trip, calls: Sequence[Call], times: list[int]) -> bool:
+    """By the places and not by the pattern, which also differs where only the calls' numbers do."""
+    others = Trip.objects.filter(line=trip.line_id, service=trip.service_id).values_list("pattern", "times")
+    patterns = load_calls(pattern for pattern, own in others if own == times)
+    route = [(call.stop, call.group) for call in calls]
+    return any([(call.stop, call.group) for call in other] == route for other in patterns.values())
 
 
 class PartFilter(admin.SimpleListFilter):
@@ -107,6 +129,7 @@ def stop_times(request: HttpRequest, trip: Trip) -> dict[str, Any]:
     stored = PatternCall.objects.filter(pattern=trip.pattern_id).select_related("stop", "group").order_by("sequence")
     visits = with_times(load_calls([trip.pattern_id])[trip.pattern_id], trip.times)
     return {
+        "other_zone": trip.timetable.timezone != timezone.get_current_timezone_name() and trip.timetable.timezone,
         "rows": [
             (row.stop or row.group, call.is_window, short_time(start), short_time(end), ACCESS[access_of(call)])
             for row, (call, start, end) in zip(stored, visits, strict=True)

@@ -31,6 +31,10 @@ class Visit(NamedTuple):
     end: int
 
 
+Leg = tuple[Visit, Visit]
+"""Where the passenger gets on, and off."""
+
+
 @dataclass(frozen=True)
 class Ride:
     timetable: Timetable
@@ -83,6 +87,40 @@ class Ride:
         }
 
 
+@dataclass(frozen=True)
+class Connection:
+    """The ways in which a trip goes from one stop to another on a service day."""
+
+    timetable: Timetable
+    trip: Trip
+    calls: Sequence[Call]
+    date: date
+    origin: Stop
+    destination: Stop
+    legs: list[Leg]
+    runs: list[range]
+
+    def ride(self, pickup_time: Pickup = None) -> Ride:
+        if isinstance(pickup_time, datetime):
+            pickup_time = int((pickup_time - day_start(self.date, self.timetable.zone)).total_seconds())
+        for leg in self.legs:
+            if departure := _departure(self.runs, *leg, pickup_time):
+                return self._ride(leg, *departure)
+        offers = "; ".join(dict.fromkeys(offer for leg in self.legs for offer in _offers(self.runs, *leg)))
+        raise ValidationError({"pickup_time": _("Choose a time at which the trip leaves this stop: %s.") % offers})
+
+    def whole_ride(self, leg: Leg, run: int) -> Ride:
+        """With no time chosen, if the leg starts in a window."""
+        opens, closes = _span(*leg)
+        return self._ride(leg, run, opens + run, closes + run)
+
+    def _ride(self, leg: Leg, run: int, first: int, last: int) -> Ride:
+        earliest, latest = (moment(self.date, seconds, self.timetable.zone) for seconds in (first, last))
+        return Ride(
+            self.timetable, self.trip, self.calls, self.date, self.origin, self.destination, *leg, run, earliest, latest
+        )
+
+
 class UnknownTrip(ValidationError):
     def __init__(self) -> None:
         super().__init__({"trip": _("The timetable has no such trip.")})
@@ -91,6 +129,10 @@ class UnknownTrip(ValidationError):
 def find_ride(
     timetable: Timetable | None, trip: str, date: date, from_stop: str, to_stop: str, pickup_time: Pickup = None
 ) -> Ride:
+    return find_connection(timetable, trip, date, from_stop, to_stop).ride(pickup_time)
+
+
+def find_connection(timetable: Timetable | None, trip: str, date: date, from_stop: str, to_stop: str) -> Connection:
     if not timetable or not (loaded := load_trip(timetable, trip, date)):
         raise UnknownTrip
     found, runs = loaded
@@ -98,7 +140,7 @@ def find_ride(
         raise ValidationError({"date": _("The trip does not run on that day.")})
     calls = load_calls([found.pattern_id])[found.pattern_id]
     ends = load_ride_ends(timetable, [from_stop, to_stop])
-    return ride_on(timetable, found, calls, date, ends.get(from_stop), ends.get(to_stop), pickup_time)
+    return connection_on(timetable, found, calls, date, ends.get(from_stop), ends.get(to_stop))
 
 
 def ride_on(
@@ -111,6 +153,17 @@ def ride_on(
     pickup_time: Pickup = None,
 ) -> Ride:
     """Makes no query, and does not ask whether the trip runs on that day."""
+    return connection_on(timetable, trip, calls, date, origin, destination).ride(pickup_time)
+
+
+def connection_on(
+    timetable: Timetable,
+    trip: Trip,
+    calls: Sequence[Call],
+    date: date,
+    origin: RideEnd | None,
+    destination: RideEnd | None,
+) -> Connection:
     if runs_backwards(calls, trip.times):
         raise ValidationError({"trip": _("The trip’s times run backwards, so it cannot be booked.")})
     visits = [Visit(position, *visit) for position, visit in enumerate(with_times(calls, trip.times))]
@@ -119,26 +172,16 @@ def ride_on(
     if (start.parent_code or start.code) == (end.parent_code or end.code):
         raise ValidationError({"to_stop": _("The ride would end at the stop where it starts.")})
     legs = _legs(boardings, alightings, within_call=is_single_area(calls))
-    runs = _runs(trip, visits[0])
-
-    if isinstance(pickup_time, datetime):
-        pickup_time = int((pickup_time - day_start(date, timetable.zone)).total_seconds())
-    for boarding, alighting in legs:
-        if departure := _departure(runs, boarding, alighting, pickup_time):
-            run, *span = departure
-            earliest, latest = (moment(date, seconds, timetable.zone) for seconds in span)
-            return Ride(timetable, trip, calls, date, start, end, boarding, alighting, run, earliest, latest)
-    offers = "; ".join(dict.fromkeys(offer for leg in legs for offer in _offers(runs, *leg)))
-    raise ValidationError({"pickup_time": _("Choose a time at which the trip leaves this stop: %s.") % offers})
+    return Connection(timetable, trip, calls, date, start, end, legs, _runs(trip, visits[0]))
 
 
 def _visits_to(end: RideEnd | None, visits: list[Visit], field: str) -> tuple[Stop, list[Visit]]:
-    if end and (found := [visit for visit in visits if visit.call.stop in end.stops or visit.call.group in end.groups]):
+    if end and (found := [visit for visit in visits if end.is_served_by(visit.call)]):
         return end.stop, found
     raise ValidationError({field: _("The trip does not serve this stop.")})
 
 
-def _legs(boardings: list[Visit], alightings: list[Visit], *, within_call: bool) -> list[tuple[Visit, Visit]]:
+def _legs(boardings: list[Visit], alightings: list[Visit], *, within_call: bool) -> list[Leg]:
     """The ways from one stop to the other: by arrival and, on a loop, the shortest first."""
     boardings = [visit for visit in boardings if visit.call.pickup_type != NEVER]
     alightings = [visit for visit in alightings if visit.call.drop_off_type != NEVER]

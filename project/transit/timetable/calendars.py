@@ -1,6 +1,6 @@
 """On which days trips run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import date, timedelta
 
 from django.db.models import Exists, Max, Min, OuterRef, Q, QuerySet
@@ -24,6 +24,15 @@ def runs_on(service: Service, day: date, exception: int | None) -> bool:
     if not service.start_date or not service.end_date:
         return False
     return service.start_date <= day <= service.end_date and getattr(service, WEEKDAYS[day.weekday()])
+
+
+def has_a_day(service: Service, exceptions: Mapping[date, int]) -> bool:
+    if ServiceDate.ADDED in exceptions.values():
+        return True
+    if not (service.start_date and service.end_date and any(getattr(service, day) for day in WEEKDAYS)):
+        return False
+    days = map(date.fromordinal, range(service.start_date.toordinal(), service.end_date.toordinal() + 1))
+    return any(runs_on(service, day, exceptions.get(day)) for day in days)
 
 
 def service_days_before(service: Service, day: date) -> Iterator[date]:

@@ -26,6 +26,7 @@ from project.transit.models import (
     Timetable,
     Trip,
 )
+from project.transit.timetable.calendars import has_a_day
 from project.transit.timetable.calls import Call, Calls, load_calls, with_times
 from project.transit.timetable.clock import short_span, short_time
 from project.transit.timetable.storage import Writer, mark_on_demand_lines
@@ -100,8 +101,8 @@ def save_service(service: Service, values: Mapping[str, Any], dates: Mapping[dat
 
     with _editing(service) as timetable:
         _save(service, values, actor)
-        if not service.start_date and ServiceDate.ADDED not in dates.values():
-            raise ValidationError(_("Choose weekdays and a period, or enter single days."))
+        if not has_a_day(service, dates):
+            raise ValidationError(_("This calendar has no day. Choose weekdays that lie in its period, or enter single days."))
         before = dict(service.dates.values_list("date", "exception_type"))
         service.dates.all().delete()
         ServiceDate.objects.bulk_create(

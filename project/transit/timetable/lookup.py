@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from project.transit.models import BookingRule, Line, Service, Stop, Timetable, Trip
 from project.transit.timetable.calendars import runs_on
+from project.transit.timetable.calls import Call
 from project.transit.timetable.rows import Columns, Row
 from tenants.db import sql
 
@@ -58,6 +59,9 @@ class RideEnd(NamedTuple):
     stops: set[str]
     """Its own code and those of its platforms."""
     groups: set[str]
+
+    def is_served_by(self, call: Call) -> bool:
+        return call.stop in self.stops or call.group in self.groups
 
 
 def load_trip(timetable: Timetable, code: str, day: date) -> tuple[Trip, bool] | None:
