@@ -1,5 +1,6 @@
 """Finding a ride at the desk, and booking it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django import forms
@@ -16,7 +17,7 @@ from project.transit.bookings import terms
 from project.transit.bookings.booking import book
 from project.transit.bookings.offers import Offer, find_offers, offers_of
 from project.transit.bookings.rides import find_connection
-from project.transit.models import Booking, GroupMember, Line, Pattern, PatternCall, Trip
+from project.transit.models import Booking, GroupMember, Line, Pattern, PatternCall, Stop, Trip
 from project.transit.models.fleet import MAX_PLACES
 from project.transit.timetable.clock import DAY_RANGE
 from project.transit.timetable.versions import current_timetable
@@ -126,6 +127,7 @@ class Book(ChangePage):
     has_button = False
     template_name = "transit/book.html"
     form_class = BookingForm
+    journey: Mapping[str, Any] = {}
     offer: Offer | None = None
     has_moved = False
 
@@ -137,12 +139,12 @@ class Book(ChangePage):
         form = JourneyForm(self.request.GET.dict() | sent)
         if not form.is_valid():
             return _("Choose a ride first.")
-        self.journey = form.cleaned_data
-        day, span = self.journey.pop("day") or self.journey["date"], self.journey.pop("offered")
+        self.journey = data = form.cleaned_data
+        day, span = data.pop("day") or data["date"], data.pop("offered")
         try:
             self.offers = offers_of(find_connection(current_timetable(), **self.journey), day)
             self.offer = min(self.offers, key=lambda offer: abs(offer.span[0] - span[0]) if span else 0)
-            self.terms = self.offer.terms
+            terms.terms_of(self.offer.ride)  # which refuses a line that cannot be booked
         except ValidationError as error:
             return error.messages[0]
         self.has_moved = bool(span) and span != self.offer.span
@@ -150,13 +152,13 @@ class Book(ChangePage):
 
     def back_url(self) -> str:
         """To the search, which shows stops by name."""
-        query = self.request.GET
-        search = {name: query[name] for name in RideForm.base_fields if name in query}
-        if "day" in query:
-            search["date"] = query["day"]
-        for name in search.keys() - {"date"}:
-            if "\0" not in search[name] and (stops := places.with_codes([str(query[name])], [places.boarding_points()])):
-                search[name] = stops[0].name or stops[0].code
+        if not self.journey:
+            return str(self.admin.url("find"))
+        ends = ("from_stop", "to_stop")
+        search = {"date": self.request.GET.get("day") or self.request.GET.get("date", "")}
+        stops = places.with_codes(map(self.journey.get, ends), [current(Stop)])
+        names = {stop.code: stop.name or stop.code for stop in stops}
+        search |= {field: names.get(self.journey[field], "") for field in ends}
         return f"{self.admin.url('find')}?{urlencode(search)}"
 
     def get_form_kwargs(self) -> dict[str, Any]:

@@ -9,7 +9,16 @@ from django.utils.translation import gettext_lazy as _
 from project.transit.admin.parts import PartForm
 from project.transit.admin.places import PlaceField, all_places, by_label, with_codes
 from project.transit.models import Stop, StopGroup, Trip
-from project.transit.timetable.calls import NEVER, PHONE_AHEAD, REGULAR, Call, Calls, load_calls, runs_backwards, with_times
+from project.transit.timetable.calls import (
+    NEVER,
+    PHONE_AHEAD,
+    REGULAR,
+    Call,
+    Calls,
+    load_calls,
+    runs_backwards,
+    with_times,
+)
 from project.transit.timetable.clock import parse_time, short_time
 from tenants.admin.widgets import LongSelect
 

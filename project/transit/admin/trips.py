@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from django.contrib import admin
@@ -9,6 +9,7 @@ from django.db.models.functions import Cast
 from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
 
 from project.transit.admin import places
 from project.transit.admin.parts import Add, Edit, PartAdmin, Remove, current, current_version
@@ -57,6 +58,9 @@ class CopyTrip(ChangePage):
     @classmethod
     def is_available(cls, request: AdminRequest, trip: Trip) -> bool:
         return bool(trip.times) and not trip.frequencies
+
+    def shown_facts(self) -> Mapping[StrOrPromise, object]:
+        return {_("times"): (self.object.pattern_id, self.object.times)}
 
     @transaction.atomic
     def perform(self, form: CopyForm) -> Trip:

@@ -1,9 +1,11 @@
 """Forms suggest stops for what is typed, and never load them all."""
 
 import pytest
+from django.core.exceptions import ValidationError
 from django.db.models.signals import post_init
 
 from project.transit import fleet
+from project.transit.admin.places import PlaceField
 from project.transit.models import Line, Stop, StopGroup, Trip
 from tenants.admin.display import admin_url
 from tests.support.factories import ACTOR, make_city
@@ -49,13 +51,16 @@ def test_a_whole_name_is_found_among_many_that_hold_it(city, administrator):
     assert "Waldbad" in suggested(administrator, "stopgroup", "Waldbad")
 
 
-def test_each_suggestion_is_accepted_and_a_shared_name_is_not(city, administrator):
+def test_each_suggestion_is_accepted_and_a_trip_takes_no_shared_name(city, administrator):
     import_feed(city, stops=STOPS)
 
     chosen = [ride_form(administrator, label).cleaned_data["from_stop"] for label in suggested(administrator, "trip")]
 
-    assert [stop.code for stop in chosen] == list("AFCBED")
-    assert all("from_stop" in ride_form(administrator, text).errors for text in ("Rathaus", "Bahnhof", "G"))
+    assert [stop.code for (stop,) in chosen] == list("AFCBED")
+    assert [PlaceField().clean(label).code for label in suggested(administrator, "trip")] == list("AFCBED")
+    for text in ("Rathaus", "Bahnhof", "G"):
+        with pytest.raises(ValidationError, match="No single stop"):
+            PlaceField().clean(text)
 
 
 def test_only_the_citys_current_stops_are_suggested_or_accepted(city, administrator):

@@ -5,7 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from project.transit import fleet
-from project.transit.api.timetable import TripSerializer
+from project.transit.api.timetable import AvailabilitySerializer, TripSerializer
 from project.transit.models import Line
 from tests.project.transit.conftest import availability, refused_for
 from tests.support.factories import ACTOR, error_of, make_api
@@ -77,6 +77,12 @@ def test_trips_are_as_their_description_says(city, api):
         trip = api.get("trips/out", date="2027-03-02").json()
 
         assert TripSerializer(trip).data == trip
+
+
+def test_availability_is_as_its_description_says(api, timetable):
+    answer = availability(api)
+
+    assert list(AvailabilitySerializer(answer).data.items()) == list(answer.items())
 
 
 @pytest.mark.parametrize(
