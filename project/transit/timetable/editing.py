@@ -102,9 +102,7 @@ def save_service(service: Service, values: Mapping[str, Any], dates: Mapping[dat
     with _editing(service) as timetable:
         _save(service, values, actor)
         if not has_a_day(service, dates):
-            raise ValidationError(
-                _("This calendar has no day. Choose weekdays in its period, or enter single days.")
-            )
+            raise ValidationError(_("This calendar has no day. Choose weekdays in its period, or enter single days."))
         before = dict(service.dates.values_list("date", "exception_type"))
         service.dates.all().delete()
         ServiceDate.objects.bulk_create(

@@ -120,12 +120,13 @@ def test_a_ride_that_cannot_be_booked_yet_says_from_when(city, administrator):
 
 
 def test_a_name_finds_the_platform_that_has_the_ride(clock, city, administrator):
-    import_feed(city, real_feed("rufbus-angermuende-flexdraft.zip"))
+    with real_feed("rufbus-angermuende-flexdraft.zip").open("rb") as feed:
+        import_feed(city, feed)
     name, suggestions = "Angermünde, Bahnhof", "/admin/transit/booking/suggestions/"
 
     labels = [place["label"] for place in administrator.get(suggestions, {"q": "Angermünde"}).json()["places"]]
-    clock.move_to(datetime(2022, 11, 14, tzinfo=UTC))
-    found = [links(search(administrator, "2022-11-15", name, label)) for label in labels[:5] if label != name]
+    clock.move_to(datetime(2023, 11, 13, tzinfo=UTC))
+    found = [links(search(administrator, "2023-11-14", name, label)) for label in labels[:5] if label != name]
 
     assert [label for label in labels if label.startswith(name + " ") or label == name] == [name]
     assert all(found)

@@ -128,6 +128,6 @@ def test_a_form_that_is_sent_twice_adds_once(administrator):
     form = administrator.get("/admin/transit/line/add/")
 
     for _ in range(2):
-        send(administrator, "/admin/transit/line/add/", form, short_name="9")
+        administrator.post("/admin/transit/line/add/", entries_of(form) | {"short_name": "9"})
 
     assert Line.objects.count() == 1
