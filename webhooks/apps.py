@@ -37,7 +37,7 @@ class WebhooksConfig(AppConfig):
         access_history.sources.append(history.periods)
         withdrawals.connect()
 
-        jobs.repeat(feed.place_all_events, minutes=1)
+        jobs.repeat(feed.assign_all_positions, minutes=1)
         jobs.repeat(health.review_failing_endpoints, minutes=1)
         jobs.repeat(recovery.continue_recoveries, minutes=1)
         jobs.repeat(retention.clean_up, minutes=10)

@@ -77,5 +77,5 @@ def _point_endpoint(application: Application, url: str) -> str:
     if endpoint := Endpoint.existing().filter(application=application, description=_ENDPOINT).first():
         update_endpoint(endpoint, url=url, actor=_ACTOR)
         return rotate_secret(endpoint, overlap=timedelta(), actor=_ACTOR).secret
-    ceiling = catalog.scopes_for(["*"])
-    return create_endpoint(application=application, url=url, description=_ENDPOINT, scopes=ceiling, actor=_ACTOR).secret
+    scopes = catalog.scopes_for(["*"])
+    return create_endpoint(application=application, url=url, description=_ENDPOINT, scopes=scopes, actor=_ACTOR).secret

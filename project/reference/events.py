@@ -117,7 +117,7 @@ def _paragraphs() -> Iterator[str]:
         publishing = f"Publishing needs `{one.write_scope}`." if one.write_scope else "Only the product raises them."
         yield f"{_needs(one)} {publishing}"
         for event_type in (t for t in catalog.event_types.values() if t.catalog is one):
-            note = " Live-only: it shows on the city's dashboard, and is never a webhook or a feed entry."
+            note = " It only shows on the city's dashboard, and is never a webhook or a feed entry."
             description = f"{event_type.description}{note if event_type.live_only else ''}"
             yield from _section(event_type.name, description, _as_sent(event_type), event_type.example)
     yield "## Test"

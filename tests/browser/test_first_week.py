@@ -107,7 +107,7 @@ def test_a_first_week(city, open_page, live_server, processes, receivers):
     shows(page, "Beim Endpunkt")
     event = publish_in(city)
     row = page.get_by_role("row").filter(has_text="session.started")
-    expect(row).to_contain_text("Fehler 503", timeout=PATIENCE)  # in the live panel, without a reload
+    expect(row).to_contain_text("Fehler 503", timeout=PATIENCE)  # in the activity panel, without a reload
     row.get_by_role("link").click()
     shows(page, "außer Betrieb oder überlastet")
     page.get_by_text("Text zum Weiterleiten").click()

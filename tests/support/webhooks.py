@@ -1,5 +1,7 @@
 """Making endpoints and events, and running the real send loop in this process."""
 
+from datetime import timedelta
+
 import time_machine
 from django.utils import timezone
 
@@ -10,7 +12,7 @@ from webhooks import publish
 from webhooks.api.event_serializers import MAX_BATCH
 from webhooks.dispatch.loop import run_send_loop
 from webhooks.endpoints.editing import create_endpoint
-from webhooks.models import Attempt, Delivery, EndpointState, HourlyStatistics
+from webhooks.models import Attempt, Delivery, EndpointState, Heartbeat, HourlyStatistics
 
 VENDOR_SCOPES = ("write:webhooks", "read:charging", "write:charging")
 SESSION = {"id": "ses_1", "object": "session"}
@@ -37,6 +39,11 @@ def publish_in(city, type="session.started", data=SESSION, **options):
 def send_due():
     """Send all that is due, over real sockets, and return once it is recorded."""
     run_send_loop(linger=0)
+
+
+def pretend_worker_runs():
+    """For pages that ask whether one does. `send_due` then does its work."""
+    Heartbeat.objects.create(name="test", seen_at=timezone.now() + timedelta(hours=1))
 
 
 def deliveries_of(city):

@@ -6,13 +6,7 @@ from django.utils.translation import gettext_lazy as _
 
 from tenants.admin.pages import Page
 from webhooks.admin.display import started_at
-from webhooks.destinations.http.profiles import PROFILES
-from webhooks.models import Delivery
-
-
-def body_of(delivery: Delivery) -> str:
-    """As it is sent, but for the personal fields."""
-    return PROFILES[delivery.endpoint.profile].body(delivery.event.message(with_personal=False)).decode()
+from webhooks.deliveries.requests_made import last_request
 
 
 class Calculator(Page):
@@ -33,6 +27,6 @@ class DeliveryCalculator(Calculator):
     has_button = False
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        delivery = self.object
-        timestamp = str(int(started_at(delivery.attempts[-1]).timestamp())) if delivery.attempts else ""
-        return super().get_context_data(body=body_of(delivery), event_id=delivery.event.public_id, timestamp=timestamp)
+        made = last_request(self.object)
+        timestamp = str(int(started_at(made.attempts[-1]).timestamp())) if made.attempts else ""
+        return super().get_context_data(made=made, event_id=made.event.public_id, timestamp=timestamp)

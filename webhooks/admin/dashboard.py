@@ -1,7 +1,7 @@
 """What the city's dashboard says about webhooks."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from django.urls import reverse
@@ -11,29 +11,29 @@ from django.utils.translation import gettext as _
 from apikeys.admin.dashboard import offer_fix
 from tenants.admin.access import AdminRequest
 from tenants.admin.dashboard import Attention, Panel, Step
-from tenants.admin.display import admin_url, day_of, exact_time
+from tenants.admin.display import admin_url, exact_time
 from tenants.admin.sites import city_site
-from tenants.ids import time_of
+from tenants.db import clock
+from webhooks.admin.activity import activity
 from webhooks.admin.chart import charts
-from webhooks.admin.display import with_access
-from webhooks.admin.live import activity
+from webhooks.admin.display import missed_sentence, no_worker, with_access
 from webhooks.deliveries import retention
-from webhooks.deliveries.log import oldest_held
 from webhooks.endpoints.health import WARN_AFTER
 from webhooks.endpoints.who_receives_what import Status
-from webhooks.models import Endpoint
+from webhooks.models import Delivery, Endpoint
 
 DELETION_NOTICE = timedelta(days=7)
+OVERDUE_AFTER = timedelta(minutes=1)
 
 
 def _endpoints(request: AdminRequest) -> Iterator[Attention]:
-    own = Endpoint.existing().exclude(application__is_operator=True).select_related("state")
-    endpoints = with_access(own.defer("secret", "previous_secret", "headers_json").order_by("id"))
-    held = oldest_held(endpoint.id for endpoint in endpoints)
-    for endpoint in endpoints:
+    own = Endpoint.existing().select_related("state").defer("secret", "previous_secret", "headers_json")
+    if not request.user.is_superuser:  # only the operator can see to the operator's endpoints
+        own = own.exclude(application__is_operator=True)
+    for endpoint in with_access(own.order_by("id")):
         yield from _trouble(endpoint)
-        if oldest := held[endpoint.id]:
-            yield from _held(request, endpoint, time_of(oldest))
+        if endpoint.missed:
+            yield _missed(request, endpoint)
 
 
 def _trouble(endpoint: Any) -> Iterator[Attention]:
@@ -49,14 +49,17 @@ def _trouble(endpoint: Any) -> Iterator[Attention]:
         yield Attention(text, admin_url(endpoint), _("See why"), urgent=endpoint.livemode and lasts)
 
 
-def _held(request: AdminRequest, endpoint: Any, since: datetime) -> Iterator[Attention]:
-    left = max(since - retention.cutoff(), timedelta())
-    text = _("Events are held for “%(endpoint)s”. The oldest will be deleted on %(day)s.")
-    text %= {"endpoint": endpoint, "day": day_of(timezone.now() + left)}
+def _missed(request: AdminRequest, endpoint: Any) -> Attention:
+    urgent = retention.deletion_of(endpoint.missed.since) < timezone.now() + DELETION_NOTICE
     if endpoint.access.status == Status.ENABLED:
-        yield offer_fix(request, text, endpoint, "recover", _("Send missed events"), left < DELETION_NOTICE)
-    elif left < DELETION_NOTICE:
-        yield Attention(text, admin_url(endpoint), _("See what to do"), urgent=True)
+        return offer_fix(request, missed_sentence(endpoint), endpoint, "recover", _("Send missed events"), urgent)
+    return Attention(missed_sentence(endpoint), f"{admin_url(endpoint)}#missed", _("See what to do"), urgent)
+
+
+def _stalled(request: AdminRequest) -> Iterator[Attention]:
+    overdue = Delivery.objects.filter(status=Delivery.Status.PENDING, next_attempt_at__lt=clock.now() - OVERDUE_AFTER)
+    if (text := no_worker()) and overdue.exists():
+        yield Attention(text, reverse("admin:webhooks_delivery_changelist"), _("All deliveries"), urgent=True)
 
 
 def _first_steps(request: AdminRequest) -> Iterator[Step]:
@@ -70,6 +73,9 @@ def _first_steps(request: AdminRequest) -> Iterator[Step]:
     )
 
 
-city_site.dashboard.attention.insert(0, _endpoints)
+city_site.dashboard.attention[:0] = [_stalled, _endpoints]
 city_site.dashboard.first_steps.append(_first_steps)
-city_site.dashboard.panels += [Panel("webhooks/charts.html", charts, 10), Panel("webhooks/live.html", activity, 20)]
+city_site.dashboard.panels += [
+    Panel("webhooks/charts.html", charts, 10),
+    Panel("webhooks/activity_panel.html", activity, 20),
+]

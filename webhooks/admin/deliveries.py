@@ -1,38 +1,38 @@
 """The delivery log and a delivery's page."""
 
 from collections import Counter
-from collections.abc import Iterable
 from typing import Any, cast
 from uuid import UUID
 
-from django.conf import settings
 from django.contrib import admin, messages
 from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
-from django.http import HttpRequest
-from django.utils import timezone
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
-from django.utils.translation import ngettext
 from django_stubs_ext import StrOrPromise
 
-from apikeys.admin.ownership import READ_ONLY, is_locked
+from apikeys.admin.ownership import READ_ONLY, is_locked, may_change
+from apikeys.models import ApiKey
 from tenants.admin.access import AdminRequest
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.dashboard import Panel
-from tenants.admin.display import exact_time, link, relative_time
+from tenants.admin.display import admin_url, exact_time, link, relative_time
 from tenants.admin.lists import BEFORE, PeriodFilter
 from tenants.admin.pages import ChangePage
 from tenants.admin.sites import city_site
+from tenants.db import clock
 from tenants.errors import Conflict
 from tenants.ids import parse_public_id
 from webhooks.admin import display
-from webhooks.admin.calculator import DeliveryCalculator, body_of
+from webhooks.admin.activity import ActivityFragment
+from webhooks.admin.calculator import DeliveryCalculator
 from webhooks.admin.delivery_list import DeliveryList, EndpointFilter, TypeFilter
 from webhooks.admin.explanations import outcome
-from webhooks.admin.live import LiveFragment
+from webhooks.deliveries.log import deliveries_of_event
+from webhooks.deliveries.requests_made import requests_of
 from webhooks.deliveries.resending import send_again
-from webhooks.destinations.http.profiles import PROFILES, Secret, Signing, new_secret
+from webhooks.destinations.http.profiles import PROFILES
 from webhooks.models import DELIVERY_PREFIX, EVENT_PREFIX, Delivery
 
 
@@ -40,47 +40,48 @@ class Resend(ChangePage):
     name = "resend"
     title = _("Send again now")
     intro = _("The event keeps its id, so a receiver that already has it can tell.")
-    success = _("The event is being sent.")
     tone = "primary"
 
     @classmethod
     def is_available(cls, request: AdminRequest, delivery: Delivery) -> bool:
         return not (delivery.probe or delivery.endpoint.deleted_at or is_locked(request, delivery.endpoint))
 
-    def perform(self, form: Any) -> Delivery:
-        return send_again(self.object, actor=self.request.actor)
+    def shown_facts(self) -> dict[StrOrPromise, object]:
+        """So that an event which has arrived or was sent again meanwhile does not go out once more unasked."""
+        return {_("status"): [self.object.status == Delivery.Status.SUCCEEDED, _copies(self.object)]}
+
+    def perform(self, form: Any) -> HttpResponse:
+        sending = send_again(self.object, actor=self.request.actor)
+        display.report_queued(self.request, events=1)
+        return HttpResponseRedirect(admin_url(sending))
 
 
-def _standing(request: AdminRequest, delivery: Delivery) -> dict[str, Any]:
+def _standing(request: AdminRequest, delivery: Any) -> dict[str, Any]:
     due = delivery.next_attempt_at
-    is_due = due and due <= timezone.now()
-    return {"delivery": delivery, "is_due": is_due, "failure": display.failure_of(request, delivery)}
+    is_due = due and due <= clock.now() and not delivery.endpoint.deleted_at
+    failure = None if delivery.is_made_good else display.failure_of(request, delivery)
+    return {"delivery": delivery, "is_due": is_due, "no_worker": is_due and display.no_worker(), "failure": failure}
 
 
-def _of_event(event_id: UUID) -> Iterable[tuple[UUID, UUID]]:
-    """Each delivery's id and endpoint. With no further condition, only the event's index can serve."""
-    return Delivery.objects.filter(event=event_id).values_list("id", "endpoint")
+def _copies(delivery: Delivery) -> list[UUID]:
+    related = deliveries_of_event(delivery.event_id)
+    return sorted(one for one, to in related if to == delivery.endpoint_id and one != delivery.id)
 
 
 def _attempts(request: AdminRequest, delivery: Delivery) -> dict[str, Any]:
-    copies = [one for one, to in _of_event(delivery.event_id) if to == delivery.endpoint_id and one != delivery.id]
     return {
         "delivery": delivery,
         "attempts": [(display.started_at(attempt), outcome(attempt), attempt) for attempt in delivery.attempts],
+        # An answer may repeat the URL's token in any encoding, or a part of it, so masking could not be trusted.
+        "shows_answers": may_change(request, delivery.endpoint),
         "remaining": len(PROFILES[delivery.endpoint.profile].waits) + 1 - delivery.failures,
-        "rows": display.summaries(sorted(copies)[-10:]),
+        "rows": display.summaries(_copies(delivery)[-10:]),
     }
 
 
 def _request(request: AdminRequest, delivery: Delivery) -> dict[str, Any]:
-    endpoint, message = delivery.endpoint, delivery.event.message(with_personal=False)
-    # What differs between two signings is made anew for each attempt, and is stored nowhere.
-    one, other = (
-        PROFILES[endpoint.profile].headers(message, b"", Signing(settings.STADTTOR_BRAND, [Secret(new_secret())], time))
-        for time in (0, 1)
-    )
-    headers = {name: value if value == other[name] else "…" for name, value in one.items()}
-    return {"delivery": delivery, "headers": dict.fromkeys(endpoint.headers, "…") | headers, "body": body_of(delivery)}
+    requests = [(made, made.attempts and display.started_at(made.attempts[0])) for made in requests_of(delivery)]
+    return {"delivery": delivery, "requests": requests[::-1]}
 
 
 @admin.register(Delivery, site=city_site)
@@ -97,8 +98,8 @@ class DeliveryAdmin(CityModelAdmin[Delivery]):
     ordering = ["-id"]
     sortable_by = ()
     actions = ["resend"]
-    fields = ["state", "about", "endpoint_link", "time", "identifiers"]
-    pages = [Resend, DeliveryCalculator, LiveFragment]
+    fields = ["state", "about", "publisher", "endpoint_link", "time", "identifiers"]
+    pages = [Resend, DeliveryCalculator, ActivityFragment]
     notices = [Panel("webhooks/delivery_standing.html", _standing)]
     panels = [Panel("webhooks/attempts.html", _attempts), Panel("webhooks/request.html", _request)]
 
@@ -112,9 +113,12 @@ class DeliveryAdmin(CityModelAdmin[Delivery]):
         if text := search_term.strip():
             wanted = Q(id=parse_public_id(DELIVERY_PREFIX, text))
             if event_id := parse_public_id(EVENT_PREFIX, text):
-                wanted = Q(id__in=[one for one, _endpoint in _of_event(event_id)])
+                wanted = Q(id__in=[one for one, _endpoint in deliveries_of_event(event_id)])
             queryset = queryset.filter(wanted)
         return queryset, False
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Delivery:
+        return cast(Delivery, display.with_outcome_of_resends([super().get_object(request, object_id)])[0])
 
     def object_title(self, obj: Delivery) -> str:
         return _("Delivery of %(type)s") % {"type": obj.event.type}
@@ -123,7 +127,13 @@ class DeliveryAdmin(CityModelAdmin[Delivery]):
     def resend(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> None:
         """At most a page. For more there is the endpoint's recovery, which works in the background."""
         asker, sent, refusals = cast(AdminRequest, request), 0, Counter[str]()
-        for delivery in queryset[: self.list_per_page][::-1]:
+        ticked = list(queryset[: self.list_per_page + 1])
+        if len(ticked) > self.list_per_page:
+            text = _("Only the newest %(count)d were taken. For more, use “Send missed events” on the endpoint's page.")
+            messages.warning(request, text % {"count": self.list_per_page})
+        # An event goes to an endpoint once, however many of its deliveries are ticked.
+        newest = {(one.event_id, one.endpoint_id): one for one in ticked[: self.list_per_page][::-1]}
+        for delivery in newest.values():
             try:
                 if is_locked(asker, delivery.endpoint):
                     raise Conflict(READ_ONLY)
@@ -132,8 +142,7 @@ class DeliveryAdmin(CityModelAdmin[Delivery]):
             except ValidationError as error:
                 refusals.update(error.messages)
         if sent:
-            text = ngettext("%(count)d event is being sent.", "%(count)d events are being sent.", sent)
-            messages.success(request, text % {"count": sent})
+            display.report_queued(request, events=sent)
         for reason, count in refusals.items():
             messages.warning(request, _("Not sent (%(count)d): %(reason)s") % {"count": count, "reason": reason})
 
@@ -143,11 +152,19 @@ class DeliveryAdmin(CityModelAdmin[Delivery]):
 
     @admin.display(description=_("event"))
     def event_type(self, delivery: Delivery) -> str:
-        return format_html("<code>{}</code>", delivery.event.type)
+        return display.event_label(delivery.event)
 
     @admin.display(description=_("event"))
     def about(self, delivery: Delivery) -> str:
-        return display.pattern_label(delivery.event.type)
+        return format_html("{} {}", display.describe(delivery.event.type), display.event_label(delivery.event))
+
+    @admin.display(description=_("published by"))
+    def publisher(self, delivery: Delivery) -> StrOrPromise:
+        event = delivery.event
+        if event.publisher is None:
+            return _("This service itself")
+        key = ApiKey.objects.filter(pk=event.publisher_key).first()
+        return format_html("{} ({})", link(event.publisher), link(key)) if key else link(event.publisher)
 
     @admin.display(description=_("endpoint"))
     def receiver(self, delivery: Delivery) -> str:

@@ -5,16 +5,16 @@ from uuid import UUID
 
 from django.contrib import admin
 from django.contrib.admin.options import IncorrectLookupParameters
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from tenants.admin.lists import BEFORE, PeriodFilter, UncountedList
 from tenants.ids import time_of
-from webhooks.admin.display import for_listing
+from webhooks.admin.display import for_listing, no_worker
 from webhooks.deliveries.log import matching
 from webhooks.events import catalog
-from webhooks.models import Delivery, Endpoint
+from webhooks.models import Delivery, Endpoint, Event
 
 
 class EndpointFilter(admin.SimpleListFilter):
@@ -51,14 +51,20 @@ class DeliveryList(UncountedList):
     def get_results(self, request: HttpRequest) -> None:
         size = self.list_per_page
         is_search = self.query.strip()  # by id, so it finds few
-        deliveries, last_searched = (self.queryset, None) if is_search else self._browse(request, size + 1)
+        deliveries, last_searched = (self._found(), None) if is_search else self._browse(request, size + 1)
         rows = for_listing(deliveries)
+        self.no_worker = no_worker()
         self.result_list = rows[:size]
         self.result_count = len(self.result_list)
         older_than = rows[size - 1].id if len(rows) > size else last_searched
         self.searched_back_to = len(rows) <= size and last_searched and time_of(last_searched)
         self.older_url = older_than and self.get_query_string({BEFORE: older_than})
         self.newest_url = BEFORE in request.GET and self.get_query_string()
+
+    def _found(self) -> QuerySet[Delivery]:
+        wanted = next(spec for spec in self.filter_specs if isinstance(spec, TypeFilter)).value()
+        found: QuerySet[Delivery] = self.queryset
+        return found.filter(Exists(Event.objects.filter(id=OuterRef("event"), type=wanted))) if wanted else found
 
     def _browse(self, request: HttpRequest, count: int) -> tuple[QuerySet[Delivery], UUID | None]:
         """Up to `count` matches, and where looking for a type stopped if it did not reach the end."""

@@ -5,14 +5,21 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
+from django.contrib import messages
 from django.db.models import Prefetch, QuerySet
+from django.http import HttpRequest
 from django.template.loader import render_to_string
+from django.utils.formats import number_format
 from django.utils.html import format_html
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from tenants.admin.access import AdminRequest
-from tenants.admin.display import Tone, badge
+from tenants.admin.display import Tone, badge, day_of
 from webhooks.admin.explanations import explain, outcome
+from webhooks.deliveries import missed, retention
+from webhooks.deliveries.queue_health import live_workers
+from webhooks.deliveries.requests_made import last_request
 from webhooks.endpoints.who_receives_what import Access, Status, access_of
 from webhooks.events import catalog
 from webhooks.models import Attempt, Delivery, Endpoint, Event
@@ -23,6 +30,7 @@ _TONES: dict[str, Tone] = {
     Delivery.Status.FAILED: "bad",
     Delivery.Status.HELD: "warning",
 }
+_GIVEN_UP = (Delivery.Status.FAILED, Delivery.Status.HELD)
 
 
 def describe(pattern: str) -> str:
@@ -40,15 +48,57 @@ def pattern_label(pattern: str) -> str:
 
 
 def with_access(endpoints: Iterable[Any]) -> list[Any]:
-    """Gives each its `access`, in one statement, and drops those that were deleted meanwhile."""
+    """Gives each its `access` and what it has `missed`, and drops those that were deleted meanwhile."""
     found = list(endpoints)
     accesses = access_of(endpoint.id for endpoint in found)
+    missed_events = missed.missed_by(accesses)
     for endpoint in found:
-        endpoint.access = accesses.get(endpoint.id)
+        endpoint.access, endpoint.missed = accesses.get(endpoint.id), missed_events.get(endpoint.id)
     return [endpoint for endpoint in found if endpoint.access]
 
 
+def counted(number: int) -> str:
+    """A number of missed events, whose counting has a limit."""
+    text = number_format(min(number, missed.COUNT_LIMIT), force_grouping=True)
+    return text if number <= missed.COUNT_LIMIT else f"{text}+"
+
+
+def missed_sentence(endpoint: Any) -> str:
+    number, since = endpoint.missed
+    text = ngettext(
+        "“%(endpoint)s” has missed %(count)s event. It will be deleted on %(day)s.",
+        "“%(endpoint)s” has missed %(count)s events. The oldest will be deleted on %(day)s.",
+        number,
+    )
+    return text % {"endpoint": endpoint, "count": counted(number), "day": day_of(retention.deletion_of(since))}
+
+
+def no_worker() -> str:
+    """The words for a stopped worker, and nothing while one is running."""
+    if live_workers():
+        return ""
+    return _("Nothing is being sent at present, because no worker is running. Events wait for it. Tell the operator.")
+
+
+def report_queued(request: HttpRequest, *, events: int) -> None:
+    """Says that they are being sent only if a worker is there to send them."""
+    values = {"count": counted(events)}
+    if stopped := no_worker():
+        text = ngettext("%(count)s event is queued.", "%(count)s events are queued.", events)
+        messages.warning(request, f"{text % values} {stopped}")
+    else:
+        text = ngettext("%(count)s event is being sent.", "%(count)s events are being sent.", events)
+        messages.success(request, text % values)
+
+
 def endpoint_status(endpoint: Any) -> str:
+    if not endpoint.missed:
+        return _status_badge(endpoint)
+    text = _("%(count)s missed") % {"count": counted(endpoint.missed.number)}
+    return format_html("{} {}", _status_badge(endpoint), badge(text, "warning"))
+
+
+def _status_badge(endpoint: Any) -> str:
     access: Access = endpoint.access
     if access.status != Status.ENABLED:
         return badge(access.status.label, "neutral" if access.reason == Endpoint.DisabledBy.REQUEST else "warning")
@@ -61,24 +111,46 @@ def for_listing(deliveries: QuerySet[Delivery]) -> list[Delivery]:
         Prefetch("event", Event.objects.only("type", "livemode")),
         Prefetch("endpoint", Endpoint.objects.only("url", "description")),
     )
-    return sorted(found, key=lambda delivery: delivery.id, reverse=True)
+    return with_outcome_of_resends(sorted(found, key=lambda delivery: delivery.id, reverse=True))
 
 
-def delivery_status(delivery: Delivery) -> str:
+def with_outcome_of_resends(deliveries: list[Any]) -> list[Any]:
+    """Tells each whether it `is_made_good`: its event has reached the endpoint with a later delivery."""
+    events = {one.event_id for one in deliveries if one.resolution == Delivery.Resolution.RESENT}
+    # Filtered here, so that only the event's index can serve.
+    related = sorted(Delivery.objects.filter(event__in=events).values_list("id", "event", "endpoint", "status"))
+    arrived = {(event, to): one for one, event, to, status in related if status == Delivery.Status.SUCCEEDED}
+    for delivery in deliveries:
+        latest = arrived.get((delivery.event_id, delivery.endpoint_id), delivery.id)
+        delivery.is_made_good = delivery.status in _GIVEN_UP and latest > delivery.id
+    return deliveries
+
+
+def delivery_status(delivery: Any) -> str:
     if delivery.probe:  # for two of the three, failing is the right result
         return badge(_("Receiver check"))
     if delivery.status == Delivery.Status.PENDING and delivery.attempts:
         return badge(_("Will be retried"), "warning")
+    if delivery.is_made_good:
+        return badge(_("Made good"), "good")
+    if delivery.status in _GIVEN_UP and delivery.resolution not in ("", Delivery.Resolution.TEST):
+        return badge(delivery.get_resolution_display())
     return badge(delivery.get_status_display(), _TONES.get(delivery.status, "neutral"))
+
+
+def event_label(event: Event) -> str:
+    """Its type, with a mark if it is not real."""
+    return format_html("<code>{}</code> {}", event.type, "" if event.livemode else badge(_("Test")))
 
 
 def last_outcome(delivery: Delivery) -> str:
     return outcome(delivery.attempts[-1]) if delivery.attempts else "–"
 
 
-def summaries(ids: Iterable[UUID]) -> list[tuple[Delivery, str, str]]:
+def summaries(ids: Iterable[UUID]) -> list[tuple[Delivery, str, str, str]]:
     """Rows for webhooks/delivery_table.html."""
-    return [(d, delivery_status(d), last_outcome(d)) for d in for_listing(Delivery.objects.filter(id__in=ids))]
+    deliveries = for_listing(Delivery.objects.filter(id__in=ids))
+    return [(one, event_label(one.event), delivery_status(one), last_outcome(one)) for one in deliveries]
 
 
 def started_at(attempt: Attempt) -> datetime:
@@ -94,4 +166,5 @@ def failure_of(request: AdminRequest, delivery: Delivery | None) -> dict[str, An
         return None
     facts = {"delivery": delivery, "explanation": explanation, "outcome": outcome(attempt), "at": started_at(attempt)}
     # The note leaves the house, so it has no URL path, no description and nothing that the receiver answered.
-    return {**facts, "note": render_to_string("webhooks/note.txt", {**facts, "city": request.city}).strip()}
+    context = {**facts, "city": request.city, "called": last_request(delivery).revision}
+    return {**facts, "note": render_to_string("webhooks/note.txt", context).strip()}

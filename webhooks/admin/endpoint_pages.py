@@ -1,19 +1,21 @@
 """Each change to an endpoint."""
 
+from copy import copy
 from typing import Any
 
+from django.contrib import messages
 from django.http import HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
 
+from apikeys.admin.display import scope_labels
 from apikeys.admin.ownership import OwnedAddition, OwnedChange
-from apikeys.models import ApiKey
 from tenants.admin.pages import ChangePage
 from webhooks.admin import forms
-from webhooks.deliveries.recovery import recover_endpoint
 from webhooks.deliveries.resending import send_test
 from webhooks.endpoints import editing
 from webhooks.endpoints.receiver_check import start_check
-from webhooks.events import catalog
+from webhooks.endpoints.who_receives_what import access_of
 from webhooks.models import Endpoint
 
 
@@ -22,46 +24,64 @@ def _show_secret(page: ChangePage, endpoint: Any) -> Any:
     return page.show_secret(endpoint.revealed_secret, endpoint, "webhooks/secret.html", title=title)
 
 
+def _secret_in_use(endpoint: Endpoint) -> dict[StrOrPromise, object]:
+    """Tells one rotation from the next. The page gets only a keyed digest of it."""
+    return {_("Signing secret"): [endpoint.secret, endpoint.overlap_ends_at]}
+
+
 class Add(OwnedAddition):
     title = _("Add endpoint")
     intro = _("An endpoint is an address at a vendor, to which events are sent as they happen.")
     form_class = forms.NewEndpointForm
 
     def perform(self, form: Any) -> Any:
-        values = form.cleaned_data
-        keys = ApiKey.objects.filter(ApiKey.valid(), application=values["application"], livemode=values["livemode"])
-        held = {scope for key in keys for scope in key.scopes}
-        # `*` reaches no further than the keys do, or the vendor's own key could not manage the endpoint.
-        ceiling = catalog.named_scopes(values["events"]) | (catalog.scopes_for(values["events"]) & held)
-        return _show_secret(self, editing.create_endpoint(actor=self.request.actor, scopes=ceiling, **values))
+        return _show_secret(self, editing.create_endpoint(actor=self.request.actor, **form.cleaned_data))
 
 
 class _WithEndpoint(OwnedChange):
-    submit = _("Save")
-
     def get_form_kwargs(self) -> dict[str, Any]:
         return {**super().get_form_kwargs(), "endpoint": self.object}
 
 
-class Edit(_WithEndpoint):
+class _Update(_WithEndpoint):
+    submit = _("Save")
+
+    def update(self, **values: Any) -> None:
+        """Says what the change did beyond what was asked, or that it was none."""
+        before = copy(self.object)
+        after = editing.update_endpoint(self.object, actor=self.request.actor, **values)
+        if all(getattr(before, name) == getattr(after, name) for name in (*values, "scopes")):
+            self.success = _("Nothing was changed.")
+        if "scopes" in values and (added := set(after.scopes) - set(values["scopes"])):
+            text = _("What you chose needs more scopes, so the endpoint may also receive: %(scopes)s.")
+            messages.info(self.request, text % {"scopes": scope_labels(added)})
+        if "headers" not in values and before.headers and not after.headers:
+            messages.warning(self.request, _("The custom headers were removed, because they were for the old server."))
+
+
+class Edit(_Update):
     name = "edit"
     title = _("Change endpoint")
     button = _("Change")
     form_class = forms.ChangeEndpointForm
 
     def perform(self, form: Any) -> None:
-        editing.update_endpoint(self.object, actor=self.request.actor, **form.cleaned_data)
+        self.update(**form.cleaned_data)
 
 
-class Headers(_WithEndpoint):
+class Headers(_Update):
     name = "headers"
     title = _("Change custom headers")
     intro = _("Some receivers ask for a header of their own, such as a token. It is sent with every request.")
     has_button = False
     form_class = forms.HeadersForm
 
+    def shown_facts(self) -> dict[StrOrPromise, object]:
+        """A token must not go to a server for which it was not meant."""
+        return {_("server"): self.object.origin}
+
     def perform(self, form: Any) -> None:
-        editing.update_endpoint(self.object, actor=self.request.actor, headers=form.headers())
+        self.update(headers=form.headers())
 
 
 class Disable(OwnedChange):
@@ -83,7 +103,7 @@ class Enable(OwnedChange):
     name = "enable"
     title = _("Enable endpoint")
     button = _("Enable")
-    intro = _("New events are sent again. Afterwards you decide whether the missed ones follow.")
+    intro = _("New events are sent again, unless it is suspended. You then decide whether the missed ones follow.")
     success = _("The endpoint is enabled.")
     tone = "primary"
 
@@ -91,23 +111,14 @@ class Enable(OwnedChange):
     def applies_to(cls, endpoint: Endpoint) -> bool:
         return bool(endpoint.disabled_by)
 
+    def shown_facts(self) -> dict[StrOrPromise, object]:
+        return {_("URL"): self.object.url}
+
     def perform(self, form: Any) -> None:
         editing.enable_endpoint(self.object, actor=self.request.actor)
-
-
-class Recover(OwnedChange):
-    name = "recover"
-    title = _("Send missed events")
-    intro = _("Sends now, oldest first, all that has failed, is held or is waiting for another attempt.")
-    success = _("The missed events are being sent.")
-    form_class = forms.RecoveryForm
-
-    @classmethod
-    def applies_to(cls, endpoint: Any) -> bool:
-        return not endpoint.access.reason
-
-    def perform(self, form: Any) -> None:
-        recover_endpoint(self.object, actor=self.request.actor, **form.cleaned_data)
+        if reason := access_of([self.object.id])[self.object.id].reason:
+            text = _("The endpoint is no longer disabled, but still suspended. %(reason)s.")
+            self.success = text % {"reason": reason.label}
 
 
 class Delete(OwnedChange):
@@ -123,13 +134,16 @@ class Delete(OwnedChange):
         return self.back_to_list()
 
 
-class RotateSecret(OwnedChange):
+class RotateSecret(_WithEndpoint):
     name = "rotate"
     title = _("Rotate secret")
-    intro = _("You get a new secret. The old one keeps signing for a while, so that the vendor can switch in peace.")
+    intro = _("You get a new secret. The old one can keep signing for a while, so that the vendor can switch in peace.")
     has_button = False
     template_name = "webhooks/rotate.html"
     form_class = forms.RotationForm
+
+    def shown_facts(self) -> dict[StrOrPromise, object]:
+        return _secret_in_use(self.object)
 
     def perform(self, form: Any) -> Any:
         return _show_secret(self, editing.rotate_secret(self.object, actor=self.request.actor, **form.cleaned_data))
@@ -146,11 +160,21 @@ class EndOverlap(OwnedChange):
     def applies_to(cls, endpoint: Endpoint) -> bool:
         return bool(endpoint.overlap_ends_at)
 
+    def shown_facts(self) -> dict[StrOrPromise, object]:
+        return _secret_in_use(self.object)
+
     def perform(self, form: Any) -> None:
         editing.expire_previous_secret(self.object, actor=self.request.actor)
 
 
-class Test(OwnedChange):
+class _Trial(OwnedChange):
+    def refusal(self) -> StrOrPromise:
+        if withdrawal := self.object.access.withdrawal:
+            return _("Not sent. %(reason)s.") % {"reason": withdrawal.label}
+        return super().refusal()
+
+
+class Test(_Trial):
     name = "test"
     title = _("Send test")
     intro = _("Sends one test event, which holds no real data.")
@@ -161,7 +185,7 @@ class Test(OwnedChange):
         return HttpResponseRedirect(f"{self.back_url()}?test={delivery.public_id}#trials")
 
 
-class Check(OwnedChange):
+class Check(_Trial):
     name = "check"
     title = _("Check the receiver")
     intro = _("Does the receiver accept a real webhook and refuse a forged one? Use it to accept a vendor's work.")

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
 
 from apikeys.admin.display import scope_labels
 from apikeys.admin.ownership import may_change
@@ -10,21 +11,24 @@ from tenants.admin.access import AdminRequest
 from tenants.admin.display import Tone, badge
 from tenants.ids import parse_public_id
 from webhooks.admin import display
-from webhooks.deliveries.log import likely_failures, newest, oldest_held
-from webhooks.endpoints.receiver_check import Finding, Verdict, latest_report
+from webhooks.admin.explanations import explain
+from webhooks.deliveries.log import likely_failures, newest
+from webhooks.endpoints.receiver_check import Finding, Report, Verdict, latest_report
 from webhooks.endpoints.who_receives_what import Withdrawal
-from webhooks.events import catalog
 from webhooks.models import DELIVERY_PREFIX, Delivery, Endpoint
 
 _ADVICE = {
-    Endpoint.DisabledBy.REQUEST: _("New events are held until you enable it."),
-    Endpoint.DisabledBy.FAILURES: _("New events are held. Once a test succeeds, enable it."),
-    Withdrawal.CITY_INACTIVE: _("New events are held. Ask the operator."),
-    Withdrawal.NOT_ENTITLED: _("New events are held. Ask the operator."),
-    Withdrawal.NO_VALID_KEY: _("New events are held. If it is to go on, issue the application a key."),
-    Withdrawal.MISSING_SCOPE: _("New events are held. If it is to go on, give a key of the application the scope."),
+    Endpoint.DisabledBy.REQUEST: _("Enable it when it is to go on."),
+    Endpoint.DisabledBy.FAILURES: _("Once a test succeeds, enable it."),
+    Withdrawal.CITY_INACTIVE: _("Ask the operator."),
+    Withdrawal.NOT_ENTITLED: _("Ask the operator."),
+    Withdrawal.NO_VALID_KEY: _("If it is to go on, issue the application a key."),
+    Withdrawal.OUTSIDE_SCOPES: _("Change it, and tick what it may receive."),
+    Withdrawal.MISSING_SCOPE: _("If it is to go on, give a key of the application the scope."),
 }
 _TONES: dict[str, Tone] = {Verdict.RUNNING: "info", Verdict.PASSED: "good", Verdict.FAILED: "bad"}
+# The answers with which receivers commonly turn down a signature.
+_REFUSED_SIGNATURE = (400, 401, 403)
 
 
 def _common(request: AdminRequest, endpoint: Endpoint) -> dict[str, Any]:
@@ -33,14 +37,13 @@ def _common(request: AdminRequest, endpoint: Endpoint) -> dict[str, Any]:
 
 def standing(request: AdminRequest, endpoint: Any) -> dict[str, Any]:
     access = endpoint.access
-    wanted = catalog.scopes_for(endpoint.events) & access.ceiling
     return {
         **_common(request, endpoint),
         "reason": access.reason,
         "advice": _ADVICE.get(access.reason),
-        "receives_nothing": not wanted,
-        "unreadable": scope_labels(wanted - access.granted),
-        "has_held": oldest_held([endpoint.id])[endpoint.id],
+        "holds_events": bool(access.wanted),
+        "unreadable": scope_labels(access.wanted - access.granted),
+        "missed": endpoint.missed and display.missed_sentence(endpoint),
         "failure": endpoint.state.failing_since and display.failure_of(request, _latest_failure(endpoint)),
     }
 
@@ -57,6 +60,7 @@ def trials(request: AdminRequest, endpoint: Endpoint) -> dict[str, Any]:
     test = endpoint.deliveries.filter(pk=test_id).first() if test_id else None
     report = latest_report(endpoint)
     is_testing = test and test.status == Delivery.Status.PENDING and not test.attempts
+    is_running = is_testing or (report and report.verdict == Verdict.RUNNING)
     return {
         **_common(request, endpoint),
         "test": test,
@@ -64,25 +68,36 @@ def trials(request: AdminRequest, endpoint: Endpoint) -> dict[str, Any]:
         "test_failure": display.failure_of(request, test),
         "verdict": report and _verdict(report.verdict),
         "checked_at": report and report.findings[0].delivery.created_at,
-        "findings": [(f, _verdict(f.verdict), _reading(f)) for f in (report.findings if report else ())],
-        "is_running": is_testing or (report and report.verdict == Verdict.RUNNING),
+        "findings": [_row(finding, report) for finding in report.findings] if report else [],
+        "is_running": is_running,
+        "no_worker": is_running and display.no_worker(),
     }
 
 
 def _verdict(verdict: Verdict) -> str:
-    return badge(verdict.label, _TONES[verdict])
+    return badge(verdict.label, _TONES.get(verdict, "neutral"))
 
 
-def _reading(finding: Finding) -> str:
-    answer = display.last_outcome(finding.delivery)
-    if finding.verdict != Verdict.FAILED or finding.accepted is None:
-        return answer
-    meanings = {
-        Delivery.Probe.VALID: _("The receiver refuses real webhooks. Does it have the current secret?"),
-        Delivery.Probe.WRONG_SIGNATURE: _("The receiver does not check the signature. Anyone could forge events."),
-        Delivery.Probe.STALE: _("The receiver does not check the time. A recorded request could be replayed."),
-    }
-    return f"{answer}. {meanings[Delivery.Probe(finding.delivery.probe)]}"
+def _row(finding: Finding, report: Report) -> tuple[Finding, str, str, StrOrPromise]:
+    return finding, _verdict(finding.verdict), display.last_outcome(finding.delivery), _meaning(finding, report)
+
+
+def _meaning(finding: Finding, report: Report) -> StrOrPromise:
+    """What the answer says about the receiver, where its verdict alone does not."""
+    if finding.verdict == Verdict.NOT_SENT:
+        return _("The endpoint was suspended before this was sent.")
+    if not finding.attempt:
+        return ""
+    if finding.verdict == Verdict.PASSED:
+        refuses_all = any(one.should_accept and one.verdict == Verdict.FAILED for one in report.findings)
+        return _("It did not accept the real webhook either, so this proves nothing yet.") if refuses_all else ""
+    if explanation := explain(finding.attempt):
+        if finding.attempt["response_status"] in _REFUSED_SIGNATURE:
+            return _("The receiver refuses real webhooks. Does it have the current secret?")
+        return f"{explanation.what} {explanation.advice}"
+    if finding.delivery.probe == Delivery.Probe.STALE:
+        return _("The receiver does not check the time. A recorded request could be replayed.")
+    return _("The receiver does not check the signature. Anyone could forge events.")
 
 
 def latest_deliveries(request: AdminRequest, endpoint: Endpoint) -> dict[str, Any]:

@@ -17,9 +17,10 @@ from tenants.admin.dashboard import Panel
 from tenants.admin.display import link, relative_time
 from tenants.admin.lists import UncountedList
 from tenants.admin.sites import city_site
-from webhooks.admin import display, endpoint_pages, endpoint_panels
+from tenants.ids import parse_public_id
+from webhooks.admin import display, endpoint_pages, endpoint_panels, missed_pages
 from webhooks.admin.calculator import Calculator
-from webhooks.models import Endpoint
+from webhooks.models import ENDPOINT_PREFIX, Endpoint
 
 
 class EndpointList(UncountedList):
@@ -37,14 +38,15 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
     list_display = ["title", "server", "owner", "livemode", "state", "last_success"]
     list_filter = ["application", "livemode"]
     search_fields = ["description", "application__name"]
-    search_help_text = _("Description or application")
+    search_help_text = _("Description, application, server or id (we_…)")
     ordering = ["-id"]
     pages = [
         endpoint_pages.Add,
         Calculator,
         endpoint_pages.Enable,
         endpoint_pages.Edit,
-        endpoint_pages.Recover,
+        missed_pages.Recover,
+        missed_pages.Dismiss,
         endpoint_pages.Disable,
         endpoint_pages.Delete,
         endpoint_pages.Test,
@@ -69,6 +71,15 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[EndpointList]:
         return EndpointList
 
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet[Endpoint], search_term: str) -> Any:
+        """Of the URL, only the server counts. A search in the rest would let a viewer guess a token."""
+        found, _may_repeat = super().get_search_results(request, queryset, search_term)
+        if text := search_term.strip():
+            endpoints = queryset.select_related(None).only("url")
+            ids = [one.id for one in endpoints if text.lower().rstrip("/") in one.origin]
+            found |= queryset.filter(id__in=[*ids, parse_public_id(ENDPOINT_PREFIX, text)])
+        return found, False
+
     def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Endpoint:
         for endpoint in display.with_access([super().get_object(request, object_id)]):
             return cast(Endpoint, endpoint)
@@ -77,8 +88,8 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
     def get_fieldsets(self, request: HttpRequest, obj: Endpoint | None = None) -> Any:
         """Only those who may change the URL see all of it, since it may hold a token."""
         address = "url" if may_change(cast(AdminRequest, request), obj) else "address"
-        ceiling = ["ceiling"] if obj and obj.application_id else []
-        names = [address, "state", "last_success", "owner", "livemode", "subscribed", *ceiling, "profile", "identifier"]
+        scopes = ["max_scopes"] if obj and obj.application_id else []
+        names = [address, "state", "last_success", "owner", "livemode", "subscribed", *scopes, "profile", "identifier"]
         return [(None, {"fields": names})]
 
     @admin.display(description=_("endpoint"), ordering="description")
@@ -111,7 +122,7 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
         return format_html("<ul>{}</ul>", format_html_join("", "<li>{}</li>", items))
 
     @admin.display(description=_("may receive at most"))
-    def ceiling(self, endpoint: Any) -> str:
+    def max_scopes(self, endpoint: Any) -> str:
         return scope_list(endpoint.scopes, endpoint.access.granted)
 
     @admin.display(description=_("endpoint id"))

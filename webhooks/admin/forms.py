@@ -5,12 +5,11 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django import forms
-from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from apikeys.admin.display import scope_labels
 from apikeys.admin.forms import ScopesField, mode_field
 from apikeys.models import Application
+from tenants.admin.display import exact_time
 from tenants.admin.widgets import DateTimeInput
 from webhooks.admin.display import pattern_label
 from webhooks.destinations.http import addresses, custom_headers
@@ -87,12 +86,6 @@ class ChangeEndpointForm(EndpointForm):
             )
             self.order_fields(["description", "url", "events", "scopes"])
 
-    def clean(self) -> None:
-        values = self.cleaned_data
-        added = set(values.get("events", ())) - set(self.initial["events"])
-        if "scopes" in values and (missing := catalog.named_scopes(added) - set(values["scopes"])):
-            self.add_error("scopes", _("The chosen events also need: %(scopes)s.") % {"scopes": scope_labels(missing)})
-
 
 class HeadersForm(forms.Form):
     name = forms.CharField(
@@ -130,6 +123,9 @@ class HeadersForm(forms.Form):
         return kept | ({name: value} if name else {})
 
 
+_NO_OVERLAP = (0, _("Not at all, because it has leaked. Deliveries fail until the receiver has the new one."))
+
+
 class RotationForm(forms.Form):
     overlap = forms.TypedChoiceField(
         label=_("How long does the old secret stay valid?"),
@@ -137,12 +133,19 @@ class RotationForm(forms.Form):
             (DEFAULT_OVERLAP.days, _("One day")),
             (7, _("One week")),
             (MAX_OVERLAP.days, _("30 days")),
-            (0, _("Not at all, because it has leaked. Deliveries fail until the receiver has the new one.")),
+            _NO_OVERLAP,
         ],
         coerce=lambda days: timedelta(days=int(days)),
         initial=DEFAULT_OVERLAP.days,
         widget=forms.RadioSelect,
     )
+
+    def __init__(self, endpoint: Endpoint, **options: Any) -> None:
+        super().__init__(**options)
+        if ends := endpoint.overlap_ends_at:  # which a further rotation keeps, whatever period it is given
+            field: Any = self.fields["overlap"]
+            until = _("Until %(time)s, as planned") % {"time": exact_time(ends)}
+            field.choices = [(DEFAULT_OVERLAP.days, until), _NO_OVERLAP]
 
 
 class RecoveryForm(forms.Form):
@@ -155,6 +158,6 @@ class RecoveryForm(forms.Form):
 
     def clean_since(self) -> datetime | None:
         since: datetime | None = self.cleaned_data["since"]
-        if since and (since.year < 2000 or since > timezone.now()):
+        if since and since.year < 2000:
             raise forms.ValidationError(_("Choose a time in the recent past, or leave this empty."))
         return since

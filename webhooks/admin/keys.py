@@ -4,6 +4,8 @@ from typing import Any
 
 from django import forms
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
+from django_stubs_ext import StrOrPromise
 
 from apikeys.admin.applications import ApplicationAdmin, EndAccess
 from apikeys.admin.dashboard import needed_keys
@@ -35,7 +37,7 @@ def _shortfalls(key: ApiKey) -> dict[Endpoint, str]:
     return {one: scope_labels(missing) for one in endpoints if (missing := key_dependence.shortfall(key, one))}
 
 
-class RaiseCeilings(OwnedChange):
+class RaiseMaxScopes(OwnedChange):
     name = "endpoints"
     title = _("Let endpoints receive more")
     intro = _("An endpoint keeps the scopes that it was made with. A key's new scope reaches it only if you say so.")
@@ -46,13 +48,22 @@ class RaiseCeilings(OwnedChange):
     def applies_to(cls, key: ApiKey) -> bool:
         return bool(_shortfalls(key))
 
+    def shown_facts(self) -> dict[StrOrPromise, object]:
+        """A scope that the key gained since, or a new server, is not what the reader agreed to."""
+        return {_("scopes"): [(one.origin, scopes) for one, scopes in _shortfalls(self.object).items()]}
+
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form(form_class)
         form.fields["endpoints"] = _endpoints_field(_shortfalls(self.object), label=_("These also receive"))
         return form
 
     def perform(self, form: Any) -> None:
-        key_dependence.raise_ceilings(self.object, form.cleaned_data["endpoints"], actor=self.request.actor)
+        endpoints = form.cleaned_data["endpoints"]
+        key_dependence.raise_max_scopes(self.object, endpoints, actor=self.request.actor)
+        text = ngettext(
+            "%(count)d endpoint may now receive more.", "%(count)d endpoints may now receive more.", len(endpoints)
+        )
+        self.success = text % {"count": len(endpoints)}
 
 
 def _offer_to_raise(request: AdminRequest, key: ApiKey) -> dict[str, Any]:
@@ -79,7 +90,7 @@ def _endpoints_of(request: AdminRequest, application: Application) -> dict[str, 
     }
 
 
-KeyAdmin.pages.append(RaiseCeilings)
+KeyAdmin.pages.append(RaiseMaxScopes)
 KeyAdmin.notices.append(Panel("webhooks/offer_to_raise.html", _offer_to_raise, 30))
 Revoke.notices.append(Panel("webhooks/losses.html", _losses))
 Revoke.offers.append(Offer("endpoints", _offer_to_disable, key_dependence.disable_endpoints))

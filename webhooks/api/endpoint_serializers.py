@@ -41,7 +41,9 @@ class NewEndpointSerializer(_EndpointInput):
 class EndpointChangeSerializer(_EndpointInput):
     status = serializers.ChoiceField([Status.ENABLED.value, Status.DISABLED.value], required=False)
     scopes = serializers.ListField(
-        child=serializers.CharField(), required=False, help_text="The ceiling: at most what the calling key has."
+        child=serializers.CharField(),
+        required=False,
+        help_text="The most that it may receive. The calling key must have them.",
     )
 
 

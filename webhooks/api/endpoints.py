@@ -41,10 +41,10 @@ def endpoints_of(caller: Caller) -> QuerySet[Endpoint]:
 
 
 def may_manage(caller: Caller, endpoint: Endpoint) -> bool:
-    return _ceiling_of(endpoint) <= set(caller.granted_scopes)
+    return _max_scopes_of(endpoint) <= set(caller.granted_scopes)
 
 
-def _ceiling_of(endpoint: Endpoint) -> set[str]:
+def _max_scopes_of(endpoint: Endpoint) -> set[str]:
     return catalog.reading_scopes().intersection(endpoint.scopes)
 
 
@@ -75,7 +75,7 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
 
     @Post(takes=NewEndpointSerializer, gives=EndpointWithSecretSerializer, status=201)
     def create(self, data: dict[str, Any]) -> Endpoint:
-        """Create an endpoint. It keeps this key's event-reading scopes as its ceiling."""
+        """Create an endpoint. It keeps this key's event-reading scopes as its maximum scopes."""
         caller = self.caller
         return editing.create_endpoint(
             application_id=caller.application_id,
@@ -88,12 +88,9 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
 
     @extend_schema(request=EndpointChangeSerializer)
     def partial_update(self, request: Request, id: str) -> Response:
-        """Change an endpoint. A new host or port clears its custom headers; a newly named type raises its ceiling."""
+        """Change an endpoint. A new host or port clears its custom headers; a newly named type adds its scope."""
         endpoint, data = self._managed(), self.validated(EndpointChangeSerializer, partial=True)
         self._require_granted(catalog.reading_scopes().intersection(data.get("scopes", [])))
-        named = catalog.named_scopes(data.get("events", []))
-        if "scopes" in data or not named.issubset(endpoint.scopes):
-            data["scopes"] = sorted(named.union(data.get("scopes", endpoint.scopes)))
         if "status" in data:
             data["enabled"] = data.pop("status") == Status.ENABLED
         editing.update_endpoint(endpoint, actor=self.caller.actor, key_id=self.caller.key_id, **data)
@@ -145,8 +142,10 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
     @action(["POST"], detail=True)
     @Post(takes=RecoverySerializer, gives=EndpointSerializer, status=202)
     def recover(self, data: dict[str, Any], id: str) -> Endpoint:
-        """Send now, oldest first, all that failed, is held or is waiting for a retry."""
-        return recover_endpoint(self._managed(), since=data["since"], actor=self.caller.actor)
+        """Send now, oldest first, the missed events and those that wait for a retry."""
+        endpoint = self._managed()
+        recover_endpoint(endpoint, since=data["since"], actor=self.caller.actor)
+        return endpoint
 
     @action(["POST"], detail=True)
     @Post(takes=RotationSerializer, gives=EndpointWithSecretSerializer, status=200)
@@ -164,9 +163,9 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
         return editing.expire_previous_secret(self._managed(), actor=self.caller.actor)
 
     def _managed(self) -> Endpoint:
-        """The endpoint, for a key that has its whole ceiling: a weak key gains nothing from a strong one beside it."""
+        """The endpoint, for a key that has all its maximum scopes, so a weak key gains nothing from a strong one."""
         endpoint = self.get_object()
-        self._require_granted(_ceiling_of(endpoint))
+        self._require_granted(_max_scopes_of(endpoint))
         return endpoint
 
     def _require_granted(self, names: set[str]) -> None:

@@ -10,7 +10,7 @@ from apikeys.api.fields import InputSerializer, ObjectField, PublicIdField, Time
 from apikeys.auth.callers import Caller
 from tenants.errors import TooLarge, in_one_line
 from webhooks.events import catalog
-from webhooks.events.publishing import MAX_ID_LENGTH, draft
+from webhooks.events.publishing import draft
 from webhooks.models import ENDPOINT_PREFIX, EVENT_PREFIX, Event
 
 MAX_BATCH = 500
@@ -38,7 +38,7 @@ class NewEventSerializer(InputSerializer):
         required=False,
         allow_null=True,
         trim_whitespace=False,
-        max_length=MAX_ID_LENGTH,
+        max_length=catalog.MAX_ID_LENGTH,
         help_text="Your own id. Repeating it with the same type returns the first event.",
     )
 

@@ -78,7 +78,7 @@ class EventViewSet(ApiViewSet[Event]):
         return deliveries
 
     def _recall_events(self, ids: Sequence[str]) -> Sequence[Event]:
-        # A live-only event was never stored, but the repeated body says all about it.
+        # A reading was never stored, but the repeated body says all about it.
         entries = (
             self.validated(NewEventsSerializer)["events"]
             if self.action == "batch"

@@ -21,16 +21,6 @@ _FEW_EVENTS = 1000
 _END = UUID("f" * 32)
 _ENTRY = "id, status, probe, (SELECT type FROM webhooks_event event WHERE event.id = event_id)"
 
-_OLDEST = Statement(
-    """
-    SELECT wanted.id, (
-        SELECT CASE WHEN status = %(status)s THEN id END FROM webhooks_delivery
-        WHERE (endpoint_id, status) >= (wanted.id, %(status)s) AND endpoint_id <= wanted.id
-        ORDER BY endpoint_id, status, id LIMIT 1
-    ) FROM ROWS(ids: id uuid) wanted
-    """,
-    by_index=True,
-)
 _PLANNED_LAST = Statement(
     """
     SELECT id FROM webhooks_delivery WHERE endpoint_id = %(endpoint)s AND next_attempt_at IS NOT NULL
@@ -139,11 +129,6 @@ def _walk(count: int, endpoint: UUID | None, status: str, before: UUID | None) -
 def deliveries_of_event(event_id: UUID) -> Iterable[tuple[UUID, UUID]]:
     """Each delivery's id and endpoint. With no further condition, only the event's index can serve."""
     return Delivery.objects.filter(event=event_id).values_list("id", "endpoint")
-
-
-def oldest_held(endpoint_ids: Iterable[UUID]) -> dict[UUID, UUID | None]:
-    ids = rows((one,) for one in endpoint_ids)
-    return dict(_OLDEST.fetch(tuple[UUID, UUID | None], ids=ids, status=Delivery.Status.HELD.value))
 
 
 def likely_failures(endpoint: UUID) -> list[UUID]:

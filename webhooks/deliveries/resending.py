@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from django.db import transaction
+from django.db import models, transaction
 from django.utils.translation import gettext_lazy as _
 
 from apikeys import payloads
@@ -62,12 +62,13 @@ def _replace_older(event: Event, resends: Sequence[Delivery]) -> None:
 @transaction.atomic
 def send_again(delivery: Delivery, *, actor: Actor) -> Delivery:
     """Send now, in the way that fits its status. Returns the delivery that will make the attempt."""
+    changes.lock(delivery.event)  # before the delivery, which is the order of `resend_event`
     if changes.lock(delivery).probe:
         raise Conflict(_("This belongs to a receiver check. Run the check again instead."))
     if require_enabled(delivery.endpoint).verdict(delivery.event.type) == Delivery.Status.PENDING:
         if delivery.status == Delivery.Status.PENDING:
             return retry_delivery(delivery, actor=actor)
-        if delivery.status == Delivery.Status.HELD:
+        if delivery.status == Delivery.Status.HELD and delivery.resolution != Delivery.Resolution.RESENT:
             return _release(delivery, actor)
         if copies := resend_event(delivery.event, [delivery.endpoint], actor=actor):
             return copies[0]
@@ -75,16 +76,26 @@ def send_again(delivery: Delivery, *, actor: Actor) -> Delivery:
 
 
 def require_enabled(endpoint: Endpoint) -> Access:
+    if (access := _access(endpoint)).reason:
+        raise Conflict(cannot_send(access.reason))
+    return access
+
+
+def cannot_send(reason: models.TextChoices) -> str:
+    return _("%(reason)s. Nothing can be sent until that changes.") % {"reason": reason.label}
+
+
+def _access(endpoint: Endpoint) -> Access:
     if (access := access_of([endpoint.id]).get(endpoint.id)) is None:
         raise Conflict(_("This endpoint has been deleted."))
-    if access.reason:
-        raise Conflict(_("%(reason)s. Nothing can be sent until that changes.") % {"reason": access.reason.label})
     return access
 
 
 def _release(delivery: Delivery, actor: Actor) -> Delivery:
     delivery.status, delivery.next_attempt_at, delivery.failures = Delivery.Status.PENDING, clock.now(), 0
-    delivery.save(update_fields=["status", "next_attempt_at", "failures"])
+    if delivery.resolution == Delivery.Resolution.DISMISSED:
+        delivery.resolution = ""  # someone wants it after all, so it is missed again if it fails
+    delivery.save(update_fields=["status", "next_attempt_at", "failures", "resolution"])
     _record_resend(delivery, actor)
     wake_for(delivery)
     return delivery
@@ -102,6 +113,8 @@ def send_test(endpoint: Endpoint, *, actor: Actor) -> Delivery:
 
 
 def queue_test(endpoint: Endpoint, probe: str = "") -> Delivery:
+    if withdrawal := _access(endpoint).withdrawal:
+        raise Conflict(cannot_send(withdrawal))
     data = payloads.encode({"id": endpoint.public_id, "object": "webhook_endpoint"}).decode()
     event = Event.objects.create(type=catalog.TEST_TYPE, livemode=False, data=data, position=Event.NOT_IN_FEED)
     return _queue(event, endpoint, Delivery.Status.PENDING, probe)

@@ -10,9 +10,9 @@ from django_q.models import Task
 from tenants.context import all_cities
 from tenants.db.batches import delete_in_batches, in_batches
 from tenants.ids import first_id_at
-from webhooks.models import Delivery, Endpoint, Event, Feed, Heartbeat, HourlyStatistics, LiveUpdate, Revision
+from webhooks.events import readings
+from webhooks.models import Delivery, Endpoint, Event, Feed, Heartbeat, HourlyStatistics, Reading, Revision
 
-LIVE_UPDATE_LIFETIME = timedelta(minutes=15)
 STATISTICS_LIFETIME = timedelta(days=32)
 # A transaction that was open during the deletion may still add a delivery, and must not fail for it.
 _TOMBSTONE_LIFETIME = timedelta(days=1)
@@ -20,6 +20,11 @@ _TOMBSTONE_LIFETIME = timedelta(days=1)
 
 def cutoff() -> datetime:
     return timezone.now() - timedelta(days=settings.STADTTOR_RETENTION_DAYS)
+
+
+def deletion_of(queued_at: datetime) -> datetime:
+    """When a delivery that no longer waits for an attempt is deleted."""
+    return max(queued_at + timedelta(days=settings.STADTTOR_RETENTION_DAYS), timezone.now())
 
 
 def clean_up() -> None:
@@ -30,7 +35,7 @@ def clean_up() -> None:
         delivered = models.Exists(Delivery.objects.filter(event=models.OuterRef("pk")))
         in_batches(Event.objects.filter(~delivered, id__lt=oldest), _expire)
         delete_in_batches(Revision.objects.filter(replaced_at__lt=cutoff()))
-        delete_in_batches(LiveUpdate.objects.filter(updated_at__lt=now - LIVE_UPDATE_LIFETIME))
+        delete_in_batches(Reading.objects.filter(updated_at__lt=now - readings.LIFETIME))
         delete_in_batches(HourlyStatistics.objects.filter(hour__lt=now - STATISTICS_LIFETIME))
         Endpoint.objects.filter(previous_secret_expires_at__lt=now).update(
             previous_secret="", previous_secret_expires_at=None

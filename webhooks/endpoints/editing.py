@@ -1,6 +1,6 @@
 """Creating, changing and deleting endpoints, and rotating their secrets."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
 from datetime import timedelta
@@ -12,7 +12,6 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from apikeys.scopes import complete
 from tenants import audit, changes, jobs
 from tenants.audit import Action, Actor
 from tenants.errors import Conflict
@@ -21,6 +20,7 @@ from webhooks.destinations.http import addresses
 from webhooks.destinations.http.custom_headers import check_headers
 from webhooks.destinations.http.profiles import new_secret
 from webhooks.dispatch.wakeups import end_rest
+from webhooks.endpoints import max_scopes
 from webhooks.events import catalog
 from webhooks.models import Endpoint, EndpointState
 
@@ -50,6 +50,9 @@ def create_endpoint(*, actor: Actor, key_id: str | None = None, **values: Any) -
     _check(values)  # looks the host up, so it precedes the transaction
     endpoint = Endpoint(secret=new_secret())
     _apply(endpoint, values, key_id)
+    if endpoint.application_id and "scopes" not in values:
+        endpoint.scopes = max_scopes.from_keys(endpoint)
+    endpoint.scopes = max_scopes.decide(endpoint, earlier_events=())
     with transaction.atomic():
         changes.lock_city()  # so that parallel calls cannot pass the limit together
         siblings = Endpoint.existing().filter(application=endpoint.application_id, livemode=endpoint.livemode)
@@ -69,6 +72,7 @@ def update_endpoint(
     with _changing(endpoint):
         before = copy(endpoint)
         _apply(endpoint, values, key_id)
+        endpoint.scopes = max_scopes.decide(endpoint, earlier_events=before.events)
         if endpoint.origin != before.origin and "headers" not in values:
             endpoint.headers_json = ""  # they hold credentials for the old server
         if endpoint.url != before.url:
@@ -145,7 +149,7 @@ def _check(values: Mapping[str, Any]) -> None:
     checks: dict[str, Callable[[Any], object]] = {
         "url": addresses.check_url,
         "events": _check_patterns,
-        "scopes": _check_ceiling,
+        "scopes": max_scopes.check,
         "headers": check_headers,
     }
     errors = {}
@@ -165,11 +169,6 @@ def _check_patterns(patterns: list[str]) -> None:
         catalog.check_pattern(pattern)
 
 
-def _check_ceiling(names: Iterable[str]) -> None:
-    if others := sorted(set(names) - catalog.reading_scopes()):
-        raise ValidationError(_("%(name)s is not a scope for reading events.") % {"name": others[0]})
-
-
 def _apply(endpoint: Endpoint, values: Mapping[str, Any], key_id: str | None) -> None:
     for name, value in {**values, **_touched(endpoint, key_id)}.items():
         if name == "headers":
@@ -177,10 +176,6 @@ def _apply(endpoint: Endpoint, values: Mapping[str, Any], key_id: str | None) ->
         else:
             setattr(endpoint, name, value)
     endpoint.events = list(dict.fromkeys(endpoint.events))
-    if endpoint.application_id is None:  # the city's own: what is chosen for it, and nothing personal
-        endpoint.scopes = sorted(catalog.scopes_for(endpoint.events))
-    elif "scopes" in values:
-        endpoint.scopes = complete(endpoint.scopes)
 
 
 def _touched(endpoint: Endpoint, key_id: str | None) -> dict[str, Any]:

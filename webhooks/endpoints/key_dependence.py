@@ -48,12 +48,12 @@ def endpoints_beside(key: ApiKey) -> list[Endpoint]:
 
 
 def shortfall(key: ApiKey, endpoint: Endpoint) -> frozenset[str]:
-    """The key's scopes that would bring the endpoint more of what it subscribes to, but are beyond its ceiling."""
+    """The key's scopes that would bring the endpoint more of what it subscribes to, but are beyond its maximum."""
     return (_useful_scopes(endpoint) & key.effective_scopes).difference(endpoint.scopes)
 
 
 @transaction.atomic
-def raise_ceilings(key: ApiKey, endpoints: Iterable[Endpoint], *, actor: Actor) -> None:
+def raise_max_scopes(key: ApiKey, endpoints: Iterable[Endpoint], *, actor: Actor) -> None:
     for endpoint in map(changes.lock, endpoints):
         update_endpoint(endpoint, scopes=sorted({*endpoint.scopes, *shortfall(key, endpoint)}), actor=actor)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.db import models, transaction
 from django.utils.translation import gettext_lazy as _
 
+from tenants import changes
 from tenants.audit import Action, Actor
 from webhooks.deliveries.resending import queue_test
 from webhooks.destinations.http.profiles import PROFILES
@@ -17,6 +18,7 @@ class Verdict(models.TextChoices):
     RUNNING = "running", _("Running")
     PASSED = "passed", _("Passed")
     FAILED = "failed", _("Not passed")
+    NOT_SENT = "not_sent", _("Not sent")  # access was withdrawn after the check had started
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Finding:
     def verdict(self) -> Verdict:
         if self.delivery.status == Delivery.Status.PENDING:
             return Verdict.RUNNING
+        if not self.attempt:
+            return Verdict.NOT_SENT
         return Verdict.PASSED if self.accepted == self.should_accept else Verdict.FAILED
 
 
@@ -52,12 +56,13 @@ class Report:
     @property
     def verdict(self) -> Verdict:
         verdicts = {finding.verdict for finding in self.findings}
-        return next(verdict for verdict in (Verdict.RUNNING, Verdict.FAILED, Verdict.PASSED) if verdict in verdicts)
+        return min(verdicts, key=[Verdict.RUNNING, Verdict.FAILED, Verdict.NOT_SENT, Verdict.PASSED].index)
 
 
 @transaction.atomic
 def start_check(endpoint: Endpoint, *, actor: Actor) -> Endpoint:
     """Each probe is its own event, is tried once, and does not count towards the endpoint's health."""
+    changes.lock(endpoint)  # so that the report cannot outlive a change of the URL that comes in between
     probes = [p for p in Delivery.Probe if p != Delivery.Probe.STALE or PROFILES[endpoint.profile].signs_time]
     endpoint.check_ids = [str(queue_test(endpoint, probe).id) for probe in probes]
     endpoint.save(update_fields=["check_ids"])

@@ -47,6 +47,7 @@ class Withdrawal(models.TextChoices):
     CITY_INACTIVE = "city_inactive", _("The city is deactivated")
     NOT_ENTITLED = "not_entitled", _("The city's plan does not include the API")
     NO_VALID_KEY = "no_valid_key", _("The application has no valid key in this mode")
+    OUTSIDE_SCOPES = "outside_scopes", _("The endpoint may receive none of the events chosen for it")
     MISSING_SCOPE = "missing_scope", _("No valid key of the application may read these events")
 
 
@@ -54,20 +55,20 @@ class Withdrawal(models.TextChoices):
 class Access:
     endpoint_id: UUID
     events: tuple[str, ...]
-    ceiling: frozenset[str]
+    max_scopes: frozenset[str]
     disabled_by: str
     granted: frozenset[str]
-    """The part of the ceiling that some valid key has."""
+    """The part of the maximum scopes that some valid key has."""
     withdrawal: Withdrawal | None
 
     def subscribes_to(self, event_type: str) -> bool:
         known = catalog.event_types.get(event_type)
-        return bool(known and known.catalog.read_scope in self.ceiling and catalog.matches(self.events, event_type))
+        return bool(known and known.catalog.read_scope in self.max_scopes and catalog.matches(self.events, event_type))
 
     def verdict(self, event_type: str) -> Delivery.Status:
         """What becomes of a delivery of this type now: it is sent (pending), held or cancelled."""
         known = catalog.event_types.get(event_type)
-        if known and known.catalog.read_scope not in self.ceiling:
+        if known and known.catalog.read_scope not in self.max_scopes:
             return Delivery.Status.CANCELLED
         # A type whose catalogue this process lacks is held, so that a wrong set-up loses nothing.
         readable = known.catalog.read_scope in self.granted if known else event_type == catalog.TEST_TYPE
@@ -79,11 +80,19 @@ class Access:
         return bool(known and known.catalog.personal_scope in self.granted)
 
     @property
+    def wanted(self) -> frozenset[str]:
+        """The read scopes of the events that make a delivery. Without any, nothing is sent and nothing is held."""
+        return self.max_scopes.intersection(catalog.scopes_for(self.events))
+
+    @property
     def reason(self) -> Endpoint.DisabledBy | Withdrawal | None:
         if self.disabled_by:
             return Endpoint.DisabledBy(self.disabled_by)
-        wanted = catalog.scopes_for(self.events) & self.ceiling
-        return self.withdrawal or (Withdrawal.MISSING_SCOPE if wanted and not wanted & self.granted else None)
+        if self.withdrawal or self.events == (catalog.TEST_TYPE,):
+            return self.withdrawal
+        if not self.wanted:
+            return Withdrawal.OUTSIDE_SCOPES
+        return None if self.wanted & self.granted else Withdrawal.MISSING_SCOPE
 
     @property
     def status(self) -> Status:
@@ -95,7 +104,7 @@ class _Row(NamedTuple):
 
     endpoint_id: UUID
     events: str
-    ceiling: str
+    max_scopes: str
     disabled_by: str
     belongs_to_city: bool
     city_is_active: bool
@@ -118,15 +127,15 @@ def access_of(endpoint_ids: Iterable[UUID]) -> dict[UUID, Access]:
 def _combine(found: list[_Row], now: datetime) -> dict[UUID, Access]:
     accesses: dict[UUID, Access] = {}
     for row in found:
-        ceiling = frozenset(_names(row.ceiling))
-        held = ceiling if row.belongs_to_city else ceiling.intersection(_names(row.key_scopes or "[]"))
+        max_scopes = frozenset(_names(row.max_scopes))
+        held = max_scopes if row.belongs_to_city else max_scopes.intersection(_names(row.key_scopes or "[]"))
         has_agreement = agreement_holds(row.agreement_reference or "", row.agreement_ends_at, now)
         granted = scopes.effective(held, has_agreement=has_agreement)
         if known := accesses.get(row.endpoint_id):
             known.granted |= granted
         else:
             accesses[row.endpoint_id] = Access(
-                row.endpoint_id, _names(row.events), ceiling, row.disabled_by, granted, _withdrawal(row)
+                row.endpoint_id, _names(row.events), max_scopes, row.disabled_by, granted, _withdrawal(row)
             )
     return accesses
 

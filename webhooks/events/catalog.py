@@ -12,6 +12,7 @@ from django_stubs_ext import StrOrPromise
 from jsonschema_rs import Validator
 
 EVERYTHING = "*"
+MAX_ID_LENGTH = 255
 TEST_TYPE = "webhook.test"
 TEST_DESCRIPTION = gettext_lazy("A test, sent on request to one endpoint.")
 
@@ -36,6 +37,8 @@ class EventType:
     example: Mapping[str, Any]
     live_only: bool
     """Shown on the city's dashboard, and never a webhook or a feed entry."""
+    ended_by: tuple[str, ...]
+    """The types after which the dashboard no longer shows this one for the same `data.id`."""
     validator: Validator = field(repr=False)
 
     def check(self, data: Any) -> None:
@@ -46,6 +49,8 @@ class EventType:
 
 catalogs: dict[str, Catalog] = {}
 event_types: dict[str, EventType] = {}
+ending_types: set[str] = set()
+"""Those that some type names in its `ended_by`."""
 
 
 def find_type(name: str) -> EventType:
@@ -62,7 +67,7 @@ def webhook_types() -> list[EventType]:
 
 
 def reading_scopes() -> set[str]:
-    """The scopes that an endpoint's ceiling can hold."""
+    """The scopes that can be among an endpoint's maximum scopes."""
     return {scope for c in catalogs.values() for scope in (c.read_scope, c.personal_scope) if scope}
 
 
@@ -87,3 +92,8 @@ def check_pattern(pattern: str) -> None:
         return
     if find_type(pattern).live_only:
         raise ValidationError(_("%(name)s only shows on the dashboard and is never sent.") % {"name": pattern})
+
+
+def is_identifier(value: Any) -> bool:
+    """Whether it can be stored as a `data.id` or an `external_id`."""
+    return isinstance(value, str) and 0 < len(value) <= MAX_ID_LENGTH and "\0" not in value

@@ -15,7 +15,7 @@ from django_stubs_ext import StrOrPromise
 
 from apikeys import scopes
 from tenants.errors import in_one_line
-from webhooks.events.catalog import TEST_TYPE, Catalog, EventType, catalogs, event_types
+from webhooks.events.catalog import TEST_TYPE, Catalog, EventType, catalogs, ending_types, event_types
 
 Text = str | Annotated[dict[str, str], msgspec.Meta(min_length=1)]
 TypeName = Annotated[str, msgspec.Meta(pattern=r"^[a-z][a-z0-9_]*(\.[a-z0-9_]+)+\Z", max_length=100)]
@@ -28,6 +28,7 @@ class TypeEntry(msgspec.Struct, forbid_unknown_fields=True):
     example: dict[str, Any]
     schema: dict[str, Any] | None = None
     live_only: bool = False
+    ended_by: tuple[str, ...] = ()
 
 
 class CatalogFile(msgspec.Struct, forbid_unknown_fields=True):
@@ -65,9 +66,18 @@ def _register(file: CatalogFile) -> None:
     for entry in file.types:
         if entry.name in event_types or entry.name == TEST_TYPE:
             raise ValueError(f"the type {entry.name} is already defined")
+        _check_endings(entry, file)
+        ending_types.update(entry.ended_by)
         event_types[entry.name] = _event_type(catalog, entry, entry.schema or file.schema)
     # An app may have registered a scope itself, to guard its routes with it too.
     scopes.register(*(scope for scope in _scopes(catalog) if scope.name not in scopes.registry))
+
+
+def _check_endings(entry: TypeEntry, file: CatalogFile) -> None:
+    if entry.ended_by and not entry.live_only:
+        raise ValueError(f"{entry.name} has ended_by, which is only for a live_only type")
+    if unknown := set(entry.ended_by) - {other.name for other in file.types if not other.live_only}:
+        raise ValueError(f"ended_by of {entry.name} names {min(unknown)}, which is no webhook type of this catalogue")
 
 
 def _event_type(catalog: Catalog, entry: TypeEntry, schema: dict[str, Any]) -> EventType:
@@ -78,7 +88,9 @@ def _event_type(catalog: Catalog, entry: TypeEntry, schema: dict[str, Any]) -> E
         place = "".join(f"/{part}" for part in getattr(error, "instance_path", ()))
         cause = str(error).splitlines()[0]
         raise ValueError(f"the schema of {entry.name} is invalid{place and ' at '}{place}: {cause}") from error
-    found = EventType(entry.name, catalog, _text(entry.description), schema, entry.example, entry.live_only, validator)
+    found = EventType(
+        entry.name, catalog, _text(entry.description), schema, entry.example, entry.live_only, entry.ended_by, validator
+    )
     try:
         found.check(entry.example)
     except ValidationError as error:

@@ -17,10 +17,10 @@ from tenants.ids import first_id_at
 from webhooks.deliveries import retention
 from webhooks.models import Event, Feed
 
-_PLACE = Statement(
+_ASSIGN = Statement(
     """
-    UPDATE webhooks_event SET position = place.position
-    FROM ROWS(places: id uuid, position bigint) place WHERE webhooks_event.id = place.id
+    UPDATE webhooks_event SET position = new.position
+    FROM ROWS(positions: id uuid, position bigint) new WHERE webhooks_event.id = new.id
     """
 )
 _ADVANCE = Statement(
@@ -55,12 +55,12 @@ class CursorExpired(Exception):
 
 def read_feed(types: Collection[str], *, livemode: bool, after: UUID | None, limit: int) -> list[Event]:
     """Raises `Event.DoesNotExist` for a cursor that this city and mode never had."""
-    more_to_place = _place_events()
+    more_waiting = _assign_positions()
     # An event with a pending delivery outlives its neighbours. As a cursor it would be expired, so start behind it.
     position = _position_of(after, livemode) if after else _expired_through()
     wanted = {"city": current_city_id(), "types": rows((name,) for name in types), "livemode": livemode}
-    while len(found := _NEXT.fetch(tuple[UUID], **wanted, after=position, limit=limit)) < limit and more_to_place:
-        more_to_place = _place_events()
+    while len(found := _NEXT.fetch(tuple[UUID], **wanted, after=position, limit=limit)) < limit and more_waiting:
+        more_waiting = _assign_positions()
     events = list(Event.objects.filter(id__in=[one for (one,) in found]).order_by("position")) if found else []
     if after and _expired_through() > position:
         raise CursorExpired
@@ -69,20 +69,20 @@ def read_feed(types: Collection[str], *, livemode: bool, after: UUID | None, lim
 
 def newest_in_feed(types: Collection[str], *, livemode: bool) -> list[Event]:
     """The last event of these types, if there is one."""
-    while _place_events():
+    while _assign_positions():
         pass
-    placed = Event.objects.filter(livemode=livemode, position__gt=Event.NOT_IN_FEED).order_by("-position")
-    ends = [end for name in types for end in placed.filter(type=name).values_list("position", "id")[:1]]
+    in_feed = Event.objects.filter(livemode=livemode, position__gt=Event.NOT_IN_FEED).order_by("-position")
+    ends = [end for name in types for end in in_feed.filter(type=name).values_list("position", "id")[:1]]
     return list(Event.objects.filter(id=max(ends)[1])) if ends else []
 
 
-def place_all_events() -> None:
+def assign_all_positions() -> None:
     """Keeps the work short for a reader that comes rarely."""
     with all_cities():
-        more_to_place = True
-        while more_to_place:
+        more_waiting = True
+        while more_waiting:
             with yield_write_lock():
-                more_to_place = _place_events()
+                more_waiting = _assign_positions()
 
 
 def _expired_through() -> int:
@@ -93,7 +93,7 @@ def _position_of(event_id: UUID, livemode: bool) -> int:
     cursor = Event.objects.filter(id=event_id, livemode=livemode).values_list("position", flat=True)
     try:
         while (position := cursor.get()) is None:
-            _place_events()
+            _assign_positions()
     except Event.DoesNotExist:
         if event_id < first_id_at(retention.cutoff()):
             raise CursorExpired from None
@@ -103,19 +103,21 @@ def _position_of(event_id: UUID, livemode: bool) -> int:
     return position
 
 
-def _place_events() -> bool:
-    """Place one batch, of the present city or of all. Whether more is waiting."""
-    unplaced = Event.objects.filter(position=None).order_by("municipality_id", "id")
-    if not (waiting := list(unplaced.values_list("municipality_id", flat=True)[:BATCH])):
+def _assign_positions() -> bool:
+    """Assign feed positions to one batch of events, of the present city or of all. Whether more is waiting."""
+    without_position = Event.objects.filter(position=None).order_by("municipality_id", "id")
+    if not (waiting := list(without_position.values_list("municipality_id", flat=True)[:BATCH])):
         return False
     cities = sorted(set(waiting))  # one order for taking locks
     with transaction.atomic():
         Feed.objects.bulk_create([Feed(municipality_id=city) for city in cities], ignore_conflicts=True)
         locked = Feed.objects.select_for_update().filter(municipality__in=cities).order_by("municipality_id")
-        last, places = dict(locked.values_list("municipality_id", "last_position")), []
-        for city, event in unplaced.filter(municipality__in=cities).values_list("municipality_id", "id")[:BATCH]:
+        last, positions = dict(locked.values_list("municipality_id", "last_position")), []
+        for city, event in without_position.filter(municipality__in=cities).values_list("municipality_id", "id")[
+            :BATCH
+        ]:
             last[city] += 1
-            places.append((event, last[city]))
-        _PLACE.run(places=rows(places))
+            positions.append((event, last[city]))
+        _ASSIGN.run(positions=rows(positions))
         _ADVANCE.run(feeds=rows(last.items()))
-    return BATCH in (len(waiting), len(places))
+    return BATCH in (len(waiting), len(positions))

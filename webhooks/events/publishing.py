@@ -20,11 +20,10 @@ from tenants.errors import TooLarge
 from tenants.ids import new_id
 from webhooks.dispatch.wakeups import wake
 from webhooks.endpoints.who_receives_what import access_in_city
-from webhooks.events import catalog
-from webhooks.models import Delivery, Event, LiveUpdate
+from webhooks.events import catalog, readings
+from webhooks.models import Delivery, Event
 
 MAX_DATA_BYTES = 256 * 1024
-MAX_ID_LENGTH = 255
 
 _INSERT_EVENTS = Statement(
     """
@@ -111,13 +110,12 @@ def draft(
 
 def publish_drafts(drafts: Sequence[Event]) -> list[Event]:
     """Store drafts of one mode, all or none, in a fixed number of statements. A repeat gives the first event."""
-    events = [event for event in drafts if not is_live_only(event)]
+    events = [event for event in drafts if not readings.is_reading(event)]
     with transaction.atomic(savepoint=False):
-        if len(events) < len(drafts):
-            _show_live([event for event in drafts if is_live_only(event)])
         stored = _insert(events) if events else set()
         if stored:
             _fan_out([event for event in events if event.id in stored])
+        readings.keep(event for event in drafts if event.id in stored or readings.is_reading(event))
     repeats = [event.repeat_key for event in events if event.id not in stored]
     firsts = (
         {e.repeat_key: e for e in Event.objects.filter(repeat_key__gt="", repeat_key__in=repeats)} if repeats else {}
@@ -130,14 +128,10 @@ def erase_personal(subjects: Iterable[str]) -> None:
     Event.objects.filter(subject__gt="", subject__in=list(subjects)).update(personal="", subject="")
 
 
-def is_live_only(event: Event) -> bool:
-    return catalog.event_types[event.type].live_only
-
-
 def _identifier(field: str, value: Any) -> str:
-    if not isinstance(value, str) or not 0 < len(value) <= MAX_ID_LENGTH or "\0" in value:
-        raise ValidationError({field: f"Must be text of 1 to {MAX_ID_LENGTH} characters."})
-    return value
+    if not catalog.is_identifier(value):
+        raise ValidationError({field: f"Must be text of 1 to {catalog.MAX_ID_LENGTH} characters."})
+    return str(value)
 
 
 def _insert(events: list[Event]) -> set[UUID]:
@@ -164,16 +158,3 @@ def _fan_out(events: list[Event]) -> None:
         _INSERT_DELIVERIES.run(city=current_city_id(), deliveries=rows(deliveries))
     if woken := {endpoint_id for _id, endpoint_id, _event_id, _status, due_at in deliveries if due_at}:
         wake(current_city_id(), woken, now)
-
-
-def _show_live(events: list[Event]) -> None:
-    latest = {(event.type, event.subject): event for event in events}
-    LiveUpdate.objects.bulk_create(
-        [
-            LiveUpdate(livemode=e.livemode, type=e.type, object_id=e.subject, data=e.data, updated_at=timezone.now())
-            for _identity, e in sorted(latest.items())
-        ],
-        update_conflicts=True,
-        unique_fields=["municipality", "livemode", "type", "object_id"],
-        update_fields=["data", "updated_at"],
-    )

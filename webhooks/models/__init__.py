@@ -1,7 +1,7 @@
 from webhooks.models.deliveries import DELIVERY_PREFIX, MISSED, Attempt, Delivery, Recovery
 from webhooks.models.dispatch import EndpointState, Heartbeat, HourlyStatistics, Wakeup
 from webhooks.models.endpoints import ENDPOINT_PREFIX, Endpoint, Revision
-from webhooks.models.events import EVENT_PREFIX, Event, Feed, LiveUpdate, join_fields
+from webhooks.models.events import EVENT_PREFIX, Event, Feed, Reading, join_fields
 
 __all__ = [
     "DELIVERY_PREFIX",
@@ -16,7 +16,7 @@ __all__ = [
     "Feed",
     "Heartbeat",
     "HourlyStatistics",
-    "LiveUpdate",
+    "Reading",
     "Recovery",
     "Revision",
     "Wakeup",

@@ -31,7 +31,7 @@ class Event(TenantModel):
     publisher_key = models.CharField(max_length=16, blank=True)
     external_id = models.CharField(max_length=255, blank=True)
     repeat_key = models.CharField(max_length=64, blank=True, help_text="What makes another event a repeat of this")
-    position = models.BigIntegerField(null=True, help_text="Its place in the feed, given after its commit")
+    position = models.BigIntegerField(null=True, help_text="Its position in the feed, assigned after its commit")
 
     class Meta(TenantModel.Meta):
         constraints = [
@@ -76,17 +76,18 @@ class Feed(TenantModel):
         constraints = [models.UniqueConstraint(fields=["municipality"], name="one_feed_per_city")]
 
 
-class LiveUpdate(TenantModel):
-    """The latest live-only event about one object."""
+class Reading(TenantModel):
+    """The latest event of one type about one object, for the types that the dashboard shows and those that end them."""
 
     livemode = models.BooleanField(choices=MODES)
     type = models.CharField(max_length=100)
     object_id = models.CharField(max_length=255)
-    data = models.TextField(help_text="Empty once another event has ended it")
+    data = models.TextField(help_text="Empty for an event that ends the readings")
     occurred_at = models.DateTimeField(default=timezone.now)
     updated_at = models.DateTimeField()
 
     class Meta(TenantModel.Meta):
+        db_table = "webhooks_liveupdate"
         constraints = [
             models.UniqueConstraint(
                 fields=["municipality", "livemode", "type", "object_id"], name="one_update_per_object"

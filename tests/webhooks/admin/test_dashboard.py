@@ -10,7 +10,15 @@ from tenants.admin.display import admin_url
 from tests.support.admin import attention_of, text_of
 from tests.support.factories import ACTOR, in_days, make_api, make_application, make_key
 from tests.support.receiver import answer
-from tests.support.webhooks import SESSION, fail, make_endpoint, publish_in, send_due
+from tests.support.webhooks import (
+    SESSION,
+    deliveries_of,
+    fail,
+    make_endpoint,
+    pretend_worker_runs,
+    publish_in,
+    send_due,
+)
 from webhooks.endpoints.editing import disable_endpoint, enable_endpoint
 from webhooks.models import HourlyStatistics
 
@@ -59,16 +67,40 @@ def test_failing_and_suspended_endpoints_need_attention_and_paused_ones_do_not(i
     assert "no valid key" in items[admin_url(suspended)]
 
 
-def test_held_events_need_attention_before_they_are_deleted(in_city, administrator):
+def test_held_events_become_urgent_before_they_are_deleted(in_city, administrator):
+    def items():
+        return [(item.url, item.urgent) for item in administrator.get("/admin/", follow=True).context["attention"]]
+
     endpoint = disable_endpoint(make_endpoint(in_city, URL), actor=ACTOR)
     publish_in(in_city)
-    assert attention_of(administrator) == {}
+    assert items() == [(f"{admin_url(endpoint)}#missed", False)]
 
     with time_machine.travel(in_days(-24)):
         publish_in(in_city)
-    assert "will be deleted" in attention_of(administrator)[admin_url(endpoint)]
+    assert items() == [(f"{admin_url(endpoint)}#missed", True)]
     enable_endpoint(endpoint, actor=ACTOR)
-    assert list(attention_of(administrator)) == [admin_url(endpoint, "recover")]
+    assert items() == [(admin_url(endpoint, "recover"), True)]
+
+
+def test_pages_say_so_while_no_worker_is_running(city, administrator):
+    endpoint = make_endpoint(city, URL)
+    with time_machine.travel(timezone.now() - timedelta(minutes=2)):
+        publish_in(city)
+    [delivery] = deliveries_of(city)
+
+    def warnings():
+        pages = [
+            administrator.post(admin_url(endpoint, "test"), follow=True),
+            administrator.get(admin_url(delivery)),
+            administrator.get("/admin/webhooks/delivery/", follow=True),
+            administrator.get("/admin/webhooks/delivery/live/", follow=True),
+        ]
+        return {"no worker is running" in text for text in (*map(text_of, pages), str(attention_of(administrator)))}
+
+    assert warnings() == {True}
+    assert "1 event is queued" in text_of(administrator.post(admin_url(delivery, "resend"), follow=True))
+    pretend_worker_runs()
+    assert warnings() == {False}
 
 
 def test_the_charts_add_up_attempts_by_outcome(in_city, administrator, operator, receiver):
@@ -88,7 +120,7 @@ def test_the_charts_add_up_attempts_by_outcome(in_city, administrator, operator,
     assert all(part in queue for part in ("No worker is running", "Pending deliveries1", "Delivered2"))
 
 
-def test_the_live_panel_has_only_the_latest_update_of_an_object_and_only_briefly(city, administrator):
+def test_the_activity_panel_has_only_the_latest_reading_of_an_object_and_only_briefly(city, administrator):
     for energy in (4100, 4200):
         publish_in(city, "session.updated", SESSION | {"energy_wh": energy})
 
@@ -116,4 +148,4 @@ def test_the_number_of_queries_does_not_grow_with_what_needs_attention(city, adm
         return counts
 
     assert queries_after_adding("A") == queries_after_adding("BCD")
-    assert len(attention_of(administrator)) == 16
+    assert len(attention_of(administrator)) == 20

@@ -7,12 +7,14 @@ from django.utils import timezone
 
 from tenants.admin.display import admin_url
 from tests.support.admin import text_of
+from tests.support.factories import ACTOR
 from tests.support.receiver import answer
-from tests.support.webhooks import SESSION, deliveries_of, fail, make_endpoint, publish_in, send_due
+from tests.support.webhooks import SESSION, deliveries_of, fail, make_endpoint, publish_in, send_at, send_due
 from webhooks.admin.deliveries import DeliveryAdmin
 from webhooks.admin.explanations import explain
 from webhooks.deliveries import log
 from webhooks.destinations.interface import Failure
+from webhooks.endpoints.editing import update_endpoint
 
 LOG = "/admin/webhooks/delivery/"
 URL = "https://127.0.0.1/hook"
@@ -69,7 +71,7 @@ def test_the_note_to_forward_holds_only_what_may_leave_the_house(city, administr
         assert endpoint.secret not in note
 
 
-def test_a7_a_payload_and_a_receivers_answer_stay_text(city, administrator, receivers):
+def test_a_payload_and_a_receivers_answer_stay_text(city, administrator, receivers):
     make_endpoint(city, receivers(answer(500, SCRIPT.encode())).url, description=SCRIPT)
     for event_type in ("session.started", "session.updated"):
         publish_in(city, event_type, {"id": SCRIPT, "object": "session", SCRIPT: f"</textarea>{SCRIPT}"})
@@ -114,7 +116,7 @@ def test_a_strange_query_finds_nothing(city, administrator, query):
     assert administrator.get(LOG, query, follow=True).context["cl"].result_list == []
 
 
-def test_one_or_many_are_sent_again_whatever_their_status(city, administrator, receiver):
+def test_one_or_many_are_sent_again_whatever_their_status(city, administrator, receiver, worker_is_running):
     endpoint = make_endpoint(city, receiver.url)
     receiver.script += [answer(200), answer(500)]
     events = [publish_in(city), publish_in(city)]
@@ -135,3 +137,86 @@ def test_one_or_many_are_sent_again_whatever_their_status(city, administrator, r
 
 def test_a_malformed_id_among_the_ticked_is_an_unknown_one(administrator):
     assert administrator.post(LOG, {"action": "resend", "_selected_action": "x"}).status_code == 404
+
+
+def test_an_event_goes_once_however_many_of_its_deliveries_are_ticked(city, administrator, receiver):
+    make_endpoint(city, receiver.url)
+    publish_in(city)
+    for _ in range(2):
+        send_due()
+        assert "1 event is" in resend(administrator, deliveries_of(city))
+    send_due()
+
+    assert len(receiver.requests) == 3
+
+
+def test_a_delivery_shows_each_request_as_it_was_made(in_city, administrator, receivers):
+    old, new = receivers(answer(500)), receivers(answer(200))
+    endpoint = make_endpoint(in_city, f"{old.url}?token=hush", headers={"X-Gate": "open"})
+    old_origin = endpoint.origin
+    publish_in(in_city)
+    send_due()
+    [delivery] = deliveries_of(in_city)
+    update_endpoint(endpoint, url=new.url, profile="simple", actor=ACTOR)
+
+    for page in ("change", "calculator"):
+        text = text_of(administrator.get(admin_url(delivery, page)))
+        assert (old.requests[0].body.decode() in text, endpoint.origin + "/" in text) == (True, False)
+    assert f"are not arriving at {old_origin}." in text_of(administrator.get(admin_url(delivery)))
+
+    send_at(timezone.now() + timedelta(minutes=2))
+    text = text_of(administrator.get(admin_url(delivery)))
+    assert f"POST {old_origin}/… X-Gate: …" in text
+    assert f"POST {endpoint.origin}/… Content-Type" in text
+    assert all(receiver.requests[0].body.decode() in text for receiver in (old, new))
+    assert "hush" not in text
+
+
+def test_an_attempt_without_a_recorded_revision_is_not_shown_as_exact(city, administrator):
+    endpoint = make_endpoint(city, URL)
+    publish_in(city)
+    page = admin_url(deliveries_of(city)[0])
+    assert "Nothing was sent yet" in text_of(administrator.get(page))
+
+    fail(endpoint)
+
+    assert "not on record" in text_of(administrator.get(page))
+
+
+def test_an_answer_that_repeats_the_token_is_hidden_from_viewers(city, administrator, viewer, receivers):
+    receiver = receivers(answer(404, b"Cannot POST /in/s3cr3t"))
+    endpoint = make_endpoint(city, f"{receiver.url}in/s3cr3t")
+    publish_in(city)
+    send_due()
+    page = admin_url(deliveries_of(city)[0])
+
+    assert "s3cr3t" in administrator.get(page).text
+    assert "s3cr3t" not in viewer.get(page).text + viewer.get(admin_url(endpoint)).text
+
+
+def test_a_delivery_names_who_published_its_event(city, administrator, vendor):
+    make_endpoint(city, URL)
+    vendor.post("events", {"type": "session.started", "data": SESSION})
+    publish_in(city)
+
+    by_vendor, by_product = (administrator.get(admin_url(delivery)).text for delivery in deliveries_of(city))
+
+    assert all(admin_url(row) in by_vendor for row in (vendor.key, vendor.key.application))
+    assert ["This service itself" in page for page in (by_vendor, by_product)] == [False, True]
+
+
+def test_a_search_by_event_id_obeys_the_type_filter(city, administrator):
+    make_endpoint(city, URL)
+    event = publish_in(city, "session.stopped")
+
+    assert listed(administrator, q=event.public_id, type="session.stopped") == deliveries_of(city)
+    assert listed(administrator, q=event.public_id, type="session.started") == []
+
+
+@pytest.mark.parametrize("livemode", [True, False])
+def test_only_deliveries_of_test_events_are_marked(city, administrator, livemode):
+    endpoint = make_endpoint(city, URL, livemode=livemode)
+    publish_in(city, livemode=livemode)
+
+    for page in (LOG, "/admin/", admin_url(endpoint), admin_url(deliveries_of(city)[0])):
+        assert ("session.started Test" in text_of(administrator.get(page, follow=True))) != livemode

@@ -39,7 +39,7 @@ def test_revoking_offers_to_disable_just_the_endpoints_that_the_key_touched(city
     assert statuses == ["disabled", "disabled", "enabled"]
 
 
-def test_a_new_scope_comes_with_the_offer_to_raise_ceilings(administrator, vendor):
+def test_a_new_scope_comes_with_the_offer_to_widen_endpoints(administrator, vendor):
     wide, narrow = subscribe(vendor, URL), subscribe(vendor, URL, events=["session.*"])
     offer = admin_url(vendor.key, "endpoints")
     assert offer not in administrator.get(admin_url(vendor.key)).text

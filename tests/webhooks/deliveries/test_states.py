@@ -25,6 +25,7 @@ class Expected:
     due: datetime | None
     failures: int = 0
     attempts: int = 0
+    is_replaced: bool = False
 
 
 class History:
@@ -47,6 +48,8 @@ class History:
     def resend(self):
         if self.expected and self.entitled:
             self.api.post(f"events/{self.expected[0].event_id}/resend")
+            for one in self.expected:
+                one.is_replaced |= one.event_id == self.expected[0].event_id
             self._queue(self.expected[0].event_id)
 
     def toggle_endpoint(self):
@@ -66,7 +69,8 @@ class History:
     def recover(self):
         self.api.post(f"{self.path}/recover")
         for one in self.expected:
-            if self.is_open and one.status != "succeeded" and not (one.due and one.due <= timezone.now()):
+            is_settled = one.status == "succeeded" or one.is_replaced
+            if self.is_open and not is_settled and not (one.due and one.due <= timezone.now()):
                 one.status, one.due, one.failures = "pending", timezone.now(), 0
 
     def succeed(self):

@@ -158,7 +158,7 @@ def test_the_log_is_newest_first_and_has_filters(city, vendor, receiver):
     assert error_of(vendor.get(f"{endpoint['path']}/deliveries", status="lost")) == (400, "INVALID_REQUEST")
 
 
-def test_w18_deleting_touches_no_delivery_and_the_rows_go_in_batches(in_city, vendor, receiver):
+def test_deleting_touches_no_delivery_and_the_rows_go_in_batches(in_city, vendor, receiver):
     path = subscribe(vendor, receiver.url)["path"]
     publish_many(vendor, 2500)
 

@@ -83,7 +83,7 @@ def test_an_event_goes_to_the_subscribed_endpoints_of_its_city_and_mode(city, ot
 
 
 @pytest.mark.parametrize("stranger", ["application", "mode", "city"])
-def test_k8_a_strangers_endpoint_answers_like_an_unknown_one(city, other_city, vendor, receiver, stranger):
+def test_a_strangers_endpoint_answers_like_an_unknown_one(city, other_city, vendor, receiver, stranger):
     endpoint, event = subscribe(vendor, receiver.url), publish_in(city)
     options = {"application": {"application": "Other"}, "mode": {"livemode": False}, "city": {}}[stranger]
     api = make_api(other_city if stranger == "city" else city, *VENDOR_SCOPES, **options)
@@ -101,7 +101,7 @@ def test_k8_a_strangers_endpoint_answers_like_an_unknown_one(city, other_city, v
     assert statuses_of(city) == ["pending"]
 
 
-def test_k9_a_weak_key_gains_nothing_from_a_strong_one_beside_it(city, vendor, receivers):
+def test_a_weak_key_gains_nothing_from_a_strong_one_beside_it(city, vendor, receivers):
     weak, own_receiver = make_api(city, "write:webhooks"), receivers()
     own, path = subscribe(weak, own_receiver.url), subscribe(vendor, receivers().url)["path"]
     event = publish_in(city)
@@ -134,7 +134,7 @@ def test_a_replayed_resend_shows_attempts_only_to_a_key_that_may_read_the_log(ci
     assert [len(delivery["attempts"]) for [delivery] in replays] == [0, 1]
 
 
-def test_k9_a_key_publishes_only_its_own_catalogue(city):
+def test_a_key_publishes_only_its_own_catalogue(city):
     api, event = make_api(city, "write:participation"), {"type": "payment.refunded", "data": SESSION}
 
     for body in (event, {**event, "type": " payment.refunded\n"}):
@@ -142,7 +142,7 @@ def test_k9_a_key_publishes_only_its_own_catalogue(city):
         assert error_of(api.post("events/batch", {"events": [body]})) == FORBIDDEN
 
 
-def test_k10_events_wait_between_an_expired_key_and_a_new_one(city, receiver):
+def test_events_wait_between_an_expired_key_and_a_new_one(city, receiver):
     tomorrow = timezone.now() + timedelta(days=1)
     endpoint = subscribe(make_api(city, *VENDOR_SCOPES, expires_at=tomorrow), receiver.url)
     other_mode = make_api(city, *VENDOR_SCOPES, livemode=False)
@@ -198,7 +198,7 @@ def test_any_valid_key_of_the_application_keeps_its_endpoints_going(in_city, ven
     assert statuses_of(in_city) == ["succeeded"]
 
 
-def test_the_ceiling_stays_until_a_key_that_has_more_raises_it(in_city, vendor, receiver):
+def test_the_maximum_scopes_stay_until_a_key_that_has_more_raises_them(in_city, vendor, receiver):
     endpoint = subscribe(vendor, receiver.url)
     both = ["read:charging", "read:participation"]
     strong = make_api(in_city, "write:webhooks", *both)
@@ -253,7 +253,7 @@ def test_a_retry_goes_without_the_personal_fields_once_they_are_withdrawn(in_cit
     assert excerpts == [None, receiver.requests[1].body.decode()]
 
 
-def test_personal_fields_stay_below_a_ceiling_without_them(city, trusted, receiver):
+def test_personal_fields_are_left_out_if_the_maximum_scopes_lack_them(city, trusted, receiver):
     subscribe(make_api(city, "write:webhooks", "read:permits"), receiver.url)
 
     publish_in(city, "permit.issued", PERMIT)

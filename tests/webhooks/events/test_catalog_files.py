@@ -22,7 +22,8 @@ def load(tmp_path):
         load_folder(tmp_path)
         return catalog.event_types["bike.added"]
 
-    before = [(registry, dict(registry)) for registry in (catalog.catalogs, catalog.event_types, scopes.registry)]
+    registries = (catalog.catalogs, catalog.event_types, catalog.ending_types, scopes.registry)
+    before = [(registry, registry.copy()) for registry in registries]
     yield load
     for registry, content in before:
         registry.clear()
@@ -49,6 +50,8 @@ def test_a_missing_language_falls_back_to_english(load, language, text):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
+        (with_type(ended_by=["bike.added"]), "only for a live_only type"),
+        (with_type(live_only=True, ended_by=["bike.gone"]), "names bike.gone"),
         (b'{\n"name": "bikes",\n}', "line [23] column"),
         ('{"title": "Räder"}'.encode("cp1252"), "utf-8"),
         (BIKES | {"write_scop": "write:bikes"}, "unknown field `write_scop`"),

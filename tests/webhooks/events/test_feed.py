@@ -39,7 +39,7 @@ def in_thread(pool, work, *arguments):
 
 
 @pytest.mark.postgresql  # SQLite has one writer at a time
-def test_w19_an_event_that_commits_late_is_not_missed(transactional_db, city, vendor):
+def test_an_event_that_commits_late_is_not_missed(transactional_db, city, vendor):
     written, commit, seen = threading.Event(), threading.Event(), []
 
     @transaction.atomic
@@ -61,7 +61,7 @@ def test_w19_an_event_that_commits_late_is_not_missed(transactional_db, city, ve
     assert seen == [quick, slow.result()]
 
 
-def test_w19_parallel_readers_get_every_event_of_parallel_publishers_once(transactional_db, city, vendor, monkeypatch):
+def test_parallel_readers_get_every_event_of_parallel_publishers_once(transactional_db, city, vendor, monkeypatch):
     monkeypatch.setattr(feed, "BATCH", 7)
 
     def publish_some(seed):
@@ -128,7 +128,7 @@ def test_latest_is_where_to_follow_from(city, vendor):
 def test_a_cursor_past_retention_gets_410(city, vendor, placed):
     cursor, _lost = publish_in(city).public_id, publish_in(city)
     if placed:
-        feed.place_all_events()
+        feed.assign_all_positions()
 
     with time_machine.travel(timezone.now() + timedelta(days=31)):
         kept = publish_in(city).public_id
@@ -142,7 +142,7 @@ def test_a_cursor_past_retention_gets_410(city, vendor, placed):
 def test_410_also_where_the_cursor_outlives_the_events_behind_it(city, vendor, receiver):
     subscribe(vendor, receiver.url, events=["session.started"])  # the pending delivery keeps its event
     cursor, _lost = publish_in(city).public_id, publish_in(city, "session.settled")
-    feed.place_all_events()
+    feed.assign_all_positions()
 
     with time_machine.travel(timezone.now() + timedelta(days=31)):
         retention.clean_up()
@@ -153,7 +153,7 @@ def test_410_also_where_the_cursor_outlives_the_events_behind_it(city, vendor, r
 def test_starting_again_after_410_gets_through(city, vendor, receiver):
     subscribe(vendor, receiver.url, events=["session.started"])
     publish_in(city), publish_in(city, "session.settled")
-    feed.place_all_events()
+    feed.assign_all_positions()
 
     with time_machine.travel(timezone.now() + timedelta(days=31)):
         retention.clean_up()
@@ -170,7 +170,7 @@ def test_placing_for_all_cities_at_once_keeps_each_feed_whole_and_in_order(city,
     for _round in range(2):
         for one in (city, other_city, other_city, city, city, other_city, city):
             published[one].append(publish_in(one).id)
-        feed.place_all_events()
+        feed.assign_all_positions()
 
     for one, expected in published.items():
         with city_context(one):

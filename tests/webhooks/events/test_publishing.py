@@ -21,7 +21,7 @@ from tests.support.webhooks import (
 )
 from webhooks import publish
 from webhooks.events import catalog
-from webhooks.models import Event, LiveUpdate
+from webhooks.models import Event, Reading
 
 EVENT = {"type": "session.started", "data": SESSION}
 
@@ -56,7 +56,7 @@ def publish_and_roll_back(city):
         raise ZeroDivisionError
 
 
-def test_w1_a_rollback_sends_nothing(transactional_db, city, receiver):
+def test_a_rollback_sends_nothing(transactional_db, city, receiver):
     make_endpoint(city, receiver.url)
 
     publish_and_roll_back(city)
@@ -69,7 +69,7 @@ def test_w1_a_rollback_sends_nothing(transactional_db, city, receiver):
     assert [request.event_id for request in receiver.requests] == [kept.public_id]
 
 
-def test_w2_an_event_is_sent_once_after_its_commit(processes, city, receiver):
+def test_an_event_is_sent_once_after_its_commit(processes, city, receiver):
     make_endpoint(city, receiver.url)
     processes.start("worker")
     publish_in(city)
@@ -83,7 +83,7 @@ def test_w2_an_event_is_sent_once_after_its_commit(processes, city, receiver):
 
 
 @pytest.mark.parametrize("name", UNFIT_BODIES)
-def test_w13_an_unfit_body_is_refused_and_nothing_is_stored(city, vendor, name):
+def test_an_unfit_body_is_refused_and_nothing_is_stored(city, vendor, name):
     body, status = UNFIT_BODIES[name]
     refusal = (status, "INVALID_REQUEST" if status == 400 else "TOO_LARGE")
 
@@ -92,7 +92,7 @@ def test_w13_an_unfit_body_is_refused_and_nothing_is_stored(city, vendor, name):
     assert events_of(city) == []
 
 
-def test_w13_and_k1_on_the_real_server_with_plain_and_chunked_bodies(processes, city, vendor):
+def test_size_limits_hold_on_the_real_server_with_plain_and_chunked_bodies(processes, city, vendor):
     web = processes.listen("web", "--workers", "1")
 
     def post(body, token=vendor.token):
@@ -175,7 +175,7 @@ def test_a_live_only_event_is_never_a_webhook_or_a_feed_entry(in_city, vendor, r
         assert vendor.post("events", body).status_code == 201
 
     assert deliveries_of(in_city) == vendor.get("events").json()["data"] == []
-    assert json.loads(LiveUpdate.objects.get().data)["energy_wh"] == 2
+    assert json.loads(Reading.objects.get().data)["energy_wh"] == 2
 
 
 @pytest.mark.parametrize(("name", "count"), [("charging", 16), ("participation", 5)])

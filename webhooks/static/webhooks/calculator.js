@@ -31,8 +31,12 @@ async function calculate() {
   const isSecret = /^whsec_[A-Za-z0-9+/]{43}=$/.test(entered.secret);
   const results = isSecret && crypto.subtle ? await signatures(entered) : {};
   if (JSON.stringify(entered) !== JSON.stringify(entries())) return; // a later keystroke has its own run
+  const isTime = /^(0|[1-9][0-9]{0,10})$/.test(entered.timestamp); // more digits would be milliseconds
   element("no-secret").hidden = isSecret || !entered.secret;
-  for (const name of ["timestamped", "simple", "standard"]) element(name).textContent = results[name] ?? "–";
+  element("no-timestamp").hidden = isTime;
+  element("no-event-id").hidden = Boolean(entered.id) || !isSecret;
+  const isComplete = { timestamped: isTime, simple: true, standard: isTime && entered.id };
+  for (const name in isComplete) element(name).textContent = (isComplete[name] && results[name]) || "–";
 }
 
 element("no-crypto").hidden = Boolean(crypto.subtle);

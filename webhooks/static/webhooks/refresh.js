@@ -4,6 +4,7 @@
 // `data-target` is kept up to date.
 
 const EVERY_MS = 1000;
+const PATIENCE_MS = 10000;
 const FOCUSABLE = "a, button, summary, [tabindex]";
 
 const isPaused = () => document.querySelector("#pause:checked");
@@ -16,11 +17,12 @@ function replaceKeepingFocus(shown, fresh) {
 }
 
 async function refresh({ refresh: address, target }) {
-  const response = await fetch(address);
-  if (response.redirected) return location.reload(); // signed out
+  const response = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  if (response.redirected || [403, 404].includes(response.status)) return location.reload(); // signed out, or gone
+  if (!response.ok) throw new Error(response.statusText);
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById(target);
   const shown = document.getElementById(target);
-  if (!response.ok || !fresh || isPaused()) return;
+  if (!fresh || isPaused()) return;
   if (fresh.dataset.city !== shown.dataset.city) return location.reload(); // switched in another tab
   if (fresh.textContent !== shown.textContent) replaceKeepingFocus(shown, fresh);
 }
@@ -29,7 +31,8 @@ async function tick() {
   const source = document.querySelector("[data-refresh]");
   if (!source) return;
   if (!document.hidden && !isPaused()) {
-    await refresh(source.dataset).catch(() => {}); // the network may be back by the next turn
+    const answered = await refresh(source.dataset).then(() => true, () => false);
+    for (const note of document.querySelectorAll("[data-when-unanswered]")) note.hidden = answered;
   }
   setTimeout(tick, EVERY_MS);
 }

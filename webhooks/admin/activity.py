@@ -1,40 +1,39 @@
-"""The dashboard's live panel. The browser asks for it again each second."""
+"""The dashboard's panel of current activity. The browser asks for it again each second."""
 
 from typing import Any
 
 import msgspec
 from django.http import HttpRequest
-from django.utils import timezone
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
 from tenants.admin.pages import Page
-from webhooks.admin.display import summaries
+from webhooks.admin.display import no_worker, summaries
 from webhooks.deliveries.log import newest
-from webhooks.deliveries.retention import LIVE_UPDATE_LIFETIME
-from webhooks.models import LiveUpdate
+from webhooks.events import readings
+from webhooks.models import Reading
 
 _ROWS = 6
 _FIELDS = 6
 
 
 def activity(request: HttpRequest) -> dict[str, Any]:
-    updates = LiveUpdate.objects.filter(updated_at__gt=timezone.now() - LIVE_UPDATE_LIFETIME).order_by("-updated_at")
     return {
-        "updates": [(update, _readings(update)) for update in updates[:_ROWS]],
+        "readings": [(reading, _values(reading)) for reading in readings.current()[:_ROWS]],
         "rows": summaries(entry.id for entry in newest(_ROWS)),
+        "no_worker": no_worker(),
     }
 
 
-def _readings(update: LiveUpdate) -> list[tuple[str, str]]:
-    data = msgspec.json.decode(update.data)
+def _values(reading: Reading) -> list[tuple[str, str]]:
+    data = msgspec.json.decode(reading.data)
     plain = [(n, v) for n, v in data.items() if n not in ("id", "object") and isinstance(v, str | int | float)]
     return [(Truncator(name).chars(40), Truncator(str(value)).chars(40)) for name, value in plain[:_FIELDS]]
 
 
-class LiveFragment(Page):
+class ActivityFragment(Page):
     name = "live"
-    title = _("Live activity")
+    title = _("Current activity")
     per_object = False
     has_button = False
     template_name = "webhooks/activity.html"

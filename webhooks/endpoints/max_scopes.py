@@ -1,0 +1,42 @@
+"""An endpoint's maximum scopes: the most that it may receive, whatever its application's keys gain later."""
+
+from collections.abc import Collection, Iterable
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from apikeys.models import ApiKey
+from apikeys.scopes import complete
+from webhooks.events import catalog
+from webhooks.models import Endpoint
+
+
+def decide(endpoint: Endpoint, *, earlier_events: Collection[str]) -> list[str]:
+    """Choosing a type adds its scope. Choosing `*` adds none. Callers check that the chooser may grant it."""
+    if endpoint.application_id is None:  # the city's own gets all that is chosen for it, and nothing personal
+        return sorted(catalog.scopes_for(endpoint.events))
+    newly_chosen = set(endpoint.events).difference(earlier_events)
+    scopes = {*endpoint.scopes, *catalog.named_scopes(newly_chosen)}
+    # A scope whose catalogue is not installed at present stays, for when it comes back.
+    return sorted(scopes.union(complete(scopes & catalog.reading_scopes())))
+
+
+def from_keys(endpoint: Endpoint) -> list[str]:
+    """What a new endpoint starts from if its maker names no scopes.
+
+    `*` reaches no further than the application's keys do, or they could not manage the endpoint.
+    """
+    keys = ApiKey.objects.filter(ApiKey.valid(), application=endpoint.application_id, livemode=endpoint.livemode)
+    held = catalog.scopes_for(endpoint.events).intersection(scope for key in keys for scope in key.scopes)
+    if catalog.EVERYTHING in endpoint.events and not held and not catalog.named_scopes(endpoint.events):
+        message = _(
+            "This endpoint would receive nothing, because the application has no valid key in this mode that may "
+            "read events. Issue such a key first, or tick single event types."
+        )
+        raise ValidationError({"events": message})
+    return sorted(held)
+
+
+def check(names: Iterable[str]) -> None:
+    if others := sorted(set(names) - catalog.reading_scopes()):
+        raise ValidationError(_("%(name)s is not a scope for reading events.") % {"name": others[0]})
