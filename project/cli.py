@@ -28,6 +28,12 @@ Manage
   importgtfs       Import a city's timetable
   rotateencryptionkey
                    Re-encrypt all data with a new key
+  rotatesecretkey  Change the secret key
+
+Keep
+  backup           Write all data to one file, and check it
+  restore          Read a backup into an empty database
+  migrate          Upgrade the database to this version
 
 Integrate
   listen           Follow the event feed, and print or forward its events

@@ -116,15 +116,14 @@ def private_file(path: Path, first_content: Callable[[], str]) -> Path:
     return path
 
 
-def secret_keys_in(file: Path) -> list[str]:
-    """The present key, then the old ones."""
+def first_line(key_file: Path) -> str:
     try:
-        keys = [line.strip() for line in file.read_text().splitlines() if line.strip()]
+        lines = key_file.read_text().strip().splitlines()
     except OSError as error:
         raise ImproperlyConfigured(f"STADTTOR_DATA_DIR is not usable: {error}") from error
-    if not keys:
-        raise ImproperlyConfigured(f"{file} is empty. Restore it, or set STADTTOR_SECRET_KEY.")
-    return keys
+    if not lines:
+        raise ImproperlyConfigured(f"{key_file} is empty. Restore it.")
+    return lines[0].strip()
 
 
 def database(value: str) -> dict[str, Any]:

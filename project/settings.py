@@ -38,14 +38,12 @@ STADTTOR_METRICS_TOKEN = env.read(
     "STADTTOR_METRICS_TOKEN", env.matching(r"[!-~]{16,}", "at least 16 ASCII characters, without spaces"), ""
 )
 
-if SECRET_KEY := env.read("STADTTOR_SECRET_KEY", str, ""):
-    STADTTOR_SECRET_KEY_FILE, STADTTOR_OLD_SECRET_KEYS = None, []
-else:
+STADTTOR_SECRET_KEY_FILE = None
+if not (SECRET_KEY := env.read("STADTTOR_SECRET_KEY", str, "")):
     STADTTOR_SECRET_KEY_FILE = env.private_file(STADTTOR_DATA_DIR / "secret_key", lambda: secrets.token_urlsafe(50))
-    SECRET_KEY, *STADTTOR_OLD_SECRET_KEYS = env.secret_keys_in(STADTTOR_SECRET_KEY_FILE)
-# Old keys only find stored digests. They are not Django's SECRET_KEY_FALLBACKS: a leaked key must sign nothing.
-if _old_secret_key := env.read("STADTTOR_OLD_SECRET_KEY", str, ""):
-    STADTTOR_OLD_SECRET_KEYS.append(_old_secret_key)
+    SECRET_KEY = env.first_line(STADTTOR_SECRET_KEY_FILE)
+# An old key only finds stored digests. It is not among Django's SECRET_KEY_FALLBACKS: a leaked key must sign nothing.
+STADTTOR_OLD_SECRET_KEY = env.read("STADTTOR_OLD_SECRET_KEY", str, "")
 # The keys, or the file that holds them.
 STADTTOR_ENCRYPTION_KEYS = env.read("STADTTOR_ENCRYPTION_KEYS", env.encryption_keys, None) or env.private_file(
     STADTTOR_DATA_DIR / "encryption_keys", lambda: Fernet.generate_key().decode()

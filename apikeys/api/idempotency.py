@@ -7,16 +7,17 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 from django.utils import timezone
-from django.utils.crypto import salted_hmac
 
 from apikeys.auth.callers import Caller
 from apikeys.models import IdempotentRequest
 from tenants.context import all_cities
 from tenants.db.batches import delete_in_batches
+from tenants.encryption.digests import digest, digests
 from tenants.errors import Conflict
 
 LIFETIME = timedelta(hours=24)
 MAX_KEY_LENGTH = 255
+_PURPOSE = "stadttor.idempotency"  # keyed, because a body with a phone number in it is short enough to guess
 
 
 class Idempotency:
@@ -26,19 +27,18 @@ class Idempotency:
         self._identity = {
             "application_id": caller.application_id,
             "livemode": caller.livemode,
-            "key": _hash(key),
         }
-        self._fingerprint = _hash(request)
+        self._key, self._request = key, request
 
     def earlier_result(self) -> list[str] | None:
         """The ids that the first request under this key gave, if there was one."""
-        earlier = IdempotentRequest.objects.filter(**self._identity).first()
+        earlier = IdempotentRequest.objects.filter(**self._identity, key__in=digests(_PURPOSE, self._key)).first()
         if earlier is None:
             return None
         if earlier.created_at < timezone.now() - LIFETIME:
             earlier.delete()
             return None
-        if earlier.fingerprint != self._fingerprint:
+        if earlier.fingerprint not in digests(_PURPOSE, self._request):
             raise Conflict("This Idempotency-Key was used for a different request.")
         return list(earlier.result_ids)
 
@@ -47,7 +47,9 @@ class Idempotency:
         with transaction.atomic():
             try:
                 # A parallel repeat waits here, on the unique index, until the first one ends.
-                record = IdempotentRequest.objects.create(**self._identity, fingerprint=self._fingerprint)
+                record = IdempotentRequest.objects.create(
+                    **self._identity, key=digest(_PURPOSE, self._key), fingerprint=digest(_PURPOSE, self._request)
+                )
             except IntegrityError:
                 transaction.set_rollback(True)
                 return None
@@ -60,8 +62,3 @@ class Idempotency:
 def forget_old_requests() -> None:
     with all_cities():
         delete_in_batches(IdempotentRequest.objects.filter(created_at__lt=timezone.now() - LIFETIME))
-
-
-def _hash(value: str | bytes) -> str:
-    """Keyed, because a body with a phone number in it is short enough to guess."""
-    return salted_hmac("stadttor.idempotency", value, algorithm="sha256").hexdigest()

@@ -32,15 +32,17 @@ def is_current(token: str) -> bool:
 def keys() -> Sequence[str]:
     """From the variable, or else from the generated file as it is now, so that running processes follow a rotation."""
     source: Sequence[str] | Path = settings.STADTTOR_ENCRYPTION_KEYS
-    if not isinstance(source, Path):
-        return source
-    state = source.stat()
-    return _keys_in(source, (state.st_ino, state.st_mtime_ns, state.st_size))
+    return present_text(source).split() if isinstance(source, Path) else source
+
+
+def present_text(key_file: Path) -> str:
+    state = key_file.stat()
+    return _text_of(key_file, (state.st_ino, state.st_mtime_ns, state.st_size))
 
 
 @cache
-def _keys_in(file: Path, _version: object) -> Sequence[str]:
-    return file.read_text().split()
+def _text_of(file: Path, _version: object) -> str:
+    return file.read_text()
 
 
 @cache

@@ -1,21 +1,20 @@
 """Moving all encrypted data to the first encryption key, while the product runs."""
 
 import os
-import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from cryptography.fernet import Fernet
 from django.apps import apps
 from django.db import models, transaction
 
 from tenants.context import all_cities
 from tenants.db.batches import BATCH
 from tenants.db.locks import global_lock, yield_write_lock
-from tenants.encryption import EncryptedTextField, is_current, keys, token_in
+from tenants.encryption import EncryptedTextField, is_current, token_in
 from tenants.errors import Conflict
+from tenants.files import written_whole
 from tenants.models import Installation
 from tenants.runtime import installation
 
@@ -23,19 +22,16 @@ _ROUNDS = 10
 _PAUSE_SECONDS = 1
 
 
-def add_key(file: Path) -> None:
-    """Put a new key first. It is on the disk before any process can use it."""
-    with global_lock(), tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as draft:
-        draft.write("\n".join([Fernet.generate_key().decode(), *keys(), ""]))
-        draft.flush()
-        owner = file.stat()
-        os.fchown(draft.fileno(), owner.st_uid, owner.st_gid)  # root may be rotating for the service's user
-        os.fsync(draft.fileno())
-        Path(draft.name).replace(file)
-        folder = os.open(file.parent, os.O_RDONLY)
-        os.fsync(folder)
-        os.close(folder)
-        installation.check_secrets()
+def add_key(file: Path, key: str) -> None:
+    """Put a new key first in a generated file. It is on the disk before any process can use it."""
+    try:
+        with global_lock(), written_whole(file) as draft:
+            draft.write_text(f"{key}\n{file.read_text().strip()}\n")
+            owner = file.stat()
+            os.chown(draft, owner.st_uid, owner.st_gid)  # root may be rotating for the service's user
+    except OSError as error:
+        raise Conflict(f"Cannot add a key to {file}: {error.strerror}.") from error
+    installation.check_secrets()
 
 
 def reencrypt_all() -> int:

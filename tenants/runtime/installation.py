@@ -24,11 +24,11 @@ def prepare(*, upgrade: bool = False) -> None:
 
     Older processes may still be running on that. Where nothing is to do, no lock is taken, so none can be in the way.
     """
-    if is_set_up() and _is_up_to_date() and _secrets_are_recorded() and (not upgrade or jobs.are_scheduled()):
+    if is_set_up() and is_up_to_date() and _secrets_are_recorded() and (not upgrade or jobs.are_scheduled()):
         return
     with global_lock(wait_for_migration=True):
         upgrade = upgrade or not is_set_up()
-        if not _is_up_to_date():
+        if not is_up_to_date():
             if not upgrade:
                 raise ImproperlyConfigured(
                     "The database is not yet upgraded to this version of Stadttor. "
@@ -61,7 +61,7 @@ def refuse_newer_schema(applied: Iterable[tuple[str, str]], loader: MigrationLoa
             )
 
 
-def _is_up_to_date() -> bool:
+def is_up_to_date() -> bool:
     return not migrations_pending() and policies.are_current()
 
 

@@ -26,9 +26,10 @@ def find_programs():
 
 
 class Cluster:
-    """Listens on loopback only, at `url`. `settings` are those of postgresql.conf."""
+    """Listens on loopback only, at `url`. `settings` are those of postgresql.conf. A `certificate` turns TLS on."""
 
-    def __init__(self, **settings):
+    def __init__(self, certificate=None, **settings):
+        self._certificate = certificate
         self.programs = find_programs()
         if self.programs is None:
             raise SystemExit("PostgreSQL's server is not installed: initdb was not found.")
@@ -48,6 +49,8 @@ class Cluster:
             options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
             command = [self.programs / "initdb", *options, "data"]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **self._as_owner)
+            if self._certificate:
+                self._turn_tls_on()
             self.start()
         except BaseException:
             self.__exit__()
@@ -72,6 +75,13 @@ class Cluster:
         if self._server:
             self._server.send_signal(signal.SIGQUIT)
             self._server.wait()
+
+    def _turn_tls_on(self):
+        file = self.folder / "server.pem"
+        self._certificate.private_key_and_cert_chain_pem.write_to_path(file)
+        file.chmod(0o600)
+        os.chown(file, self.folder.stat().st_uid, -1)
+        self._settings |= {"ssl": "on", "ssl_cert_file": file, "ssl_key_file": file}
 
     def _answers(self):
         try:

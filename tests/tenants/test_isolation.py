@@ -1,9 +1,5 @@
 """One city never meets another's rows: through the ORM on both databases, and through any SQL on PostgreSQL."""
 
-import os
-from urllib.parse import urlsplit
-
-import psycopg
 import pytest
 from django.db import DatabaseError, IntegrityError, connection, transaction
 
@@ -13,8 +9,8 @@ from tenants.context import IsolationError, all_cities, city_context
 from tenants.isolation.policies import tenant_models
 from tenants.models import AuditEntry, Municipality, User
 from tests.support.factories import ACTOR, make_application, make_key
+from tests.support.installations import as_new_role
 from tests.support.people import make_member
-from tests.support.processes import Processes
 from tests.support.rows import fill
 from tests.support.threads import in_parallel
 from tests.support.webhooks import make_endpoint, publish_in
@@ -168,27 +164,6 @@ def test_an_unscoped_join_or_write_reaches_no_other_city(city, other_city):
         assert_refused(lambda: sql(insert, other_city.id), DatabaseError)
 
 
-@pytest.fixture
-def server():
-    """A superuser's connection, and a name for a role and a database that are dropped afterwards."""
-    name = f"test_stadttor_role_{os.getpid()}"
-    with psycopg.connect(os.environ["DATABASE_URL"], autocommit=True) as admin:
-        if admin.info.parameter_status("is_superuser") != "on":
-            pytest.skip("creating roles needs a superuser in DATABASE_URL")
-        yield admin, name
-        admin.execute(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
-        admin.execute(f"DROP ROLE IF EXISTS {name}")
-
-
-def as_new_role(server, attributes, folder, owns_database=True):
-    admin, name = server
-    admin.execute(f"CREATE ROLE {name} LOGIN PASSWORD '{name}' {attributes}")
-    admin.execute(f"CREATE DATABASE {name} OWNER {name if owns_database else admin.info.user}")
-    url = urlsplit(os.environ["DATABASE_URL"])
-    login = url._replace(netloc=f"{name}:{name}@{url.netloc.rpartition('@')[2]}", path=f"/{name}")
-    return Processes(folder, DATABASE_URL=login.geturl())
-
-
 SEEN_IN_ONE_CITY = """
 from django.db import connection
 from tenants.runtime import installation
@@ -208,15 +183,17 @@ print(connection.cursor().execute(join).fetchall())
 
 @pytest.mark.postgresql
 @pytest.mark.parametrize("attributes", ["SUPERUSER", "NOSUPERUSER", "BYPASSRLS"])
-def test_the_policies_hold_whichever_role_connects(server, tmp_path, attributes):
-    result = as_new_role(server, attributes, tmp_path).run("shell", "--no-imports", "-c", SEEN_IN_ONE_CITY)
+def test_the_policies_hold_whichever_role_connects(tmp_path, attributes):
+    with as_new_role(tmp_path, attributes) as installation:
+        result = installation.run("shell", "--no-imports", "-c", SEEN_IN_ONE_CITY)
 
     assert result.stdout.splitlines() == ["[('astadt',)]", "[]"], result.stderr
 
 
 @pytest.mark.postgresql
-def test_a_role_that_bypasses_the_policies_and_cannot_step_down_is_refused(server, tmp_path):
-    result = as_new_role(server, "BYPASSRLS", tmp_path, owns_database=False).run("listcities")
+def test_a_role_that_bypasses_the_policies_and_cannot_step_down_is_refused(tmp_path):
+    with as_new_role(tmp_path, "BYPASSRLS", owns_database=False) as installation:
+        result = installation.run("listcities")
 
     [line] = result.stderr.splitlines()
     assert result.returncode

@@ -8,11 +8,12 @@ import psycopg
 
 def read_tables(processes):
     """{table: [{column: value}]}"""
-    if url := processes.environment.get("DATABASE_URL"):
+    url = processes.environment.get("DATABASE_URL", "")
+    if url.startswith("postgres"):
         connection = psycopg.connect(url, options="-c stadttor.city=*")
         names = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
     else:
-        connection = sqlite3.connect(processes.folder / "data" / "stadttor.sqlite3")
+        connection = sqlite3.connect(url.removeprefix("sqlite:///") or processes.folder / "data" / "stadttor.sqlite3")
         names = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
     with closing(connection):
         return {table: _rows(connection, table) for (table,) in connection.execute(names).fetchall()}

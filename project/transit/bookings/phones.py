@@ -4,13 +4,14 @@ from contextlib import suppress
 
 import phonenumbers
 from django.core.exceptions import ValidationError
-from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
 from phonenumbers import PhoneNumberType
 
 from tenants.context import current_city_id
+from tenants.encryption import digests as keyed
 
 HOME_REGION = "DE"
+_PURPOSE = "stadttor.transit.phone"
 
 # Not premium, shared-cost or service numbers: the confirmation would be sent there at the operator's expense.
 _PERSONAL = (
@@ -40,4 +41,9 @@ def as_dialled(number: str) -> str:
 
 def digest(number: str) -> str:
     """Finds a number's bookings without decrypting any. It differs between cities."""
-    return salted_hmac("stadttor.transit.phone", f"{current_city_id()} {number}", algorithm="sha256").hexdigest()
+    return keyed.digest(_PURPOSE, f"{current_city_id()} {number}")
+
+
+def digests(number: str) -> list[str]:
+    """All that the number's bookings may have, while the secret key is being changed."""
+    return keyed.digests(_PURPOSE, f"{current_city_id()} {number}")

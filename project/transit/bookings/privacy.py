@@ -43,12 +43,12 @@ def set_retention(days: int, *, actor: Actor) -> None:
 
 def find_passenger(phone: str) -> Booking | None:
     """The latest booking with that number. It stands for the passenger, so that no address need hold the number."""
-    bookings = Booking.objects.filter(phone_digest=phones.digest(phones.normalize(phone)))
+    bookings = Booking.objects.filter(phone_digest__in=phones.digests(phones.normalize(phone)))
     return max(bookings.defer("name", "phone"), key=attrgetter("pk"), default=None)
 
 
 def same_passenger(booking: Booking) -> QuerySet[Booking]:
-    return Booking.objects.filter(phone_digest=booking.phone_digest).exclude(phone_digest="")
+    return Booking.objects.filter(phone_digest__in=phones.digests(booking.phone))
 
 
 def passenger_record(booking: Booking) -> list[tuple[Booking, list[Disclosure]]]:

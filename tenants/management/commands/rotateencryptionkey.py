@@ -1,6 +1,7 @@
 from pathlib import Path
 from typing import Any
 
+from cryptography.fernet import Fernet
 from django.conf import settings
 from django.core.management import CommandError
 
@@ -18,10 +19,7 @@ class Command(ReportingCommand):
     def report(self, **options: Any) -> dict[str, Any]:
         source: Any = settings.STADTTOR_ENCRYPTION_KEYS
         if isinstance(source, Path):
-            try:
-                add_key(source)
-            except OSError as error:
-                raise CommandError(f"Cannot add a key to {source}: {error.strerror}.") from error
+            add_key(source, Fernet.generate_key().decode())
         elif len(source) == 1:
             raise CommandError(
                 "STADTTOR_ENCRYPTION_KEYS has only one key. Restart every process with OLD,NEW, then with NEW,OLD, "
