@@ -1,5 +1,6 @@
 """nginx with the configuration of docs/deployment.md."""
 
+import re
 import shutil
 
 import trustme
@@ -20,7 +21,7 @@ def start_nginx(processes, port, upstream):
     site = site.replace("443", f"127.0.0.1:{port}").replace("http://127.0.0.1:8000", upstream)
     paths = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     main = f"daemon off; master_process off; pid pid; events {{}} http {{ access_log off; {paths}\n{site} }}"
-    (folder / "nginx.conf").write_text(main.replace("/etc/ssl/stadttor", str(folder)))
+    (folder / "nginx.conf").write_text(re.sub("/etc/ssl/stadttor|/var/log/nginx", str(folder), main))
     processes.command = [NGINX]
     processes.start("-p", folder, "-c", "nginx.conf", "-e", "stderr")
     wait_for(lambda: is_listening(port))
