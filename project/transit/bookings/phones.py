@@ -1,5 +1,6 @@
 """Phone numbers. No message here repeats one, since errors get logged and forwarded."""
 
+import re
 from contextlib import suppress
 
 import phonenumbers
@@ -28,10 +29,20 @@ def normalize(text: str) -> str:
     if not any(character.isalpha() for character in text):
         with suppress(phonenumbers.NumberParseException):
             number = phonenumbers.parse(text, HOME_REGION)
-            if phonenumbers.number_type(number) in _PERSONAL and not number.extension:
+            if phonenumbers.number_type(number) in _possible_types(text) and not number.extension:
                 return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
     message = _("This is not a valid mobile or landline number. Include the area code, and abroad the country code.")
     raise ValidationError({"phone": message})
+
+
+def _possible_types(text: str) -> tuple[int, ...]:
+    """Without a leading 0 or +, the library takes a local number's first digits for some other town's area code.
+
+    A mobile number is too long to be mistaken for a local one.
+    """
+    dialled = phonenumbers.normalize_digits_only(text)
+    has_prefix = dialled.startswith("0") or re.match(r"\D*[+＋]", text)
+    return _PERSONAL if has_prefix else (PhoneNumberType.MOBILE,)
 
 
 def as_dialled(number: str) -> str:
