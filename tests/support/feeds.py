@@ -1,8 +1,11 @@
 """A small invented GTFS feed to vary, and the real feeds where they are at hand."""
 
+import csv
 import io
+import json
 import zipfile
 
+import gtfs_guru
 import pytest
 
 from project.transit.gtfs.importer import read_feed
@@ -96,6 +99,22 @@ def renamed_trip(code):
     }
 
 
+def square(west, south, east, north):
+    return {
+        "type": "Polygon",
+        "coordinates": [[[west, south], [east, south], [east, north], [west, north], [west, south]]],
+    }
+
+
+def zones(**outlines):
+    """locations.geojson, from the geometries by id."""
+    features = [
+        {"type": "Feature", "id": code, "properties": {"stop_name": code.title()}, "geometry": outline}
+        for code, outline in outlines.items()
+    ]
+    return {"locations.geojson": json.dumps({"type": "FeatureCollection", "features": features})}
+
+
 def real_feed(name):
     if not (REAL_FEEDS / name).exists():
         pytest.skip("needs the real feeds in ../shared/gtfs")
@@ -119,3 +138,16 @@ def exported(api):
     response = api.get("feed/gtfs.zip")
     assert response.status_code == 200
     return io.BytesIO(response.getvalue())
+
+
+def rows_of(api, name):
+    """The rows of one exported file."""
+    return list(csv.DictReader(io.StringIO(zipfile.ZipFile(exported(api)).read(name).decode())))
+
+
+def validator_errors(feed, folder, day="2027-03-01"):
+    """The kinds of error that an independent validator finds."""
+    (folder / "judged.zip").write_bytes(feed.getvalue())
+    return {
+        error.code for error in gtfs_guru.validate(str(folder / "judged.zip"), country_code="DE", date=day).errors()
+    }

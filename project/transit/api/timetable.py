@@ -11,7 +11,7 @@ from rest_framework import serializers
 from apikeys.api.fields import ObjectField
 from project.transit.bookings.rules import is_bookable, with_pickup_types
 from project.transit.bookings.terms import settings_of
-from project.transit.models import GroupMember, Line, Timetable, Trip
+from project.transit.models import Line, StopGroup, Timetable, Trip
 from project.transit.timetable.calls import Call, load_calls, runs_backwards, with_times
 from project.transit.timetable.clock import day_start, format_time, local_text
 
@@ -174,10 +174,10 @@ def _frequency(start: int, end: int, headway: int, exact: bool) -> dict[str, Any
 
 
 def _groups(timetable: Timetable, codes: Iterable[str | None]) -> dict[str | None, dict[str, Any]]:
-    members = GroupMember.objects.filter(group__timetable=timetable, group__code__in=set(filter(None, codes)))
-    stops = defaultdict(list)
-    for code, name, stop in members.values_list("group__code", "group__name", "stop__code"):
-        stops[code, name].append(stop)
+    groups = StopGroup.objects.filter(timetable=timetable, code__in=set(filter(None, codes)))
+    stops: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for code, name, stop in groups.values_list("code", "name", "members__stop__code"):
+        stops[code, name] += [stop] if stop else []  # a zone may hold none
     return {code: {"id": code, "name": name or None, "stops": sorted(found)} for (code, name), found in stops.items()}
 
 

@@ -22,11 +22,15 @@ MAX_ZIPPED = 200_000_000
 MAX_UNPACKED = 2_000_000_000
 MAX_ROW = 100_000
 MAX_COLUMNS = 200
+MAX_LINES = 50_000_000
+MAX_BLANK_LINES = 1_100_000  # a spreadsheet may save all its 1,048,576 rows
+MAX_REPEATS = 100_000
 
 _FIELD = r'(?: *+"(?:[^"]++|"")*+"\s*+|[^",]*+)'
 _WELL_QUOTED = re.compile(f"{_FIELD}(?:,{_FIELD})*+")
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # the second stand for bytes that are not UTF-8
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
+_TABLE_ENDING = re.compile(r"(\.txt|\.csv)+$")
 _ROWS_PER_PROGRESS = 20_000
 
 
@@ -52,6 +56,7 @@ class Archive:
         if sum(entry.file_size for entry in self._zip.infolist()) > MAX_UNPACKED:
             raise TooLarge(_("Unpacked, the feed is larger than the limit of 2 GB."))
         self._entries = _feed_entries(self._zip)
+        self._unread = set(self._entries)
         self._positions: Counter[str] = Counter()
         self._progress = progress
         self._opened: dict[str, Rows] = {}
@@ -59,19 +64,33 @@ class Archive:
     def __contains__(self, name: str) -> bool:
         return name in self._entries
 
+    def size(self, name: str) -> int:
+        return self._entries[name].file_size if name in self else 0
+
+    def read(self, name: str) -> bytes:
+        """The whole file. Check its `size` first."""
+        with self._content(name) as content:
+            return content.read(self.size(name) + 1)  # without a size, zipfile unpacks past the announced one
+
     @contextmanager
     def open(self, name: str) -> Iterator["Rows"]:
         """A `ValueError` in the block refuses the feed, naming the row at hand. A missing file has no rows."""
+        with self._content(name) as content:
+            rows = Rows(content, lambda: self._advance(name, content.tell()))
+            try:
+                rows.read_header(self._opened.get(name))
+                self._opened[name] = rows
+                yield rows
+            except (ValueError, csv.Error) as error:
+                raise FeedError(name, rows.line, error) from None
+
+    @contextmanager
+    def _content(self, name: str) -> Iterator[IO[bytes]]:
+        self._unread.discard(name)
         entry = self._entries.get(name)
         try:
             with self._zip.open(entry) if entry else io.BytesIO() as content:
-                rows = Rows(content, lambda: self._advance(name, content.tell()))
-                try:
-                    rows.read_header(self._opened.get(name))
-                    self._opened[name] = rows
-                    yield rows
-                except (ValueError, csv.Error) as error:
-                    raise FeedError(name, rows.line, error) from None
+                yield content
         except _DAMAGE:
             raise ValidationError(_("%(file)s is damaged inside the zip file.") % {"file": name}) from None
 
@@ -80,7 +99,7 @@ class Archive:
         self._progress(self._positions.total() / sum(entry.file_size for entry in self._entries.values()))
 
     def unread_files(self) -> list[str]:
-        return sorted(self._entries.keys() - self._opened.keys())
+        return sorted(self._unread)
 
     def unread_columns(self) -> list[str]:
         return [f"{name}: {', '.join(rows.unread)}" for name, rows in self._opened.items() if rows.unread]
@@ -88,16 +107,27 @@ class Archive:
 
 def _feed_entries(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
     files = {PurePosixPath(e.filename.replace("\\", "/")): e for e in archive.infolist() if not e.is_dir()}
-    folders = [path.parent for path in files if path.name == "trips.txt" and "__MACOSX" not in path.parts]
+    folders = {path.parent for path in files if _gtfs_name(path) == "trips.txt" and "__MACOSX" not in path.parts}
     folder = min(folders, key=lambda path: len(path.parts), default=PurePosixPath())
     if len(folders) > 1 and folder.parts:
         raise ValidationError(_("The zip file holds several feeds. Import one at a time."))
-    entries = {path.name: entry for path, entry in files.items() if path.parent == folder and path.name[:1] != "."}
+    entries: dict[str, zipfile.ZipInfo] = {}
+    for path, entry in files.items():
+        if path.parent == folder and path.name[:1] != ".":
+            first = entries.setdefault(_gtfs_name(path), entry)
+            if (first.CRC, first.file_size) != (entry.CRC, entry.file_size):
+                message = _("The zip file holds both %(one)s and %(other)s. Remove one of them.")
+                raise ValidationError(message % {"one": first.filename, "other": entry.filename})
     for entry in entries.values():
         # Other methods are unpacked without a bound on memory.
         if entry.flag_bits & 1 or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise ValidationError(_("The zip file has a password or an unusual compression. Zip it again plainly."))
     return entries
+
+
+def _gtfs_name(path: PurePosixPath) -> str:
+    """Windows ignores the case of a name and hides its ending, so people save Stops.txt, stops.csv or stops.txt.txt."""
+    return _TABLE_ENDING.sub(".txt", path.name.strip().lower())
 
 
 class Rows:
@@ -108,6 +138,7 @@ class Rows:
         self.header: list[str] = []
         self.unread: list[str] = []
         self._progress = progress
+        self._repeats = 0
         self._rows = self._read(io.TextIOWrapper(content, "utf-8-sig", "surrogateescape"))
 
     def __iter__(self) -> Iterator[list[str]]:
@@ -131,20 +162,41 @@ class Rows:
         self.unread = [name for name in self.unread if name not in names]
         return itemgetter(*(self.header.index(name) if name in self.header else -1 for name in names))
 
+    def distinct(self, names: Sequence[str]) -> Iterator[tuple[str, ...]]:
+        """The values in these columns, without the rows that repeat an earlier one."""
+        seen = set()
+        for picked in map(self.picker(names), self):
+            if picked in seen:
+                self.count_repeat()
+            else:
+                seen.add(picked)
+                yield picked
+
+    def count_repeat(self) -> None:
+        self._repeats += 1
+        if self._repeats > MAX_REPEATS:
+            raise ValueError(_("More than 100,000 lines repeat an earlier one."))
+
     def _read(self, text: IO[str]) -> Iterator[list[str]]:
         """This loop is half of an import's time. Most lines have no quote, and splitting those is quickest."""
         lines = enumerate(iter(partial(text.readline, MAX_ROW), ""), start=1)
-        width = 0
+        width = blank = 0
+        next_progress = _ROWS_PER_PROGRESS
         for self.line, record in lines:
             if len(record) >= MAX_ROW or "\0" in record or not record.isascii():
                 _check_text(record)
             row = _unquoted(record, lines) if '"' in record else record.split(",")
             if not row[0].strip() and not any(map(str.strip, row)):
+                if (blank := blank + 1) > MAX_BLANK_LINES:
+                    raise ValueError(_("The file has more than 1,100,000 blank lines."))
                 continue
             if len(row) != width:
                 width = width or len(row)
                 row = _fitted(row, width)
-            if not self.line % _ROWS_PER_PROGRESS:
+            if self.line >= next_progress:
+                if self.line > MAX_LINES:
+                    raise ValueError(_("The file has more than 50,000,000 lines."))
+                next_progress = self.line + _ROWS_PER_PROGRESS
                 self._progress()
             row.append("")
             yield row

@@ -3,43 +3,63 @@
 import csv
 import io
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
-from copy import copy
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import IO, Any
 
 from django.db.models import QuerySet
 
-from project.transit.bookings.rules import DEFAULT_NOTICE_MINUTES
-from project.transit.gtfs import tables, values
+from project.transit.bookings.rules import Rules
+from project.transit.gtfs import geojson, tables, values
 from project.transit.gtfs.tables import Table
-from project.transit.models import BookingRule, LineSettings, Timetable, Trip
-from project.transit.timetable.calls import NEVER, PHONE_AHEAD, Call, load_calls, with_times
+from project.transit.models import BookingRule, Line, LineSettings, StopGroup, Timetable, Trip
+from project.transit.timetable.calls import Call, is_single_area, load_calls
 from project.transit.timetable.clock import format_time
 from project.transit.timetable.storage import in_pages
 
 Row = Sequence[Any]
 
 
-def write_feed(timetable: Timetable, target: IO[bytes]) -> None:
+def write_feed(
+    timetable: Timetable, settings: Mapping[str, LineSettings], target: IO[bytes], progress: Callable[[], None]
+) -> None:
+    """The booking rules are those that the API enforces under these settings, which are by line."""
     trips = Trip.objects.filter(timetable=timetable)
-    terms = _CityTerms(timetable)
+    rules = Rules(BookingRule.objects.filter(timetable=timetable).select_related("service").order_by("pk"))
+    zones = StopGroup.objects.filter(timetable=timetable).exclude(geometry="").order_by("pk")
     with zipfile.ZipFile(target, "w") as archive:
-        columns = (*tables.STOP_TIME_COLUMNS, *tables.CALL_COLUMNS)
-        _write(archive, "stop_times.txt", columns, _stop_times(trips, terms))
+        with _text_file(archive, "stop_times.txt") as text:
+            text.write(_as_csv([(*tables.STOP_TIME_COLUMNS, *tables.CALL_COLUMNS)]))
+            for page in _stop_times(timetable, settings, rules, set(zones.values_list("code", flat=True))):
+                text.write(page)
+                progress()
         _write(archive, "frequencies.txt", tables.FREQUENCY_COLUMNS, _frequencies(trips))
         for table in tables.ALL:
-            rows = _rule_rows(terms.rules.values()) if table is tables.BOOKING_RULES else _rows(table, timetable)
+            rows = _rule_rows(rules.by_code.values()) if table is tables.BOOKING_RULES else _rows(table, timetable)
             _write(archive, table.file, [column.name for column in table.columns], _written(table, rows))
+            progress()
+        if outlines := list(zones.values_list("code", "name", "description", "geometry")):
+            with _text_file(archive, geojson.FILE) as text:
+                text.write(geojson.collection(outlines))
+
+
+def _text_file(archive: zipfile.ZipFile, name: str) -> IO[str]:
+    entry = zipfile.ZipInfo(name)  # dated 1980, whenever it is built
+    entry.compress_type, entry.external_attr = zipfile.ZIP_DEFLATED, 0o644 << 16
+    return io.TextIOWrapper(archive.open(entry, "w"), "utf-8", newline="")
+
+
+def _as_csv(rows: Iterable[Row]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue()
 
 
 def _write(archive: zipfile.ZipFile, name: str, header: Row, rows: Iterator[Row]) -> None:
     """A file without rows is left out."""
     if (first := next(rows, None)) is None:
         return
-    entry = zipfile.ZipInfo(name)  # dated 1980, whenever it is built
-    entry.compress_type, entry.external_attr = zipfile.ZIP_DEFLATED, 0o644 << 16
-    with io.TextIOWrapper(archive.open(entry, "w"), "utf-8", newline="") as text:
+    with _text_file(archive, name) as text:
         csv.writer(text).writerows(chain([header, first], rows))
 
 
@@ -47,6 +67,10 @@ def _rows(table: Table, timetable: Timetable) -> Iterable[Row]:
     rows: QuerySet[Any] = table.model.objects.filter(timetable=timetable)
     if table is tables.SERVICES:
         rows = rows.exclude(start_date=None)  # those are defined by their dates alone
+    elif table is tables.GROUPS:
+        rows = rows.filter(geometry="")
+    elif table is tables.GROUP_MEMBERS:
+        rows = rows.filter(group__geometry="")
     return chain.from_iterable(in_pages(rows, *table.model.by_code(table.fields)))
 
 
@@ -61,73 +85,58 @@ def _written(table: Table, rows: Iterable[Row]) -> Iterator[Row]:
         yield [None if value is None else c.write(value) for c, value in zip(table.columns, row, strict=True)]
 
 
-def _stop_times(trips: QuerySet[Trip], terms: "_CityTerms") -> Iterator[Row]:
-    for page in in_pages(trips, "code", "line__code", "pattern", "times"):
+def _stop_times(
+    timetable: Timetable, settings: Mapping[str, LineSettings], rules: Rules, zones: set[str]
+) -> Iterator[str]:
+    """A page at a time. Trips of one line and pattern differ only in id and times, so they share a template."""
+    lines = Line.objects.filter(timetable=timetable).in_bulk()
+    for page in in_pages(Trip.objects.filter(timetable=timetable), "code", "line", "pattern", "times"):
         patterns = load_calls(pattern for _code, _line, pattern, _times in page)
-        for code, line, pattern, times in page:
-            calls = terms.applied(line, patterns[pattern])
-            for call, start, end in with_times(calls, times):
-                yield _stop_time(code, call, start, end)
-            if len(calls) == 1 and calls[0].group:
-                # GTFS wants two rows for travel within a group. The mark lets our import fold them again.
-                yield _stop_time(code, calls[0]._replace(sequence=calls[0].sequence + 1), times[0], times[1], repeats=1)
+        templates = {}
+        for key, pattern in dict.fromkeys((line, pattern) for _code, line, pattern, _times in page):
+            line = lines[key]
+            calls = rules.stated(patterns[pattern], line, settings.get(line.code) or LineSettings())
+            templates[key, pattern] = _template(calls, zones)
+        yield "".join(
+            templates[line, pattern].format(*map(format_time, times), trip=_as_csv([[code]]).removesuffix("\r\n"))
+            for code, line, pattern, times in page
+        )
 
 
-def _stop_time(trip: str, call: Call, start: int, end: int, repeats: int | None = None) -> Row:
-    times, none = (format_time(start), format_time(end)), (None, None)
+def _template(calls: Sequence[Call], zones: set[str]) -> str:
+    rows = [_stop_time(call, position, zones) for position, call in enumerate(calls)]
+    if is_single_area(calls):
+        # GTFS wants two rows for travel within a group. The mark lets our import fold them again.
+        rows.append(_stop_time(calls[0]._replace(sequence=calls[0].sequence + 1), 0, zones, repeats=1))
+    return _as_csv(rows)
+
+
+def _stop_time(call: Call, position: int, zones: set[str], repeats: int | None = None) -> Row:
+    times, none = (f"{{{2 * position}}}", f"{{{2 * position + 1}}}"), (None, None)
+    area = _literal(call.group)
     return (
-        trip,
+        "{trip}",
         call.sequence,
         *(none if call.is_window else times),
-        call.stop,
-        call.group,
+        _literal(call.stop),
+        *((None, area) if call.group in zones else (area, None)),
         *(times if call.is_window else none),
         int(call.is_exact),
         call.pickup_type,
         call.drop_off_type,
-        call.pickup_rule,
-        call.drop_off_rule,
-        call.headsign and values.written(call.headsign),
+        _literal(call.pickup_rule),
+        _literal(call.drop_off_rule),
+        _literal(values.written(call.headsign)),
         repeats,
     )
+
+
+def _literal(text: str | None) -> str | None:
+    """The feed's own text, in which `str.format` must not find a placeholder."""
+    return text and text.replace("{", "{{").replace("}", "}}")
 
 
 def _frequencies(trips: QuerySet[Trip]) -> Iterator[Row]:
     for code, periods in chain.from_iterable(in_pages(trips.exclude(frequencies=[]), "code", "frequencies")):
         for start, end, headway, exact in periods:
             yield code, format_time(start), format_time(end), headway, int(exact)
-
-
-class _CityTerms:
-    """Says in GTFS what the city has set, so that a journey planner tells passengers the truth."""
-
-    def __init__(self, timetable: Timetable) -> None:
-        rules = BookingRule.objects.filter(timetable=timetable).select_related("service").order_by("pk")
-        self.rules = {rule.code: rule for rule in rules}
-        self._settings = {settings.line_code: settings for settings in LineSettings.objects.all()}
-
-    def applied(self, line: str, calls: list[Call]) -> list[Call]:
-        settings = self._settings.get(line)
-        if not settings or settings.bookable is False:
-            return calls
-        return [call if call.pickup_type == NEVER else self._pickup(call, settings) for call in calls]
-
-    def _pickup(self, call: Call, settings: LineSettings) -> Call:
-        minutes = settings.notice_minutes
-        if settings.bookable:
-            call = call._replace(pickup_type=PHONE_AHEAD)
-            if minutes is None and not call.pickup_rule:
-                minutes = DEFAULT_NOTICE_MINUTES
-        if minutes is None or call.pickup_type != PHONE_AHEAD:
-            return call
-        return call._replace(pickup_rule=self._rule_with_notice(call.pickup_rule, minutes))
-
-    def _rule_with_notice(self, original: str | None, minutes: int) -> str:
-        """The code of a rule with that notice, which keeps the original's messages and contacts."""
-        suffix = f"-{minutes}min"
-        code = (original or "notice").removesuffix(suffix) + suffix
-        if code not in self.rules:
-            rule = self.rules[code] = copy(self.rules[original]) if original else BookingRule()
-            rule.code, rule.booking_type, rule.min_minutes = code, BookingRule.SAME_DAY, minutes
-            rule.max_minutes = rule.last_day = rule.last_time = rule.start_day = rule.start_time = rule.service = None
-        return code

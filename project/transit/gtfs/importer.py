@@ -13,7 +13,6 @@ from project.transit.gtfs.network import import_network
 from project.transit.gtfs.reading import Reading, Record
 from project.transit.models import Line, Service, Stop, Timetable, Trip
 from project.transit.timetable import versions
-from project.transit.timetable.clock import parse_time
 from project.transit.timetable.storage import Writer, batched, mark_on_demand_lines
 
 REQUIRED_FILES = (tables.AGENCIES.file, tables.STOPS.file, tables.LINES.file, tables.TRIPS.file, stop_times.FILE)
@@ -73,9 +72,8 @@ def _import_trips(reading: Reading, progress: Progress) -> tuple[int, int]:
     for batch in batched(trips.values()):
         kept = []
         for trip in batch:
-            if not (schedule := schedules.take(trip["code"])):
-                reading.warn(_("Trips that need a GeoJSON zone were left out"), trip["code"])
-            elif not trip["service"]:
+            schedule = schedules.take(trip["code"])
+            if not trip["service"]:
                 reading.warn(_("Trips whose calendar is missing never run and were left out"), trip["code"])
             else:
                 if not schedule[0]:
@@ -102,13 +100,17 @@ def _import_trips(reading: Reading, progress: Progress) -> tuple[int, int]:
 
 def _read_trips(reading: Reading) -> dict[str, Record]:
     with reading.archive.open(tables.TRIPS.file) as rows:
+        services = reading.writer.keys(Service)
         records = reading.records(
-            tables.TRIPS, rows, line=reading.key_of(Line), service=reading.writer.keys(Service).get
+            tables.TRIPS,
+            rows,
+            line=reading.key_of(Line),
+            service=lambda code: services.get(values.meant(code, services)),
         )
         trips = {trip["code"]: trip for trip in records}
     if "shape_id" in rows.header and "shapes.txt" not in reading.archive:
         with reading.archive.open(tables.TRIPS.file) as rows:
-            for shape in sorted({row[rows.header.index("shape_id")].strip() for row in rows} - {""}):
+            for shape in sorted({row[rows.header.index("shape_id")].strip() for row in rows} - values.GAPS):
                 reading.warn(_("shapes.txt is missing, but trips name shapes"), shape)
     return trips
 
@@ -117,16 +119,17 @@ def _read_frequencies(reading: Reading, trips: Container[str]) -> dict[str, list
     frequencies = defaultdict(set)
     with reading.archive.open("frequencies.txt") as rows:
         rows.require(*tables.FREQUENCY_COLUMNS[:-1])
-        for trip, start, end, headway, exact in map(rows.picker(tables.FREQUENCY_COLUMNS), rows):
+        for trip, start, end, headway, exact in rows.distinct(tables.FREQUENCY_COLUMNS):
+            trip = values.meant(trip.strip(), trips)
             period = (
-                values.read("start_time", start, parse_time),
-                values.read("end_time", end, parse_time),
+                values.read("start_time", start, values.time),
+                values.read("end_time", end, values.time),
                 values.read("headway_secs", headway, values.whole(1, 1_000_000)),
-                values.read("exact_times", exact.strip() or "0", values.flag),
+                values.read("exact_times", values.given(exact) or "0", values.flag),
             )
-            if trip.strip() not in trips:
-                reading.warn(_("Frequencies of unknown trips were left out"), trip.strip())
+            if trip not in trips:
+                reading.warn(_("Frequencies of unknown trips were left out"), trip)
             elif period[1] <= period[0]:
-                reading.warn(_("Frequencies that do not end after they start give no departure"), trip.strip())
-            frequencies[trip.strip()].add(period)
+                reading.warn(_("Frequencies that do not end after they start give no departure"), trip)
+            frequencies[trip].add(period)
     return {trip: sorted(periods) for trip, periods in frequencies.items()}

@@ -1,23 +1,22 @@
 """Importing all that trips refer to, in the order in which it refers to each other."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from project.transit.gtfs import tables, values
+from project.transit.gtfs.groups import import_groups
 from project.transit.gtfs.reading import Reading, Record
-from project.transit.models import Agency, BookingRule, GroupMember, Service, Stop, StopGroup
+from project.transit.models import Agency, BookingRule, Service
 
 _ONLY_AGENCY = "1"  # a feed with one agency need not give it an id
 _ENTRANCE = 2  # higher location types need neither name nor position
+_BOARDING_AREA = 4  # the highest that GTFS defines
 
 
 def import_network(reading: Reading) -> None:
     with reading.archive.open(tables.FEED_INFO.file) as rows:
         reading.store(tables.FEED_INFO, reading.records(tables.FEED_INFO, rows))
-    for step in (_agencies, _stops, _groups, _lines, _services, _booking_rules):
+    for step in (_agencies, _stops, import_groups, _lines, _services, _booking_rules):
         step(reading)
 
 
@@ -41,45 +40,19 @@ def _agencies(reading: Reading) -> None:
 def _stops(reading: Reading) -> None:
     with reading.archive.open(tables.STOPS.file) as rows:
         stops = list(reading.records(tables.STOPS, rows))
+    for stop in stops:
+        if stop["location_type"] > _BOARDING_AREA:  # some editors list a placeholder for each group or zone
+            reading.warn(_("Rows of stops.txt with an unknown location_type were left out"), stop["code"])
+    stops = [stop for stop in stops if stop["location_type"] <= _BOARDING_AREA]
     codes = {stop["code"] for stop in stops}
     for stop in stops:
+        stop["parent_code"] = values.meant(stop["parent_code"], codes)
         if stop["parent_code"] and stop["parent_code"] not in codes:
             reading.warn(_("Stops whose parent station is missing were kept without it"), stop["code"])
             stop["parent_code"] = ""
         if stop["location_type"] <= _ENTRANCE and (not stop["name"] or None in (stop["latitude"], stop["longitude"])):
             reading.warn(_("Stops without a name or a position"), stop["code"])
     reading.store(tables.STOPS, stops)
-
-
-def _groups(reading: Reading) -> None:
-    names: dict[str, str] = {}
-    members: defaultdict[str, dict[int, None]] = defaultdict(dict)
-    stops = reading.writer.keys(Stop)
-    for group, name, member in _group_rows(reading):
-        names[group] = names.get(group) or name
-        if member in stops:
-            members[group][stops[member]] = None
-        elif member:
-            reading.warn(_("Members of stop groups that are not stops were left out"), member)
-    reading.writer.insert(StopGroup, ["code", "name"], names.items())
-    groups = reading.writer.keys(StopGroup)
-    reading.writer.insert(GroupMember, ["group", "stop"], ((groups[g], s) for g in members for s in members[g]))
-
-
-def _group_rows(reading: Reading) -> Iterator[tuple[str, str, str]]:
-    """Group, name and member. The drafts of GTFS-Flex list members beside the name, or use the fares' areas."""
-    sources = {
-        tables.GROUPS.file: ("location_group_id", "location_group_name", "location_id"),
-        tables.GROUP_MEMBERS.file: ("location_group_id", "location_group_name", "stop_id"),
-    }
-    with reading.archive.open("stop_times.txt") as rows:
-        if tables.GROUPS.file not in reading.archive and any(name.endswith("_window") for name in rows.header):
-            sources = dict.fromkeys(["areas.txt", "stop_areas.txt"], ("area_id", "area_name", "stop_id"))
-    for file, columns in sources.items():
-        with reading.archive.open(file) as rows:
-            rows.require(columns[0])
-            for group, name, member in map(rows.picker(columns), rows):
-                yield values.read(columns[0], group, values.code), name.strip(), member.strip()
 
 
 def _lines(reading: Reading) -> None:
@@ -109,7 +82,7 @@ def _services(reading: Reading) -> None:
     # Read twice, as the dates may be many and some of their services appear nowhere else.
     with reading.archive.open(tables.SERVICE_DATES.file) as rows:
         for exception in reading.records(tables.SERVICE_DATES, rows):
-            if (code := exception["service"]) not in services:
+            if (code := values.meant(exception["service"], services) or exception["service"]) not in services:
                 services[code] = blank | {"code": code}
     reading.store(tables.SERVICES, list(services.values()))
     with reading.archive.open(tables.SERVICE_DATES.file) as rows:

@@ -44,7 +44,7 @@ class Reading:
         file = next(table.file for table in tables.ALL if table.model is model)
 
         def parse(code: str) -> int:
-            if code not in keys:
+            if (code := values.meant(code, keys)) not in keys:
                 raise ValueError(_("There is no such id in %(file)s.") % {"file": file})
             return keys[code]
 
@@ -65,6 +65,8 @@ class Reading:
             elif seen[key] != content:
                 names = ", ".join(column.name for column in table.columns if column.field in table.key)
                 raise ValueError(_("An earlier line has the same %(columns)s.") % {"columns": names})
+            else:
+                rows.count_repeat()
 
     def store(self, table: Table, records: Iterator[Record] | list[Record], **constants: Any) -> None:
         rows = ([*record.values(), *constants.values()] for record in records)
@@ -83,6 +85,8 @@ class Reading:
             try:
                 return values.read(column.name, text, parse)
             except ValueError:
+                if not column.required and text.strip() in values.GAPS:
+                    return default
                 if not column.cosmetic:
                     raise
                 message = _("Unusable values of %(column)s in %(file)s were left out, first in line")

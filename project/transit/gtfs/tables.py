@@ -7,14 +7,14 @@ from typing import Any
 from project.transit import models
 from project.transit.gtfs import values
 from project.transit.models.timetable import WEEKDAYS
-from project.transit.timetable.clock import format_time, parse_time
+from project.transit.timetable.clock import format_time
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
     field: str
-    parse: Callable[[str], Any] = str
+    parse: Callable[[str], Any] = values.text
     write: Callable[[Any], Any] = values.written
     required: bool = False
     cosmetic: bool = False
@@ -77,13 +77,13 @@ STOPS = Table(
     (
         _id("stop_id"),
         Column("stop_name", "name"),
-        Column("stop_code", "public_code"),
+        Column("stop_code", "public_code", values.label),
         Column("stop_desc", "description"),
         Column("stop_lat", "latitude", values.degrees(90)),
         Column("stop_lon", "longitude", values.degrees(180)),
-        Column("location_type", "location_type", values.whole(0, 4)),
+        Column("location_type", "location_type", values.natural),
         Column("parent_station", "parent_code", values.code),
-        Column("platform_code", "platform"),
+        Column("platform_code", "platform", values.label),
         _choice("wheelchair_boarding", "wheelchair_boarding", 2),
         Column("stop_url", "url"),
     ),
@@ -102,8 +102,8 @@ LINES = Table(
     models.Line,
     (
         _id("route_id"),
-        Column("agency_id", "agency"),
-        Column("route_short_name", "short_name"),
+        Column("agency_id", "agency", values.code),
+        Column("route_short_name", "short_name", values.label),
         Column("route_long_name", "long_name"),
         Column("route_desc", "description"),
         Column("route_type", "route_type", values.whole(0, 9999), required=True),
@@ -143,10 +143,10 @@ BOOKING_RULES = Table(
         Column("prior_notice_duration_min", "min_minutes", _minutes),
         Column("prior_notice_duration_max", "max_minutes", _minutes),
         Column("prior_notice_last_day", "last_day", _days),
-        Column("prior_notice_last_time", "last_time", parse_time, format_time),
+        Column("prior_notice_last_time", "last_time", values.time, format_time),
         Column("prior_notice_start_day", "start_day", _days),
-        Column("prior_notice_start_time", "start_time", parse_time, format_time),
-        Column("prior_notice_service_id", "service", cosmetic=True),
+        Column("prior_notice_start_time", "start_time", values.time, format_time),
+        Column("prior_notice_service_id", "service", values.code, cosmetic=True),
         Column("message", "message"),
         Column("pickup_message", "pickup_message"),
         Column("drop_off_message", "drop_off_message"),
@@ -163,9 +163,9 @@ TRIPS = Table(
         _id("route_id", "line"),
         _id("service_id", "service"),
         Column("trip_headsign", "headsign"),
-        Column("trip_short_name", "short_name"),
+        Column("trip_short_name", "short_name", values.label),
         _choice("direction_id", "direction", 1),
-        Column("block_id", "block"),
+        Column("block_id", "block", values.label),
         _choice("wheelchair_accessible", "wheelchair_accessible", 2),
         _choice("bikes_allowed", "bikes_allowed", 2),
     ),
@@ -177,6 +177,7 @@ STOP_TIME_COLUMNS = ("trip_id", "stop_sequence", "arrival_time", "departure_time
 CALL_COLUMNS = (
     "stop_id",
     "location_group_id",
+    "location_id",
     "start_pickup_drop_off_window",
     "end_pickup_drop_off_window",
     "timepoint",
@@ -185,6 +186,6 @@ CALL_COLUMNS = (
     "pickup_booking_rule_id",
     "drop_off_booking_rule_id",
     "stop_headsign",
-    "repeats_previous",  # our extension: see exporter._stop_times
+    "repeats_previous",  # our extension: see exporter._template
 )
 FREQUENCY_COLUMNS = ("trip_id", "start_time", "end_time", "headway_secs", "exact_times")

@@ -6,11 +6,12 @@ from typing import IO, Any
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import F
-from django.utils import timezone, translation
+from django.utils import translation
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from project.transit.gtfs import files
+from project.transit.gtfs.exports import prepare_export
 from project.transit.gtfs.importer import open_feed, read_feed
 from project.transit.models import FeedUpload
 from project.transit.timetable import switching, versions
@@ -18,6 +19,8 @@ from project.transit.timetable.comparison import compare
 from tenants import changes, jobs
 from tenants.audit import Action, Actor
 from tenants.context import all_cities, city_context
+from tenants.db import clock
+from tenants.db.locks import global_lock
 from tenants.errors import Conflict, in_one_line
 
 UPLOADED = Action("timetable.uploaded", _("Timetable uploaded"))
@@ -66,22 +69,32 @@ def _close(upload: FeedUpload, status: Status) -> None:
 def read_uploads() -> None:
     """Read the uploads that are waiting, and those whose worker has died."""
     with all_cities():
-        due = FeedUpload.objects.filter(status__in=[Status.WAITING, Status.READING], due_at__lte=timezone.now())
-        while upload := due.order_by("due_at").first():
+        while upload := _claim_next():
             with city_context(upload.municipality_id), translation.override(upload.language):
                 _read(upload)
 
 
+def _claim_next() -> FeedUpload | None:
+    """One is read at a time, so that a worker always has a process free for SMS and mail."""
+    open_uploads = FeedUpload.objects.filter(status__in=[Status.WAITING, Status.READING])
+    if not open_uploads.exists():
+        return None
+    with global_lock():
+        now = clock.now()
+        if open_uploads.filter(status=Status.READING, due_at__gt=now).exists():
+            return None  # its reader goes on with the others
+        if upload := open_uploads.order_by("due_at").first():
+            claim = {"status": Status.READING, "attempts": F("attempts") + 1, "due_at": now + LEASE}
+            open_uploads.filter(pk=upload.pk).update(**claim)
+        return upload
+
+
 def _read(upload: FeedUpload) -> None:
-    row = FeedUpload.objects.filter(pk=upload.pk)
-    claim = {"status": Status.READING, "attempts": F("attempts") + 1, "due_at": timezone.now() + LEASE}
-    if not row.filter(attempts=upload.attempts).update(**claim):
-        return  # another worker has it
-    mine = row.filter(attempts=upload.attempts + 1)
+    mine = FeedUpload.objects.filter(pk=upload.pk, attempts=upload.attempts + 1)
 
     def progress(share: float) -> None:
-        upload.percent = max(upload.percent, int(share * 95))  # the rest is for comparing
-        mine.update(percent=upload.percent, due_at=timezone.now() + LEASE)
+        upload.percent = max(upload.percent, int(share * 95))  # the rest is for exporting and comparing
+        mine.update(percent=upload.percent, due_at=clock.now() + LEASE)
 
     outcome: dict[str, Any]
     try:
@@ -89,6 +102,7 @@ def _read(upload: FeedUpload) -> None:
             raise ValidationError(gettext("Reading the file was interrupted repeatedly. Please tell the operator."))
         with files.load(upload.file_id) as content:
             draft, report = read_feed(content, progress)
+        prepare_export(draft, lambda: progress(1))
         current = versions.current_timetable()
         preview = {"changes": compare(current, draft), "compared_with": current and current.edition}
         outcome = {"status": Status.READY, "timetable": draft, "report": {**report, **preview}}

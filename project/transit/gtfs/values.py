@@ -1,7 +1,7 @@
 """GTFS's field types. A parser gets stripped text, and says in a `ValueError` what it expected."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from datetime import date
 from typing import Any, TypeVar
@@ -9,9 +9,20 @@ from typing import Any, TypeVar
 from django.utils.translation import gettext as _
 
 from project.transit.models.timetable import CODE_LENGTH
+from project.transit.timetable.clock import parse_time
 from tenants.models import time_zones
 
 T = TypeVar("T")
+
+# What data frames, databases and spreadsheets write for a gap. "NA" and "None" could also be somebody's text.
+_GAPS_IN_TEXT = frozenset({"", "nan", "NaN", "NaT", "<NA>", "NULL", "\\N", "#N/A", "#NV"})
+GAPS = _GAPS_IN_TEXT | {"NA", "N/A", "None", "null"}
+
+_WHOLE = re.compile(r"([0-9]+)\.0+")  # data frames write whole numbers as 1.0 once a column has gaps
+_TRUTHS = {"true": "1", "wahr": "1", "false": "0", "falsch": "0"}
+_DAY = re.compile(r"([0-9]{4})([-/]?)([0-9]{2})\2([0-9]{2})(?:[ T]00:00(?::00(?:\.0+)?)?)?")
+_DAYS_AND_TIME = re.compile(r"([0-9]) days?,? (.+)")
+_HALF_DAY = re.compile(r"(0?[1-9]|1[0-2])(:[0-9:]+)\s?([AP])M", re.IGNORECASE)
 
 
 def read(column: str, text: str, parse: Callable[[str], T]) -> T:
@@ -31,11 +42,33 @@ def code(text: str) -> str:
     return text
 
 
+def given(value: str) -> str:
+    """A number or time, or nothing for a gap."""
+    return "" if (value := value.strip()) in GAPS else value
+
+
+def text(value: str) -> str:
+    return "" if value in _GAPS_IN_TEXT else value
+
+
+def label(value: str) -> str:
+    """Text that is often a number, such as a platform's."""
+    return found[1] if (found := _WHOLE.fullmatch(value)) else text(value)
+
+
+def meant(reference: str, known: Container[str | None]) -> str:
+    """The id that a reference means: itself if there is such an id, else as it was before a data frame rewrote it."""
+    if reference in known:
+        return reference
+    if reference in GAPS:
+        return ""
+    return next((spelt for spelt in (label(reference), f"{reference}.0") if spelt in known), reference)
+
+
 def whole(lowest: int, highest: int) -> Callable[[str], int]:
     def parse(text: str) -> int:
-        # Data frames write whole numbers as 1.0 once a column has gaps.
-        if (found := re.fullmatch(r"([0-9]{1,10})(\.0)?", text)) and lowest <= int(found[1]) <= highest:
-            return int(found[1])
+        if re.fullmatch(r"[0-9]{1,10}", digits := label(text)) and lowest <= int(digits) <= highest:
+            return int(digits)
         raise ValueError(_("Expected a whole number from %(low)d to %(high)d.") % {"low": lowest, "high": highest})
 
     return parse
@@ -45,7 +78,17 @@ natural = whole(0, 2**31 - 2)
 
 
 def flag(text: str) -> bool:
-    return bool(whole(0, 1)(text))
+    return bool(whole(0, 1)(_TRUTHS.get(text.lower(), text)))
+
+
+def time(text: str) -> int:
+    """Seconds of the service day. Spreadsheets also write 1:30:00 PM, and data frames 1 days 00:05:00."""
+    days = 0
+    if found := _DAYS_AND_TIME.fullmatch(text):
+        days, text = int(found[1]), found[2]
+    elif found := _HALF_DAY.fullmatch(text):
+        text = f"{int(found[1]) % 12 + 12 * (found[3].upper() == 'P')}{found[2]}"
+    return days * 24 * 3600 + parse_time(re.sub(r"\.0+$", "", text))
 
 
 def degrees(limit: int) -> Callable[[str], float]:
@@ -59,13 +102,15 @@ def degrees(limit: int) -> Callable[[str], float]:
 
 
 def day(text: str) -> date:
-    if re.fullmatch(r"[0-9]{8}|[0-9]{4}-[0-9]{2}-[0-9]{2}", text):
+    if found := _DAY.fullmatch(label(text)):
         with suppress(ValueError):
-            return date.fromisoformat(text)
+            return date(int(found[1]), int(found[3]), int(found[4]))
     raise ValueError(_("Expected a date such as 20270131."))
 
 
 def color(text: str) -> str:
+    if (text := label(text)).isdecimal() and len(text) != 3:  # three digits may be CSS's short form
+        text = text.zfill(6)  # it was taken for a number, and lost its leading zeros
     if not re.fullmatch(r"#?[0-9A-Fa-f]{6}", text):
         raise ValueError(_("Expected a colour such as 00A0E0."))
     return text.removeprefix("#")

@@ -166,6 +166,7 @@ class QueuedSms(QueuedMessage):
 
     booking = models.ForeignKey(Booking, models.CASCADE, related_name="queued_sms")
     text = models.TextField()
+    unanswered = models.PositiveSmallIntegerField(default=0, help_text="Attempts whose outcome is unknown")
 
 
 class PrivacySettings(TenantModel):

@@ -19,13 +19,21 @@ class FileChunk(TenantModel):
 
 
 class FeedExport(TenantModel):
+    """A timetable as a GTFS file. A row without a file says that somebody is building it."""
+
     timetable = models.ForeignKey(Timetable, models.CASCADE, related_name="+", db_index=False)
     revision = models.PositiveIntegerField()
-    file = models.ForeignKey(StoredFile, models.PROTECT, related_name="exports")
+    inputs = models.CharField(
+        max_length=64, blank=True, help_text="A digest of what it depends on beside the timetable"
+    )
+    file = models.ForeignKey(StoredFile, models.PROTECT, null=True, related_name="exports")
     digest = models.CharField(max_length=64)
+    started_at = models.DateTimeField(null=True)
+    lease_until = models.DateTimeField(null=True, help_text="After this, its builder counts as dead")
+    published_at = models.DateTimeField(null=True, help_text="When it was first served")
 
     class Meta(TenantModel.Meta):
-        constraints = [models.UniqueConstraint(fields=["timetable", "revision"], name="one_export_per_revision")]
+        constraints = [models.UniqueConstraint(fields=["timetable", "revision", "inputs"], name="one_export_per_input")]
 
 
 class FeedUpload(TenantModel):

@@ -136,9 +136,11 @@ class Stop(Entity):
 
 
 class StopGroup(Entity):
-    """An area, served on demand between any of its stops."""
+    """An area, served on demand between any of its stops. One with a geometry is a zone: see timetable/zones.py."""
 
     name = models.CharField(_("name"))
+    description = models.CharField(blank=True, editable=False)
+    geometry = models.CharField(blank=True, editable=False, help_text="A GeoJSON Polygon or MultiPolygon")
 
     class Meta(Entity.Meta):
         verbose_name = _("service area")

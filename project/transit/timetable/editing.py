@@ -31,6 +31,7 @@ from project.transit.timetable.calls import Call, Calls, load_calls, with_times
 from project.transit.timetable.clock import short_span, short_time
 from project.transit.timetable.storage import Writer, mark_on_demand_lines
 from project.transit.timetable.versions import current_timetable
+from project.transit.timetable.zones import update_zones_of
 from tenants import changes
 from tenants.audit import Action, Actor
 from tenants.errors import Conflict
@@ -69,7 +70,10 @@ def raise_revision() -> None:
 def save_part(row: E, values: Mapping[str, Any], *, actor: Actor) -> E:
     """Add the row, or change it if it has been saved before."""
     with _editing(row):
-        return _save(row, values, actor)
+        saved = _save(row, values, actor)
+        if isinstance(saved, Stop):
+            update_zones_of(saved)
+        return saved
 
 
 def save_line(line: Line, values: Mapping[str, Any], *, actor: Actor) -> Line:
@@ -86,6 +90,8 @@ def save_group(group: StopGroup, values: Mapping[str, Any], stops: Sequence[Stop
     with _editing(group) as timetable:
         _require_parts_of(timetable, stops)
         _save(group, values, actor)
+        if group.geometry:
+            return group  # a zone's stops follow from its outline
         before = sorted(str(member.stop) for member in group.members.select_related("stop"))
         group.members.all().delete()
         GroupMember.objects.bulk_create(GroupMember(timetable=timetable, group=group, stop=stop) for stop in stops)

@@ -105,7 +105,13 @@ class Writer:
 
 
 def mark_on_demand_lines(timetable: Timetable) -> None:
-    booked = PatternCall.objects.filter(models.Q(pickup_type=PHONE_AHEAD) | models.Q(is_window=True))
+    booked = PatternCall.objects.filter(
+        models.Q(is_window=True)
+        | models.Q(pickup_type=PHONE_AHEAD)
+        | models.Q(drop_off_type=PHONE_AHEAD)
+        | models.Q(pickup_rule__isnull=False)
+        | models.Q(drop_off_rule__isnull=False)
+    )
     patterns = booked.filter(timetable=timetable).values("pattern")
     marked = models.Q(route_type=Line.DEMAND_RESPONSIVE_BUS) | models.Q(
         pk__in=Trip.objects.filter(pattern__in=patterns).values("line")

@@ -8,12 +8,14 @@ from django.core.exceptions import ValidationError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from project.transit.gtfs import archive
+from project.transit.gtfs import archive, uploads
 from project.transit.gtfs.importer import read_feed
-from project.transit.models import Pattern, Stop, Timetable
+from project.transit.models import FeedUpload, Pattern, Stop, Timetable
 from project.transit.timetable import versions
-from tenants.context import city_context
+from tenants.context import all_cities, city_context
 from tenants.errors import TooLarge
+from tests.project.transit.conftest import availability, book, refused_for, try_booking
+from tests.support.factories import ACTOR
 from tests.support.feeds import FEED, FLEX, WINDOWS, feed_files, import_feed, stop_times, timetable_of, zipped
 
 
@@ -49,7 +51,7 @@ SAVED_AS = {
 
 
 @pytest.mark.parametrize("form", SAVED_AS)
-def test_t1_a_feed_as_people_save_it_reads_as_the_clean_one(city, api, form):
+def test_a_feed_as_people_save_it_reads_as_the_clean_one(city, api, form):
     clean_report, clean = import_feed(city), timetable_of(api)
 
     report = import_feed(city, zipped(SAVED_AS[form](feed_files())))
@@ -59,7 +61,7 @@ def test_t1_a_feed_as_people_save_it_reads_as_the_clean_one(city, api, form):
     assert clean_report == {"stops": 4, "lines": 2, "trips": 2, "stop_times": 5, "warnings": [], "ignored_columns": []}
 
 
-def test_t2_dates_alone_make_a_calendar_and_ids_are_kept_as_written(city, api):
+def test_dates_alone_make_a_calendar_and_ids_are_kept_as_written(city, api):
     import_feed(
         city,
         calendar=None,
@@ -77,20 +79,20 @@ def times_of(api, field="departure_time", **query):
     return [row[field] for row in api.get("trips/out", **query).json()["stop_times"]]
 
 
-def test_t3_times_are_read_in_all_their_forms(city, api):
+def test_times_are_read_in_all_their_forms(city, api):
     import_feed(city, **stop_times("6:30:00,,A", ",06:30,B", "26:05:00,26:05:00,C", "100:15:00,100:15:00,D"))
 
     assert times_of(api) == times_of(api, "arrival_time") == ["06:30:00", "06:30:00", "26:05:00", "100:15:00"]
 
 
-def test_t3_empty_times_are_interpolated(city, api):
+def test_empty_times_are_interpolated(city, api):
     import_feed(city, **stop_times("9:55:00,10:00:00,A", ",,B", ",,C", "10:30:00,10:40:00,D"))
 
     assert times_of(api) == ["10:00:00", "10:10:00", "10:20:00", "10:40:00"]
     assert times_of(api, "exact") == [True, False, False, True]
 
 
-def test_t4_times_count_from_noon_less_twelve_hours(city, api):
+def test_times_count_from_noon_less_twelve_hours(city, api):
     sundays = FEED["calendar"].replace("0,0,", "0,1,")
     import_feed(city, calendar=sundays, **stop_times("00:30:00,00:30:00,A", "06:30:00,06:30:00,B"))
 
@@ -104,7 +106,32 @@ def test_t4_times_count_from_noon_less_twelve_hours(city, api):
     ]
 
 
-def test_t5_a_window_after_a_timed_stop_is_kept(city, api):
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        (["23:50,,A", "00:05,,B", "00:20,,C"], ["23:50:00", "24:05:00", "24:20:00"]),
+        (["23:50,,A", ",,B", "00:10,,C"], ["23:50:00", "24:00:00", "24:10:00"]),
+        (["23:50,,A", "23:59,00:01,B", "24:20,,C"], ["23:50:00", "24:01:00", "24:20:00"]),
+        (["23:50,,A", ",,B,00:00,00:15", "00:20,,C"], ["23:50:00", None, "24:20:00"]),
+    ],
+)
+def test_times_that_start_again_at_midnight_are_read_as_the_next_day(city, api, rows, expected):
+    report = import_feed(city, **stop_times(*rows, columns=WINDOWS))
+
+    assert times_of(api) == expected
+    assert report["warnings"] == ["Times after midnight, such as 00:05, were read as 24:05 in the trips: out"]
+    assert book(api, from_stop="B", pickup_time=expected[1] or "24:05")["departure_at"].startswith("2027-03-03T00:0")
+
+
+@pytest.mark.parametrize("second", ["19:50", "02:20"])
+def test_other_times_that_run_backwards_make_the_trip_unbookable(city, api, second):
+    report = import_feed(city, **stop_times("20:10,,A", f"{second},,B", "20:30,,C"))
+
+    assert report["warnings"] == ["Trips whose times run backwards cannot be booked: out"]
+    assert refused_for(try_booking(api))[0] == "trip"
+
+
+def test_a_window_after_a_timed_stop_is_kept(city, api):
     import_feed(city, **stop_times("10:00:00,10:00:00,A,,", ",,B,10:05:00,11:00:00", columns=WINDOWS))
 
     assert times_of(api) == ["10:00:00", None]
@@ -142,13 +169,18 @@ def changed(file, old, new):
         (changed("trips", "S,", "X,"), "trips.txt, line 3: route_id is “X”"),
         (changed("calendar", "20271231", "31.12.2027"), "calendar.txt, line 2: end_date is “31.12.2027”"),
         (changed("agency", "Europe/Berlin", "Berlin"), "agency.txt, line 2: agency_timezone is “Berlin”"),
+        ({"Stops.txt": "stop_id\n"}, "holds both stops.txt and Stops.txt"),
+        ({"stops": FEED["stops"] + "\n" * 2_000_000}, "more than 1,100,000 blank lines"),
+        ({"trips": FEED["trips"] + "R,week,out\n" * 200_000}, "More than 100,000 lines repeat an earlier one"),
+        ({"stop_times": FEED["stop_times"] + "out,,,A,1\n" * 1_000_000}, "line 7: The trip out already has"),
+        (stop_times(*["10:00,,A"] * 5001), "line 5002: The trip out has more than 5,000 stop times"),
         ({"calendar": None}, "neither calendar.txt nor calendar_dates.txt"),
         ({"routes": None}, "It lacks routes.txt"),
         ({"stop_times": ""}, "no trip that can be kept"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_t6_a_broken_feed_is_refused_with_its_cause_and_the_old_timetable_stays(city, api, timetable, files, message):
+def test_a_broken_feed_is_refused_with_its_cause_and_the_old_timetable_stays(city, api, timetable, files, message):
     before = timetable_of(api)
 
     with pytest.raises(ValidationError) as refusal:
@@ -158,7 +190,7 @@ def test_t6_a_broken_feed_is_refused_with_its_cause_and_the_old_timetable_stays(
     assert timetable_of(api) == before
 
 
-def test_t7_a_missing_parent_station_or_shape_is_a_warning(city, api):
+def test_a_missing_parent_station_or_shape_is_a_warning(city, api):
     report = import_feed(
         city,
         stops=FEED["stops"].replace("stop_lon", "stop_lon,parent_station").replace("9.10", "9.10,gone"),
@@ -201,21 +233,36 @@ def test_the_draft_spellings_of_flex_read_as_the_adopted_one(city, api, groups):
     assert times_of(api, "stop_group")[0] == {"id": "area", "name": "Stadtgebiet", "stops": ["A", "B", "C"]}
 
 
+def test_a_placeholder_for_a_group_among_the_stops_is_left_out(city, api):
+    stops = FEED["stops"].replace("stop_lon", "stop_lon,location_type") + "area,Platzhalter,,,101\n"
+
+    report = import_feed(city, **FLEX | {"stops": stops, "stop_times": DRAFT_TIMES})
+
+    assert report["warnings"] == ["Rows of stops.txt with an unknown location_type were left out: area"]
+    assert book(api, pickup_time="19:00")["from_stop"] == "A"
+
+
+@pytest.mark.parametrize("column", ["drop_off_booking_rule_id", "dropoff_booking_rule_id"])
+def test_a_rule_for_the_drop_off_makes_a_line_bookable(city, api, column):
+    files = stop_times("10:00,,A,", "10:10,,C,early", columns=column) | {"trips": FLEX["trips"]}
+
+    import_feed(city, **files, booking_rules="booking_rule_id,booking_type,prior_notice_duration_min\nearly,1,90\n")
+
+    assert availability(api)["bookable_until"] == "2027-03-02T08:30:00+01:00"
+
+
 def test_the_report_names_all_that_is_not_kept(city, api):
     report = import_feed(
         city,
-        trips=FEED["trips"] + "R,week,zoned\nR,week,draft-zoned\nR,never,ghost\n",
-        stop_times=FEED["stop_times"].replace("stop_sequence", f"stop_sequence,location_id,{WINDOWS},fare_km")
-        + "zoned,,,,1,north,8:00:00,9:00:00\ndraft-zoned,,,north,1,,8:00:00,9:00:00\n",
+        trips=FEED["trips"] + "R,never,ghost\n",
+        stop_times=FEED["stop_times"].replace("stop_sequence", "stop_sequence,fare_km"),
         shapes="shape_id\n",
         fare_rules="fare_id\n",
-        **{"locations.geojson": "{}"},
     )
 
     assert report["warnings"] == [
-        "Trips that need a GeoJSON zone were left out: zoned, draft-zoned",
         "Trips whose calendar is missing never run and were left out: ghost",
-        "These files are not kept: fare_rules.txt, locations.geojson, shapes.txt",
+        "These files are not kept: fare_rules.txt, shapes.txt",
     ]
     assert report["ignored_columns"] == ["stop_times.txt: fare_km"]
     assert [trip["id"] for trip in timetable_of(api)["trips"]] == ["out", "town"]
@@ -268,6 +315,27 @@ def test_replaced_and_refused_versions_are_deleted_later(clock, city, api):
     with city_context(city):
         assert (Timetable.objects.count(), Stop.objects.count()) == (1, 4)
     assert timetable_of(api) == before
+
+
+def test_a_second_upload_waits_for_the_first_and_leaves_its_worker_process_free(clock, city, other_city, monkeypatch):
+    def statuses():
+        with all_cities():
+            return sorted(FeedUpload.objects.values_list("status", flat=True))
+
+    def read_while_another_process_asks(*arguments):
+        uploads.read_uploads()
+        seen.append(statuses())
+        return read_feed(*arguments)
+
+    seen = []
+    monkeypatch.setattr(uploads, "read_feed", read_while_another_process_asks)
+    for each in (city, other_city):
+        with city_context(each):
+            uploads.upload_feed("feed.zip", zipped(feed_files()), actor=ACTOR)
+
+    uploads.read_uploads()
+
+    assert [*seen, statuses()] == [["reading", "waiting"], ["reading", "ready"], ["ready", "ready"]]
 
 
 def test_the_command_reports_counts_or_one_clear_line(city, processes, tmp_path):

@@ -7,6 +7,7 @@ from django.core.management import CommandError, CommandParser
 from rich.console import Console
 from rich.progress import Progress
 
+from project.transit.gtfs.exports import prepare_export
 from project.transit.gtfs.importer import read_feed
 from project.transit.timetable import switching
 from tenants.audit import command_actor
@@ -38,6 +39,7 @@ class Command(ReportingCommand):
         ):
             task = bar.add_task("Importing", total=1)
             draft, report = read_feed(source, lambda share: bar.update(task, completed=share))
+            prepare_export(draft)
             switching.switch_to(draft, path.name, actor=command_actor())
             switching.follow_up()
         return report
