@@ -3,22 +3,25 @@
 import logging
 from collections.abc import Callable, Iterable
 from datetime import timedelta
-from urllib.parse import quote
 
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
+from project.transit.bookings import gateway
+from project.transit.bookings.gateway import Outcome
 from project.transit.models import Booking, QueuedSms
 from tenants import changes, jobs
 from tenants.context import all_cities, city_context
 
 logger = logging.getLogger(__name__)
 
-SHORTEST_WAIT = timedelta(seconds=30)  # also outlasts Apprise's timeouts, so two workers do not send one message
+SHORTEST_WAIT = timedelta(seconds=30)  # also outlasts the gateway's timeouts, so two workers do not send one message
 LONGEST_WAIT = timedelta(minutes=15)
 PATIENCE = timedelta(hours=24)
+MAX_UNANSWERED = 2
+"""Each attempt that got no answer may have reached the passenger, and been paid for."""
 
 
 def first_status(*, livemode: bool) -> Booking.Sms:
@@ -52,10 +55,17 @@ def _attempt(message: QueuedSms) -> None:
     now, booking = timezone.now(), message.booking
     if not booking.phone or now > min(booking.last_departure_at + LONGEST_WAIT, message.created_at + PATIENCE):
         _finish(message, Booking.Sms.FAILED)
-    elif _send(booking.phone, message.text):
+        return
+    outcome, cause = gateway.send(booking.phone, message.text)
+    if outcome == Outcome.TAKEN:
         _finish(message, Booking.Sms.SENT)
+    elif outcome == Outcome.REFUSED:
+        logger.warning("The gateway did not take the SMS for %s: %s", booking.public_id, cause)
     else:
-        logger.warning("The gateway did not take the SMS for %s", booking.public_id)
+        logger.warning("The gateway did not say whether it took the SMS for %s: %s", booking.public_id, cause)
+        QueuedSms.objects.filter(pk=message.pk).update(unanswered=message.unanswered + 1)
+        if message.unanswered + 1 >= MAX_UNANSWERED:
+            _finish(message, Booking.Sms.FAILED)
 
 
 @transaction.atomic
@@ -63,9 +73,3 @@ def _finish(message: QueuedSms, status: Booking.Sms) -> None:
     if not changes.lock(message.booking).queued_sms.filter(pk__gt=message.pk).exists():
         Booking.objects.filter(pk=message.booking_id).update(sms_status=status)
     message.delete()
-
-
-def _send(number: str, text: str) -> bool:
-    import apprise  # takes a noticeable time, and only workers need it
-
-    return bool(apprise.Apprise(settings.STADTTOR_SMS_URL.replace("{to}", quote(number))).notify(text))
