@@ -6,6 +6,7 @@ import pytest
 import requests
 from django.conf import global_settings
 
+from tests.support import guides
 from tests.support.installations import as_new_role
 from tests.support.people import PASSWORD, make_member
 from tests.support.processes import Processes, free_port, wait_for
