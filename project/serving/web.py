@@ -7,10 +7,7 @@ import signal
 from typing import Any
 
 from django.conf import settings
-from django.core.cache import close_caches
-from django.core.handlers.base import reset_urlconf
-from django.core.signals import request_finished, request_started
-from django.db import close_old_connections, connections, reset_queries
+from django.db import connections
 from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
@@ -30,7 +27,6 @@ _MAX_CONNECTIONS = 1024
 def run_web(address: Address, workers: int = DEFAULT_WORKERS) -> None:
     from project.wsgi import application  # This loads the routes too, before the fork, so the workers share them.
 
-    _skip_idle_housekeeping()
     gc.freeze()  # the views are loaded now too, and stay
     parent = os.getpid()
 
@@ -58,11 +54,3 @@ def run_web(address: Address, workers: int = DEFAULT_WORKERS) -> None:
         log_level=LogLevels.warning,
         log_dictconfig=settings.LOGGING | {"loggers": {"_granian": {"level": "WARNING"}}},
     ).serve(target_loader=load)
-
-
-def _skip_idle_housekeeping() -> None:
-    """A tenth of a key check. No query is logged and no cache is remote; the rest is done as each request starts."""
-    request_started.disconnect(reset_queries)
-    request_finished.disconnect(reset_urlconf)
-    request_finished.disconnect(close_caches)
-    request_finished.disconnect(close_old_connections)

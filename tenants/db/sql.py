@@ -58,21 +58,11 @@ class Statement:
 
     def fetch(self, row_type: type[Row], **params: Any) -> list[Row]:
         """The result as `row_type`, a tuple or an array-like struct, with the same values on both databases."""
-        database: Any = connections[DEFAULT_DB_ALIAS]
-        found: list[Any]
-        if self._is_ready_on(database) and database.autocommit and not database.queries_logged:
-            found = database.fetch_directly(self._postgresql, params)
-        else:
-            with self._execute(params) as cursor:
-                found = cursor.fetchall()
-        if database.vendor == "sqlite":
+        with self._execute(params) as cursor:
+            found: list[Any] = cursor.fetchall()
+        if cursor.db.vendor == "sqlite":
             found = [[v.replace(tzinfo=UTC) if type(v) is datetime else v for v in row] for row in found]
         return msgspec.convert(found, list[row_type], strict=False)  # type: ignore[valid-type]
-
-    def _is_ready_on(self, database: Any) -> bool:
-        """Whether it is prepared on a connection that is still open."""
-        database.close_if_health_check_failed()
-        return database.connection is not None and self._name in getattr(database, "prepared_statements", ())
 
     def _execute(self, params: dict[str, Any]) -> CursorWrapper:
         database: Any = connections[DEFAULT_DB_ALIAS]

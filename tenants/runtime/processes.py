@@ -29,17 +29,18 @@ def defer_stop_signals_in_children() -> None:
 def pass_on_one_stop_signal() -> None:
     """Give the handler that is installed next the first stop signal, and no other.
 
-    Ctrl+C reaches a child twice: from the terminal and from its parent. granian can hang on the second, and misses
-    one that lands on another thread than its main one.
+    Ctrl+C reaches a child twice: from the terminal and from its parent. granian's handler can block for ever on a
+    second call, and does not run for a signal that lands on another thread than the main one. So the signals stay
+    blocked, and one thread takes the first. If that comes before the handler is there, it waits for it.
     """
     signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
     inherited = signal.getsignal(signal.SIGTERM)
 
     def wait() -> None:
+        number = signal.sigwait(_STOP_SIGNALS)
         while (handler := signal.getsignal(signal.SIGTERM)) is inherited or not callable(handler):
             time.sleep(0.01)
-        time.sleep(0.5)  # granian installs it a moment before it is ready to stop
-        handler(signal.sigwait(_STOP_SIGNALS), None)
+        handler(number, None)
 
     threading.Thread(target=wait, daemon=True).start()
 

@@ -1,6 +1,6 @@
 """Django's PostgreSQL backend, made subject to row-level security whichever role the operator connects as."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cached_property
 from time import monotonic
 from typing import Any, Self
@@ -8,8 +8,7 @@ from typing import Any, Self
 import psycopg
 from django.db.backends.base.base import NO_DB_ALIAS
 from django.db.backends.postgresql import base
-from psycopg.adapt import PyFormat, Transformer
-from psycopg.pq import ExecStatus, TransactionStatus
+from psycopg.pq import TransactionStatus
 from psycopg.sql import Composable
 
 from tenants.context import NO_CITY, visible
@@ -70,7 +69,6 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def init_connection_state(self) -> None:
         super().init_connection_state()
         self.prepared_statements = set()
-        self._values = Transformer(self.connection)
         if self.alias == NO_DB_ALIAS:  # only creates and drops test databases
             return
         try:
@@ -96,19 +94,6 @@ class DatabaseWrapper(base.DatabaseWrapper):
             with self.wrap_database_errors:
                 self.connection.execute(session.settings_for(new))
             self.connection.silence_limit = new.silence
-
-    def fetch_directly(self, sql: str, params: Mapping[str, Any]) -> list[Any]:
-        """One call to libpq, outside any transaction. For a one-row look-up, a cursor costs more than the query."""
-        pgconn = self.connection.pgconn
-        dumper_for = self._values.get_dumper  # no casts: a prepared statement knows its parameters' types
-        literals = {name: str(dumper_for(v, PyFormat.TEXT).quote(v), "utf-8") for name, v in params.items()}
-        with self.wrap_database_errors:
-            pgconn.send_query(_with_city(sql % literals).encode())
-            result = self.connection.wait(psycopg.generators.execute(pgconn))[-1]
-            if result.status != ExecStatus.TUPLES_OK:
-                raise psycopg.errors.error_from_result(result)
-        self._values.set_pgresult(result)
-        return self._values.load_rows(0, result.ntuples, tuple)
 
     def is_usable(self) -> bool:
         """Spares a busy connection the round trip: a server that has ended it has said so, and then closed it.
