@@ -1,6 +1,7 @@
 """The OpenAPI document."""
 
-from functools import cache
+from datetime import date
+from functools import lru_cache
 from typing import Any
 
 from django.conf import settings
@@ -9,12 +10,13 @@ from drf_spectacular.generators import SchemaGenerator
 from apikeys import payloads, scopes
 from project import __version__
 from project.reference.conventions import shared_components
-from project.reference.events import describe_webhooks
+from project.reference.events import describe_feed_events, describe_webhooks
 from project.reference.routes import RouteSchema
 
 _INTRODUCTION = """\
 Send your key as `Authorization: Bearer <key>`. It decides the city, the mode (live or test) and what you may do.
 To try it here, choose **Authorize** and call `GET /me`. Calls from this page are real.
+The examples name the stops and trips of the sample timetable; put in your city's, and the ids that you get back.
 
 Times are RFC 3339. Lists take `limit` and `cursor`. Every POST honours `Idempotency-Key`.
 
@@ -30,11 +32,14 @@ class _Generator(SchemaGenerator):
         return view
 
 
-@cache
-def openapi_json() -> bytes:
+@lru_cache(maxsize=1)
+def openapi_json(_today: date) -> bytes:
+    """Built anew each day, since the examples book a ride in the near future."""
     document = _Generator(urlconf="project.api").get_schema(public=True)
     for kind, components in shared_components().items():
         document["components"].setdefault(kind, {}).update(components)
+    schemas = document["components"]["schemas"]
+    schemas.update(describe_feed_events(schemas["Event"]))
     grants = "".join(f"| `{name}` | {scope.description} |\n" for name, scope in sorted(scopes.registry.items()))
     document["info"] = {
         "title": f"{settings.STADTTOR_BRAND} API",

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.conf import settings
 
+from project.reference.conventions import reference_to
 from project.reference.examples import CITY_ID, TIME, example_id
 from webhooks.destinations.http.profiles import PROFILES, Secret, Signing
 from webhooks.destinations.interface import Message
@@ -38,7 +39,7 @@ def _webhook(
     message = Message(example_id(EVENT_PREFIX), name, livemode, TIME, UUID(CITY_ID), json.dumps(example))
     bodies = {label: json.loads(profile.body(message)) for label, profile in PROFILES.items()}
     content = {
-        "schema": {"oneOf": [_envelope(label, body, name, schema) for label, body in bodies.items()]},
+        "schema": {"anyOf": [_envelope(label, body, name, schema) for label, body in bodies.items()]},
         "examples": {label: {"summary": f"Profile {label}", "value": body} for label, body in bodies.items()},
     }
     operation = {
@@ -62,15 +63,30 @@ def _envelope(profile: str, body: Mapping[str, Any], name: str, data: Mapping[st
             return {"type": "string", "format": "date-time"}
         return {"type": "boolean" if isinstance(value, bool) else "string"}
 
-    # Its own $id keeps a schema's references to its parts working inside this larger document.
-    own_id = {"$id": f"urn:stadttor:{profile}:{name}"} if '"$ref"' in json.dumps(data) else {}
     return {
         "title": f"{name} ({profile})",
         "type": "object",
         "required": list(body),
-        "properties": {key: field(value) for key, value in body.items()} | {"data": {**data, **own_id}},
-        "additionalProperties": False,
+        "properties": {key: field(value) for key, value in body.items()} | {"data": _embedded(data, profile, name)},
     }
+
+
+def _embedded(schema: Mapping[str, Any], place: str, name: str) -> dict[str, Any]:
+    """Its own $id keeps a schema's references to its parts working inside this larger document."""
+    return {**schema, "$id": f"urn:stadttor:{place}:{name}"} if '"$ref"' in json.dumps(schema) else dict(schema)
+
+
+def describe_feed_events(general: Mapping[str, Any]) -> dict[str, Any]:
+    """The schemas that take the place of `Event`: a union by `type`, so that a generated client knows each `data`."""
+    variants = {}
+    for name, event_type in catalog.event_types.items():
+        own = {"type": {"type": "string", "const": name}, "data": _embedded(_as_sent(event_type), "feed", name)}
+        properties = general["properties"] | own
+        variants[f"Event.{name}"] = {"type": "object", "required": general["required"], "properties": properties}
+    if not variants:
+        return {}
+    union = {"oneOf": [reference_to("schemas", name) for name in variants], "examples": general["examples"]}
+    return {"Event": union, **variants}
 
 
 def _headers(message: Message) -> Iterator[dict[str, Any]]:
@@ -89,10 +105,20 @@ def _headers(message: Message) -> Iterator[dict[str, Any]]:
 
 def _as_sent(event_type: catalog.EventType) -> dict[str, Any]:
     """A publisher may have to give a personal field, but a receiver cannot count on it."""
-    schema = dict(event_type.schema)
+    schema: dict[str, Any] = _open_to_new_fields(event_type.schema)
     if "required" in schema:
         schema["required"] = [name for name in schema["required"] if name not in event_type.catalog.personal_fields]
     return schema
+
+
+def _open_to_new_fields(schema: Any) -> Any:
+    """A catalogue may refuse unknown fields from publishers, but a receiver has to expect new ones."""
+    if isinstance(schema, list):
+        return [_open_to_new_fields(item) for item in schema]
+    if not isinstance(schema, Mapping):
+        return schema
+    closing = {name for name in ("additionalProperties", "unevaluatedProperties") if schema.get(name) is False}
+    return {name: _open_to_new_fields(value) for name, value in schema.items() if name not in closing}
 
 
 def _needs(of: catalog.Catalog) -> str:

@@ -1,8 +1,8 @@
-"""Examples for the API's description, by the name of their schema. A test checks each against that schema."""
+"""Examples for the API's description, by the name of their schema. Tests check each, and run the requests."""
 
 from typing import Any
 
-from project.transit.api.examples import BUS_EXAMPLES
+from project.transit.api.examples import BUS_EXAMPLES, BUS_PARAMETERS
 
 TIME = "2027-03-04T09:15:00.000Z"
 CITY_ID = "01a6f3c2-7b10-7e44-9c1d-5a2e8f0b6d37"
@@ -32,6 +32,9 @@ _ATTEMPT = {"started_at": TIME, "duration_ms": 42, "response_status": 204, "resp
 _TYPE = "session.started"
 _NEW_EVENT = {"type": _TYPE, "data": {"id": "ses_7Hq2kW", "object": "session", "state": "charging"}}
 
+PARAMETERS: dict[str, dict[str, Any]] = {**BUS_PARAMETERS}
+"""By operation id. A required parameter without an example is an id that an earlier call gave."""
+
 EXAMPLES: dict[str, dict[str, Any]] = {
     **BUS_EXAMPLES,
     "Me": {
@@ -54,9 +57,9 @@ EXAMPLES: dict[str, dict[str, Any]] = {
         "revoked_at": None,
     },
     "NewEndpoint": _NEW_ENDPOINT,
-    "PatchedEndpointChange": {"events": ["session.settled"], "status": "enabled"},
+    "PatchedEndpointChange": {"description": "Billing and refunds"},
     "Rotation": {"overlap_seconds": 86400},
-    "Recovery": {"since": TIME},
+    "Recovery": {"since": None},
     "Endpoint": _ENDPOINT,
     "EndpointWithSecret": {**_ENDPOINT, "secret": "whsec_" + "A" * 43 + "="},
     "Delivery": {
@@ -87,7 +90,7 @@ EXAMPLES: dict[str, dict[str, Any]] = {
     },
     "NewEvent": _NEW_EVENT,
     "NewEvents": {"events": [_NEW_EVENT]},
-    "Resend": {"endpoint": example_id("we")},
+    "Resend": {},
     "Event": {
         "id": example_id("evt"),
         "object": "event",

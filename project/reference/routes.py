@@ -1,5 +1,6 @@
 """Describes a route from what its view declares anyway: `scopes`, `errors`, `Post` and serializers."""
 
+import json
 from typing import Any
 
 from drf_spectacular.openapi import AutoSchema
@@ -11,7 +12,7 @@ from apikeys.api.fields import InputSerializer, ObjectField, PublicIdField
 from apikeys.api.idempotency import MAX_KEY_LENGTH
 from apikeys.api.posts import Post
 from project.reference.conventions import HEADERS, SECURITY_SCHEME, error_response, reference_to
-from project.reference.examples import EXAMPLES, example_id
+from project.reference.examples import EXAMPLES, PARAMETERS, example_id
 
 _IDEMPOTENCY_KEY = OpenApiParameter(
     "Idempotency-Key",
@@ -19,6 +20,12 @@ _IDEMPOTENCY_KEY = OpenApiParameter(
     OpenApiParameter.HEADER,
     description="Makes the request safe to repeat: for 24 hours, the same request gets the first result.",
 )
+
+
+def _put_default_into_words(field: dict[str, Any]) -> None:
+    """openapi-typescript takes a field that has a `default` for one that is always there, even in a request."""
+    if "default" in field and (default := field.pop("default")) is not None:
+        field["description"] = f"{field.get('description', '')} Default: `{json.dumps(default)}`.".strip()
 
 
 class RouteSchema(AutoSchema):
@@ -83,8 +90,16 @@ class RouteSchema(AutoSchema):
         """Any text is a valid id: a malformed one answers like an unknown one."""
         return [{"name": name, "in": "path", "required": True, "schema": {"type": "string"}} for name in variables]
 
-    def _get_response_bodies(self, direction: Any = "response") -> dict[str, Any]:
-        responses: dict[str, Any] = super()._get_response_bodies(direction)
+    def get_operation(self, *args: Any, **kwargs: Any) -> Any:
+        if operation := super().get_operation(*args, **kwargs):
+            examples = PARAMETERS.get(operation["operationId"], {})
+            for parameter in operation.get("parameters", ()):
+                if parameter["name"] in examples:
+                    parameter["example"] = examples[parameter["name"]]
+            self._complete(operation["responses"])
+        return operation
+
+    def _complete(self, responses: dict[str, Any]) -> None:
         headers = {name: reference_to("headers", name) for name in HEADERS if self.post or "Replayed" not in name}
         for response in responses.values():
             response["description"] = response["description"] or "Success."
@@ -92,7 +107,6 @@ class RouteSchema(AutoSchema):
         codes = self._error_codes()
         for status in sorted({STATUSES[code] for code in codes}):
             responses[str(status)] = error_response([code for code in codes if STATUSES[code] == status])
-        return responses
 
     def _error_codes(self) -> list[str]:
         changes = self.method != "GET"
@@ -112,7 +126,9 @@ class RouteSchema(AutoSchema):
         schema: dict[str, Any] = super()._map_basic_serializer(serializer, direction)
         if isinstance(serializer, InputSerializer):
             schema["additionalProperties"] = False
-        if example := EXAMPLES.get(self._get_serializer_name(serializer, direction)):
+            for field in schema.get("properties", {}).values():
+                _put_default_into_words(field)
+        if (example := EXAMPLES.get(self._get_serializer_name(serializer, direction))) is not None:
             schema["examples"] = [example]
         return schema
 

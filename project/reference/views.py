@@ -5,6 +5,7 @@ import threading
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils import timezone
 from django.views.decorators.http import require_safe
 from rest_framework.exceptions import MethodNotAllowed
 
@@ -20,7 +21,9 @@ def openapi(request: HttpRequest) -> HttpResponse:
         raise MethodNotAllowed(str(request.method))
     check_query(request, known=())
     with _building:
-        return HttpResponse(openapi_json(), "application/json", headers={"Access-Control-Allow-Origin": "*"})
+        return HttpResponse(
+            openapi_json(timezone.localdate()), "application/json", headers={"Access-Control-Allow-Origin": "*"}
+        )
 
 
 @require_safe

@@ -1,11 +1,17 @@
 """The bus's examples for the API's description."""
 
+from datetime import timedelta
 from typing import Any
+
+from django.utils import timezone
+from django.utils.functional import lazy
 
 from webhooks.events.catalog import event_types
 
 _BOOKING = dict(event_types["booking.created"].example)
 _RIDE = {name: _BOOKING[name] for name in ("trip", "date", "from_stop", "to_stop")}
+_SOON = lazy(lambda: str(timezone.localdate() + timedelta(days=2)), str)()
+"""A day on which the sample timetable's rides can be booked."""
 
 
 def _stop_time(sequence: int, stop: str, at: str) -> dict[str, Any]:
@@ -80,6 +86,13 @@ BUS_EXAMPLES: dict[str, dict[str, Any]] = {
         "wheelchair_places": 1,
         "lines": [_BOOKING["line"]],
     },
-    "BookingInput": {**_RIDE, "phone": "0151 12345678", "passengers": 2},
+    "BookingInput": {**_RIDE, "date": _SOON, "phone": "0151 12345678", "passengers": 2},
     "Booking": _BOOKING,
+}
+
+BUS_PARAMETERS: dict[str, dict[str, Any]] = {
+    "stop_retrieve": {"id": _RIDE["from_stop"]},
+    "line_retrieve": {"id": _BOOKING["line"]},
+    "trip_retrieve": {"id": _RIDE["trip"]},
+    "trip_availability": {**_RIDE, "id": _RIDE["trip"], "date": _SOON},
 }

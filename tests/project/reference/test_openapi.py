@@ -6,6 +6,8 @@ import pytest
 import schemathesis
 from django.test import Client
 from drf_spectacular.drainage import GENERATOR_STATS
+from drf_spectacular.generators import SchemaGenerator
+from drf_spectacular.openapi import AutoSchema
 
 from project.api import router
 from project.reference.examples import EXAMPLES
@@ -96,6 +98,38 @@ def test_real_deliveries_are_as_described(document, city, vendor, receiver, prof
         jsonschema_rs.validate(described["requestBody"]["content"]["application/json"]["schema"], request.json)
         for header in described["parameters"]:
             assert (header["name"] in request.headers) == (profile in header["description"])
+
+
+def test_a_receiver_that_validates_accepts_new_fields(document):
+    for webhook in document["webhooks"].values():
+        content = webhook["post"]["requestBody"]["content"]["application/json"]
+        for example in content["examples"].values():
+            body = example["value"]
+            jsonschema_rs.validate(content["schema"], {**body, "new": 1, "data": {**body["data"], "new": 1}})
+
+
+def test_the_feed_tells_each_types_data(document, city, vendor):
+    publish_in(city, "session.started")
+    [event] = vendor.get("events").json()["data"]
+    schema = {"$ref": "#/components/schemas/Event", "components": document["components"]}
+
+    assert jsonschema_rs.is_valid(schema, {**event, "new": 1})
+    assert not jsonschema_rs.is_valid(schema, {**event, "type": "booking.created"})
+
+
+def test_an_optional_field_of_a_request_has_no_default_that_a_generator_would_make_required(document):
+    requests = [one for one in document["components"]["schemas"].values() if one.get("additionalProperties") is False]
+    overlap = document["components"]["schemas"]["Rotation"]["properties"]["overlap_seconds"]
+
+    assert not [field for one in requests for field in one.get("properties", {}).values() if "default" in field]
+    assert "Default: `86400`" in overlap["description"]
+
+
+def test_the_generator_still_has_the_private_methods_that_are_used():
+    overridden = {"_is_list_view", "_resolve_path_parameters", "_map_basic_serializer", "_map_serializer_field"}
+
+    assert {*overridden, "_get_serializer_name"} <= vars(AutoSchema).keys()
+    assert hasattr(SchemaGenerator, "_set_schema_to_view")
 
 
 def test_loading_the_routes_does_not_load_the_generator():
