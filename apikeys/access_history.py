@@ -48,16 +48,34 @@ class Span(NamedTuple):
 
 
 def spans(actions: Iterable[Action], fields: Sequence[str]) -> Iterator[Span]:
-    """Each change to one of `fields` closes a span and opens the next. A deletion only closes."""
+    """Each change to one of `fields` closes a span and opens the next. A deletion only closes.
+
+    The value `application` is the application's present name, whatever it was called at the time.
+    """
     current: dict[str, Span] = {}
-    for entry in AuditEntry.objects.filter(action__in=[action.name for action in actions]).order_by("created_at", "id"):
+    names, bearers = _present_names(), {}
+    wanted = {action.name for action in actions}
+    for entry in _entries(*wanted, applications.CREATED.name, applications.CHANGED.name):
+        if entry.object_type == Application._meta.label_lower and "name" in entry.after:
+            bearers[entry.after["name"]] = names[entry.object_id]
         is_deletion = not entry.after
-        if is_deletion or entry.after.keys() & fields:
+        if entry.action in wanted and (is_deletion or entry.after.keys() & fields):
             if earlier := current.pop(entry.object_id, None):
                 yield earlier._replace(closed=entry)
             if not is_deletion:
-                current[entry.object_id] = Span({**(earlier.values if earlier else {}), **entry.after}, entry)
+                values = {**(earlier.values if earlier else {}), **entry.after}
+                if name := entry.after.get("application"):
+                    values["application"] = bearers.get(name, name)
+                current[entry.object_id] = Span(values, entry)
     yield from current.values()
+
+
+def _entries(*actions: str) -> Iterable[AuditEntry]:
+    return AuditEntry.objects.filter(action__in=actions).order_by("created_at", "id")
+
+
+def _present_names() -> dict[str, str]:
+    return {str(pk): name for pk, name in Application.objects.values_list("pk", "name")}
 
 
 def _who(entry: AuditEntry) -> str:
@@ -73,14 +91,30 @@ def _keys() -> Iterator[Period]:
 
 def _agreements() -> Iterator[Period]:
     kind = str(Application._meta.get_field("agreement_reference").verbose_name)
+    names = _present_names()
     for span in spans([applications.CREATED, applications.CHANGED], ["agreement_reference", "agreement_ends_at"]):
         if reference := span.values["agreement_reference"]:
-            period = span.period(kind, span.opened.object_name, reference, ends=span.values["agreement_ends_at"])
+            period = span.period(kind, names[span.opened.object_id], reference, ends=span.values["agreement_ends_at"])
             if period.end is None or period.end > period.start:
                 yield period
 
 
-sources: list[Callable[[], Iterable[Period]]] = [_keys, _agreements]
+def _earlier_names() -> Iterator[Period]:
+    names = _present_names()
+    for span in spans([applications.CREATED, applications.CHANGED], ["name"]):
+        if span.closed:
+            yield span.period(_("Earlier name"), names[span.opened.object_id], span.values["name"])
+
+
+def _endings() -> Iterator[Period]:
+    """A moment rather than a stretch. It carries the reason even where no key was left to revoke."""
+    names = _present_names()
+    for entry in _entries(applications.ACCESS_ENDED.name):
+        period = Span({}, entry, entry).period(_("All access ended"), names[entry.object_id], "")
+        yield period._replace(started_by="", reason=entry.after.get("reason", ""))
+
+
+sources: list[Callable[[], Iterable[Period]]] = [_keys, _agreements, _earlier_names, _endings]
 """Higher apps add their kinds of access."""
 
 

@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils.translation import gettext_lazy as _
 
 from apikeys.keys import revoke_key
-from apikeys.models import Application
+from apikeys.models import ApiKey, Application
 from tenants import changes
 from tenants.audit import Action, Actor
 
@@ -33,12 +33,15 @@ def update_application(application: Application, *, actor: Actor, **values: Any)
 
 
 @transaction.atomic
-def end_access(application: Application, *, actor: Actor, reason: str = "") -> Application:
-    """Revoke every key, in both modes. The application and its history stay."""
+def end_access(application: Application, *, actor: Actor, reason: str = "") -> list[ApiKey]:
+    """Revoke every key, in both modes, and return those that were valid. The application and its history stay."""
+    stopped = []
     # Asking anew each time also finds a successor that was issued while this waited for a key's lock.
     while key := application.keys.filter(revoked_at=None).first():
+        if key.status == ApiKey.Status.ACTIVE:
+            stopped.append(key)
         revoke_key(key, actor=actor, reason=reason)
     for end in on_access_ended:
         end(application, actor)
-    ACCESS_ENDED.record(actor, application)
-    return application
+    ACCESS_ENDED.record(actor, application, after={"reason": reason})
+    return stopped

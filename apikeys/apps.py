@@ -12,7 +12,7 @@ class ApiKeysConfig(AppConfig):
         from tenants import audit, jobs
 
         audit.file_under(self.get_model("ApiKey"), "application")
-        audit.value_labels["predecessor"] = _("predecessor")
+        audit.value_labels["reason"] = _("reason")
 
         jobs.repeat(idempotency.forget_old_requests, minutes=60)
         jobs.repeat(reminders.send_reminders, minutes=60)

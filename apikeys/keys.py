@@ -12,13 +12,14 @@ from django.utils.translation import gettext_lazy as _
 
 from apikeys.auth import tokens
 from apikeys.models import ApiKey, Application, KeyUsage
-from apikeys.scopes import any_personal, complete
+from apikeys.scopes import any_personal, complete, publishing
 from tenants import changes
 from tenants.audit import Action, Actor
 from tenants.errors import Conflict
 
 ISSUED = Action("key.issued", _("Key issued"))
 CHANGED = Action("key.changed", _("Key changed"))
+APPROVED = Action("key.approved", _("Key approved by the operator"))
 REVOKED = Action("key.revoked", _("Key revoked"))
 
 
@@ -38,8 +39,9 @@ def issue_key(
     expires_at: datetime | None = None,
     predecessor: ApiKey | None = None,
 ) -> IssuedKey:
-    granted = complete(scopes)
-    _check_grant(application, granted)
+    held = predecessor.scopes if predecessor else []
+    granted = complete(scopes, held=held)
+    _check_agreement(application, set(granted).difference(held))
     _check_expiry(expires_at)
     key = ApiKey(
         application=application,
@@ -50,6 +52,8 @@ def issue_key(
         predecessor=predecessor,
         created_by=actor.name,
     )
+    key.approved_scopes = sorted(key.publishing_scopes)
+    _check_publishing(key.publishing_scopes, actor)
     token = tokens.new_token(str(key))
     key.digest = tokens.digest(token)
     changes.create(key, ISSUED, actor, ["application", "livemode", "scopes", "expires_at", "predecessor"])
@@ -61,22 +65,38 @@ def issue_key(
 def update_key(key: ApiKey, scopes: Iterable[str], *, expires_at: datetime | None, actor: Actor) -> ApiKey:
     if changes.lock(key).status != ApiKey.Status.ACTIVE:
         raise Conflict(_("A revoked or expired key cannot be changed. Issue a new one."))
-    granted = complete(scopes)
-    _check_grant(key.application, set(granted) - set(key.scopes))
+    granted = complete(scopes, held=key.scopes)
+    added = set(granted).difference(key.scopes)
+    reserved = publishing.intersection(granted) if key.livemode else set()
+    _check_agreement(key.application, added)
     _check_expiry(expires_at)
-    return changes.update(key, {"scopes": granted, "expires_at": expires_at}, CHANGED, actor)
+    if added:
+        _check_publishing(reserved, actor)
+    if key.expires_at and (expires_at is None or expires_at > key.expires_at):
+        _check_publishing(reserved, actor, "expires_at")
+    approved = sorted(set(key.approved_scopes).intersection(granted) | (added & reserved))
+    values = {"scopes": granted, "approved_scopes": approved, "expires_at": expires_at}
+    return changes.update(key, values, CHANGED, actor)
+
+
+@transaction.atomic
+def approve_key(key: ApiKey, *, actor: Actor) -> ApiKey:
+    """The operator answers for the publishing scopes that a city granted."""
+    _check_publishing(changes.lock(key).publishing_scopes, actor)
+    approved = sorted(key.publishing_scopes.union(key.approved_scopes))
+    return changes.update(key, {"approved_scopes": approved}, APPROVED, actor)
 
 
 @transaction.atomic
 def rotate_key(key: ApiKey, *, actor: Actor, expires_at: datetime | None = None) -> IssuedKey:
-    """Issue a successor with the scopes that are in effect. Both are valid until the old one is revoked."""
+    """Issue a successor with the same scopes, those without effect too. The old key stays as it is."""
     if changes.lock(key).revoked_at:
         raise Conflict(_("A revoked key has no successor. Issue a new one."))
     if key.successor:
         raise Conflict(_("This key already has a successor."))
     return issue_key(
         key.application,
-        key.effective_scopes,
+        key.scopes,
         actor=actor,
         livemode=key.livemode,
         expires_at=expires_at,
@@ -93,7 +113,16 @@ def revoke_key(key: ApiKey, *, actor: Actor, reason: str = "") -> ApiKey:
     return changes.update(key, values, REVOKED, actor)
 
 
-def _check_grant(application: Application, added: Iterable[str]) -> None:
+def _check_publishing(reserved: set[str], actor: Actor, field: str = "scopes") -> None:
+    if reserved and not actor.is_operator:
+        message = _(
+            "With %(scopes)s, a live key publishes events in the operator's name. "
+            "Only the operator can issue such a key, add to its scopes or extend it."
+        )
+        raise ValidationError({field: message % {"scopes": ", ".join(sorted(reserved))}})
+
+
+def _check_agreement(application: Application, added: Iterable[str]) -> None:
     if any_personal(added) and not application.has_agreement:
         message = _("Personal data needs a valid data processing agreement on the application.")
         raise ValidationError({"scopes": message})

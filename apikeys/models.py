@@ -69,6 +69,7 @@ class ApiKey(TenantModel):
     prefix = models.CharField(max_length=16, editable=False)
     digest = models.CharField(max_length=64, editable=False)
     scopes = models.JSONField(_("scopes"), default=list, blank=True)
+    approved_scopes = models.JSONField(_("approved by the operator"), default=list, blank=True, editable=False)
     expires_at = models.DateTimeField(_("valid until"), null=True, blank=True)
     announced_end = models.DateTimeField(null=True, blank=True, help_text="The end that a mail has told of")
     predecessor = models.ForeignKey(
@@ -105,6 +106,16 @@ class ApiKey(TenantModel):
     def successor(self) -> "ApiKey | None":
         """The valid one, of which there is at most one. Once it is revoked or expires, the key can get another."""
         return self.successors.filter(self.valid()).first()
+
+    @property
+    def publishing_scopes(self) -> set[str]:
+        """Those by which it publishes live events, and which only the operator may grant."""
+        return scopes.publishing.intersection(self.scopes) if self.livemode else set()
+
+    @property
+    def unapproved_scopes(self) -> set[str]:
+        """Publishing scopes that a city granted, as version 1.0.0 allowed."""
+        return self.publishing_scopes.difference(self.approved_scopes)
 
     @property
     def effective_scopes(self) -> frozenset[str]:

@@ -39,15 +39,17 @@ def register(*scopes: Scope) -> None:
         registry[scope.name] = scope
 
 
-def complete(names: Iterable[str]) -> list[str]:
-    """The scopes, checked and sorted, with those that they imply."""
+def complete(names: Iterable[str], *, held: Iterable[str] = ()) -> list[str]:
+    """The scopes, checked and sorted, with those that they imply. One that is `held` may outlive its catalogue."""
     granted = set(names)
-    if unknown := sorted(granted - registry.keys()):
+    if unknown := sorted(granted.difference(registry, held)):
         message = _("Unknown scope %(unknown)s. The scopes are: %(known)s.")
         raise ValidationError(
             {"scopes": message % {"unknown": ", ".join(unknown), "known": ", ".join(sorted(registry))}}
         )
-    return sorted(granted.union(*(registry[name].implies for name in granted)))
+    while implied := {one for name in granted & registry.keys() for one in registry[name].implies} - granted:
+        granted |= implied
+    return sorted(granted)
 
 
 def effective(names: Iterable[str], *, has_agreement: bool) -> frozenset[str]:

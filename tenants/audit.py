@@ -27,6 +27,12 @@ _owner_columns: dict[type[models.Model], str] = {}
 class Actor(NamedTuple):
     channel: str
     name: str
+    is_superuser: bool = False
+
+    @property
+    def is_operator(self) -> bool:
+        """Only the operator can run commands and jobs."""
+        return self.is_superuser or self.channel in (Channel.COMMAND, Channel.SYSTEM)
 
 
 SYSTEM = Actor(Channel.SYSTEM, "")

@@ -8,12 +8,13 @@ from django.http import HttpRequest
 from django.utils import formats, timezone
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
 from django_stubs_ext import StrOrPromise
 
 from apikeys.admin import display
 from apikeys.admin.export import Export
 from apikeys.admin.forms import ApplicationForm, ReasonForm
-from apikeys.admin.ownership import OwnedChange, locked_notice, may_change
+from apikeys.admin.ownership import UNCHANGED, OwnedChange, locked_notice, may_change
 from apikeys.applications import create_application, end_access, update_application
 from apikeys.models import ApiKey, Application
 from tenants.admin.access import AdminRequest
@@ -53,7 +54,13 @@ class Edit(OwnedChange):
         return form
 
     def perform(self, form: Any) -> None:
-        update_application(self.object, actor=self.request.actor, **form.cleaned_data)
+        application, values = self.object, form.cleaned_data
+        had_agreement = application.has_agreement
+        if all(getattr(application, name) == value for name, value in values.items()):
+            self.success = UNCHANGED
+        update_application(application, actor=self.request.actor, **values)
+        if had_agreement and not application.has_agreement:
+            self.success = _("Saved. Without a valid agreement, the application gets no personal data from now on.")
 
 
 def _valid_keys(request: HttpRequest, application: Application) -> dict[str, Any]:
@@ -65,17 +72,27 @@ class EndAccess(OwnedChange):
     name = "end"
     title = _("End all access")
     intro = _("For when a contract ends or a vendor has had a break-in. It holds at once, in live and in test mode.")
-    success = _("The application has no access any more.")
     tone = "danger"
     form_class = ReasonForm
     notices: ClassVar[list[Panel]] = [Panel("apikeys/keys_to_revoke.html", _valid_keys, 0)]
 
+    def shown_facts(self) -> dict[StrOrPromise, object]:
+        return {_("valid keys"): sorted(self.object.keys.filter(ApiKey.valid()).values_list("id", flat=True))}
+
     def perform(self, form: Any) -> None:
-        end_access(self.object, actor=self.request.actor, **form.cleaned_data)
+        if count := len(end_access(self.object, actor=self.request.actor, **form.cleaned_data)):
+            self.success = ngettext(
+                "%(count)d key was revoked. The application has no access any more.",
+                "%(count)d keys were revoked. The application has no access any more.",
+                count,
+            ) % {"count": count}
+        else:
+            self.success = _("No valid key was left to revoke. The end of access is recorded in the audit log.")
 
 
 def _keys(request: AdminRequest, application: Application) -> dict[str, Any]:
-    keys = application.keys.select_related("usage").order_by(F("revoked_at").desc(nulls_first=True), "-created_at")
+    keys = application.keys.select_related("usage", "municipality__plan")
+    keys = keys.order_by(F("revoked_at").desc(nulls_first=True), "-created_at")
     rows = [
         (key, display.key_status(key), display.scope_labels(key.scopes), display.last_use(key))
         for key in keys[: _KEYS_SHOWN + 1]

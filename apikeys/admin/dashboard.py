@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Count, Q
+from django.db.models import Count, Exists, OuterRef, Q
 from django.db.models.functions import Coalesce
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from apikeys import reminders, scopes
+from apikeys.admin.ownership import OPERATOR_ROTATES
 from apikeys.models import ApiKey, Application
 from tenants.admin.access import AdminRequest, is_administrator
 from tenants.admin.dashboard import Attention, Step
@@ -37,11 +39,29 @@ def _is_close(end: datetime | None) -> bool:
 
 def _expiring_keys(request: AdminRequest) -> Iterator[Attention]:
     keys = reminders.expiring_keys().filter(application__is_operator=False).select_related("application")
-    for key in keys.order_by("expires_at"):
+    successors = ApiKey.objects.filter(ApiKey.valid(), predecessor=OuterRef("pk"))
+    for key in keys.annotate(has_successor=Exists(successors)).order_by("expires_at"):
         text = _("The key %(key)s of “%(application)s” expires on %(day)s.")
         text %= {"key": key, "application": key.application, "day": day_of(key.expires_at)}
-        page, fix = ("change", _("Finish the rotation")) if key.successor else ("rotate", _("Rotate key"))
+        if key.has_successor:
+            page, fix = "change", _("Finish the rotation")
+        elif key.publishing_scopes and not request.actor.is_operator:
+            page, fix, text = "change", _("View"), f"{text} {OPERATOR_ROTATES}"
+        else:
+            page, fix = "rotate", _("Rotate key")
         yield offer_fix(request, text, key, page, fix, _is_close(key.expires_at))
+
+
+def _lost_api(request: AdminRequest) -> Iterator[Attention]:
+    if request.city.has_api:
+        return
+    if count := ApiKey.objects.filter(ApiKey.valid(), application__is_operator=False).count():
+        text = ngettext(
+            "Your plan does not include the API, so %(count)d key is refused. Ask the operator.",
+            "Your plan does not include the API, so %(count)d keys are refused. Ask the operator.",
+            count,
+        )
+        yield Attention(text % {"count": count}, reverse("admin:apikeys_apikey_changelist"), _("View"), urgent=True)
 
 
 def _unused_keys(request: AdminRequest) -> Iterator[Attention]:
@@ -100,5 +120,5 @@ def _first_steps(request: AdminRequest) -> Iterator[Step]:
     )
 
 
-city_site.dashboard.attention += [_expiring_keys, _ending_agreements, _ended_agreements, _unused_keys]
+city_site.dashboard.attention += [_lost_api, _expiring_keys, _ending_agreements, _ended_agreements, _unused_keys]
 city_site.dashboard.first_steps.append(_first_steps)

@@ -10,12 +10,14 @@ from apikeys import scopes
 from apikeys.auth.rules import is_entitled
 from apikeys.models import ApiKey
 from tenants.admin.display import Tone, badge, exact_time, relative_time
-from tenants.models import Municipality
 
 _TONES: dict[str, Tone] = {ApiKey.Status.ACTIVE: "good", ApiKey.Status.EXPIRED: "warning"}
 
 
 def key_status(key: ApiKey) -> str:
+    """Reads the key's application, city and plan."""
+    if key.status == ApiKey.Status.ACTIVE and why_refused(key):
+        return badge(_("Not in the plan") if key.municipality.is_active else _("City deactivated"), "warning")
     return badge(key.status.label, _TONES.get(key.status, "neutral"))
 
 
@@ -40,7 +42,7 @@ def scope_list(names: Iterable[str], in_effect: Iterable[str]) -> str:
     return format_html("<ul>{}</ul>", format_html_join("", '<li>{} <code class="quiet">{}</code> {}</li>', items))
 
 
-def why_refused(key: ApiKey, city: Municipality) -> str:
+def why_refused(key: ApiKey) -> str:
     """The cause that the API's uniform 401 keeps from the caller, or that of a 403 for every route."""
     if key.revoked_at:
         message = _("The API refuses this key (error 401) because it was revoked on %(time)s.")
@@ -48,8 +50,8 @@ def why_refused(key: ApiKey, city: Municipality) -> str:
     if key.expires_at and key.status == ApiKey.Status.EXPIRED:
         message = _("The API refuses this key (error 401) because it expired on %(time)s.")
         return message % {"time": exact_time(key.expires_at)}
-    if not city.is_active:
+    if not key.municipality.is_active:
         return _("The API refuses this key (error 401) because the city is deactivated.")
-    if not is_entitled(city, is_operator=key.application.is_operator):
+    if not is_entitled(key.municipality, is_operator=key.application.is_operator):
         return _("The key is valid, but the city's plan does not include the API (error 403). Ask the operator.")
     return ""

@@ -11,9 +11,14 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from apikeys import scopes
+from apikeys.admin.display import scope_label, scope_labels
 from apikeys.models import MODES, Application
 from tenants.admin.display import with_help
 from tenants.admin.widgets import DateInput
+
+
+def end_of(day: date) -> datetime:
+    return datetime.combine(day, time.max, timezone.get_current_timezone())
 
 
 class LastDayField(forms.DateField):
@@ -35,7 +40,7 @@ class LastDayField(forms.DateField):
             raise ValidationError(_("Check the year. For no end, leave this empty."))
         if self.initial and day == timezone.localdate(self.initial):
             return self.initial  # type: ignore[no-any-return] # a command may have set a time of day
-        return datetime.combine(day, time.max, timezone.get_current_timezone())
+        return end_of(day)
 
 
 class ScopesField(forms.MultipleChoiceField):
@@ -43,15 +48,19 @@ class ScopesField(forms.MultipleChoiceField):
 
     def __init__(self, names: Iterable[str], **options: Any) -> None:
         by_subject = sorted(names, key=lambda name: (name.partition(":")[2], name))
-        offered = [scopes.registry[name] for name in by_subject]
-        super().__init__(choices=[(scope.name, _explained(scope)) for scope in offered], required=False, **options)
+        super().__init__(choices=[(name, _explained(name)) for name in by_subject], **{"required": False, **options})
 
 
-def _explained(scope: scopes.Scope) -> str:
+def _explained(name: str) -> str:
+    scope = scopes.registry.get(name) or scopes.Scope(name, name, _("This scope does not exist any more."))
     mark = format_html(' <span class="badge warning personal">{}</span>', _("Personal data")) if scope.personal else ""
-    return format_html(
-        '{}{}<span class="help">{} <code>{}</code></span>', scope.label, mark, scope.description, scope.name
-    )
+    sentences = [scope.description]
+    if scope.implies:
+        sentences.append(_("Includes: %(scopes)s.") % {"scopes": scope_labels(scope.implies)})
+    if name in scopes.publishing:
+        sentences.append(_("Only the operator can grant this to a live key."))
+    explanation = " ".join(map(str, sentences))
+    return format_html('{}{}<span class="help">{} <code>{}</code></span>', scope.label, mark, explanation, name)
 
 
 def mode_field() -> forms.Field:
@@ -102,7 +111,9 @@ class ScopesForm(ExpiryForm):
         super().__init__(*args, **options)
         self.owner, self.held = application, set(held)
         self.fields["scopes"] = ScopesField(
-            scopes.registry,
+            self.held.union(scopes.registry),
+            required=True,
+            error_messages={"required": _("Tick at least one. A key without a scope can do nothing.")},
             label=_("What may this key do?"),
             help_text=_("Tick only what the vendor needs. You can change this later, and the key stays the same."),
             initial=list(held),
@@ -116,6 +127,15 @@ class ScopesForm(ExpiryForm):
             )
             self.fields["agreement_ends_at"] = LastDayField(label=_("Last day of the agreement"))
         self.order_fields(self.field_order)
+
+    def clean_scopes(self) -> list[str]:
+        """A scope that was unticked must not come back unseen because another includes it."""
+        chosen: list[str] = self.cleaned_data["scopes"]
+        for name in chosen:
+            if unticked := self.held.intersection(scopes.complete([name], held=self.held)).difference(chosen):
+                message = _("“%(scope)s” includes “%(included)s”. Untick both, or neither.")
+                raise ValidationError(message % {"scope": scope_label(name), "included": scope_labels(unticked)})
+        return chosen
 
     def clean(self) -> None:
         """Leaves in `agreement` what is to be entered on the application first."""

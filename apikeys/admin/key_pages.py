@@ -2,7 +2,7 @@
 
 import hmac
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, ClassVar, NamedTuple
 
 from django import forms
@@ -13,25 +13,39 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
 
 from apikeys import keys
-from apikeys.admin.display import why_refused
-from apikeys.admin.forms import ExpiryForm, IssueForm, ReasonForm, ScopesForm
-from apikeys.admin.ownership import OwnedAddition, OwnedChange, changeable_applications
+from apikeys.admin.display import scope_list, why_refused
+from apikeys.admin.forms import ExpiryForm, IssueForm, ReasonForm, ScopesForm, end_of
+from apikeys.admin.ownership import (
+    OPERATOR_ROTATES,
+    UNCHANGED,
+    OwnedAddition,
+    OwnedChange,
+    changeable_applications,
+    may_rotate,
+)
 from apikeys.applications import update_application
 from apikeys.auth import tokens
 from apikeys.models import ApiKey
+from tenants.admin.access import AdminRequest
 from tenants.admin.dashboard import Panel
+from tenants.admin.display import exact_time
 from tenants.admin.pages import ChangePage
 from tenants.audit import Actor
+from tenants.isolation import context_of
 
 RECENT_USE = timedelta(days=7)
+_LONGEST_PROPOSAL = timedelta(days=3650)
 
 
 def _show_key(page: ChangePage, issued: keys.IssuedKey) -> Any:
     call = f'curl -H "Authorization: Bearer {issued.token}" {page.request.build_absolute_uri("/api/v1/me")}'
     more = {"title": _("The new key"), "call": call, "docs_url": page.request.build_absolute_uri("/api/docs")}
-    return page.show_secret(issued.token, issued.key, "apikeys/key_secret.html", **more)
+    return page.show_secret(
+        issued.token, issued.key, "apikeys/key_secret.html", refusal=why_refused(issued.key), **more
+    )
 
 
 class Issue(OwnedAddition):
@@ -41,16 +55,20 @@ class Issue(OwnedAddition):
 
     def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         if not changeable_applications(self.request).exists():
-            messages.info(request, _("Every key belongs to an application, so add one first."))
-            return redirect("admin:apikeys_application_add")
+            return self.without_application()
         return super().get(request, *args, **kwargs)
+
+    def without_application(self) -> HttpResponse:
+        messages.info(self.request, _("Every key belongs to an application, so add one first."))
+        return redirect("admin:apikeys_application_add")
 
     @transaction.atomic
     def perform(self, form: Any) -> Any:
         values, actor = form.cleaned_data, self.request.actor
-        application = update_application(values["application"], actor=actor, **form.agreement)
         options = {name: values[name] for name in ("livemode", "expires_at")}
-        return _show_key(self, keys.issue_key(application, values["scopes"], actor=actor, **options))
+        with context_of(values["application"]):  # the operator site is in no city
+            application = update_application(values["application"], actor=actor, **form.agreement)
+            return _show_key(self, keys.issue_key(application, values["scopes"], actor=actor, **options))
 
 
 class Edit(OwnedChange):
@@ -65,6 +83,9 @@ class Edit(OwnedChange):
     def applies_to(cls, key: ApiKey) -> bool:
         return key.status == ApiKey.Status.ACTIVE
 
+    def why_not(self) -> StrOrPromise:
+        return _("A revoked or expired key cannot be changed. Issue a new one.")
+
     def get_form(self, form_class: Any = None) -> Any:
         key = self.object
         form = ScopesForm(**self.get_form_kwargs(), application=key.application, held=key.scopes)
@@ -73,28 +94,52 @@ class Edit(OwnedChange):
 
     @transaction.atomic
     def perform(self, form: Any) -> None:
-        values, actor = form.cleaned_data, self.request.actor
-        update_application(self.object.application, actor=actor, **form.agreement)
-        keys.update_key(self.object, values["scopes"], expires_at=values["expires_at"], actor=actor)
+        key, values, actor = self.object, form.cleaned_data, self.request.actor
+        before = key.scopes, key.expires_at
+        update_application(key.application, actor=actor, **form.agreement)
+        keys.update_key(key, values["scopes"], expires_at=values["expires_at"], actor=actor)
+        if (key.scopes, key.expires_at) == before and not form.agreement:
+            self.success = UNCHANGED
+
+
+def _succession(request: HttpRequest, key: ApiKey) -> dict[str, Any]:
+    return {"key": key, "scopes": scope_list(key.scopes, key.effective_scopes)}
+
+
+def _proposed_end(key: ApiKey) -> datetime | None:
+    """The end of the day on which a successor has lived as long as the key was meant to."""
+    if key.expires_at is None:
+        return None
+    lifetime = min(key.expires_at - key.created_at, _LONGEST_PROPOSAL)
+    return end_of(timezone.localdate(max(key.expires_at, timezone.now() + lifetime)))
 
 
 class Rotate(OwnedChange):
     name = "rotate"
     title = _("Rotate key")
-    intro = _(
-        "You get a successor with the same scopes. The old key keeps working meanwhile, so nothing is interrupted. "
-        "Revoke it once the vendor has switched."
-    )
     submit = _("Issue successor")
     form_class = ExpiryForm
+    notices: ClassVar[list[Panel]] = [Panel("apikeys/succession.html", _succession, 0)]
 
     @classmethod
-    def applies_to(cls, key: ApiKey) -> bool:
-        return not key.revoked_at and not key.successor
+    def is_available(cls, request: AdminRequest, key: ApiKey) -> bool:
+        return may_rotate(request, key) and not key.revoked_at and not key.successor
+
+    def why_not(self) -> StrOrPromise:
+        if self.object.revoked_at:
+            return _("A revoked key has no successor. Issue a new one.")
+        return _("This key already has a successor.") if self.object.successor else OPERATOR_ROTATES
+
+    def shown_facts(self) -> dict[StrOrPromise, object]:
+        return {_("scopes"): self.object.scopes, _("valid until"): self.object.expires_at}
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form(form_class)
-        form.fields["expires_at"].label = _("Successor valid until")
+        field = form.fields["expires_at"]
+        field.label, field.initial = _("Successor valid until"), _proposed_end(self.object)
+        if end := self.object.expires_at:
+            text = _("The old key's end is %(time)s. Without a date, the successor is valid until you revoke it.")
+            field.help_text = text % {"time": exact_time(end)}
         return form
 
     def perform(self, form: Any) -> Any:
@@ -111,14 +156,14 @@ class Offer(NamedTuple):
 
 def _recent_use(request: HttpRequest, key: ApiKey) -> dict[str, Any]:
     used = key.usage.last_used_at
-    return {"key": key, "is_recent": used and used > timezone.now() - RECENT_USE}
+    return {"key": key, "is_recent": key.status == ApiKey.Status.ACTIVE and used and used > timezone.now() - RECENT_USE}
 
 
 class Revoke(OwnedChange):
     name = "revoke"
     title = _("Revoke key")
     button = _("Revoke")
-    intro = _("The key stops working at once. This cannot be undone.")
+    intro = _("A revoked key never works again. This holds at once, and cannot be undone.")
     success = _("The key is revoked.")
     tone = "danger"
     form_class = ReasonForm
@@ -128,6 +173,9 @@ class Revoke(OwnedChange):
     @classmethod
     def applies_to(cls, key: ApiKey) -> bool:
         return not key.revoked_at
+
+    def why_not(self) -> StrOrPromise:
+        return _("This key is already revoked, so nothing was changed.")
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form(form_class)
@@ -166,8 +214,8 @@ class Diagnose(ChangePage):
         if not (key := ApiKey.objects.filter(pk=key_id).first()):
             raise ValidationError(_("This city has no key with the id %(id)s.") % {"id": key_id})
         if not hmac.compare_digest(key.digest, tokens.digest(token)):
-            message = _("The key %(key)s exists, but this text differs from it. If the original is lost, rotate it.")
+            message = _("The key %(key)s exists, but this text differs from it. A lost key has to be replaced.")
             raise ValidationError(message % {"key": key})
-        if reason := why_refused(key, self.request.city):
+        if reason := why_refused(key):
             raise ValidationError(reason)
         return key

@@ -16,7 +16,7 @@ from apikeys import scopes
 from apikeys.admin import display
 from apikeys.admin.export import Export
 from apikeys.admin.key_pages import Diagnose, Edit, Issue, Revoke, Rotate
-from apikeys.admin.ownership import locked_notice, may_change
+from apikeys.admin.ownership import OPERATOR_ROTATES, locked_notice, may_change, may_rotate
 from apikeys.models import ApiKey
 from tenants.admin.access import AdminRequest
 from tenants.admin.base import CityModelAdmin
@@ -68,9 +68,10 @@ class UseFilter(admin.SimpleListFilter):
 def _standing(request: AdminRequest, key: ApiKey) -> dict[str, Any]:
     return {
         "key": key,
-        "refusal": display.why_refused(key, request.city),
+        "refusal": display.why_refused(key),
         "lacks_agreement": scopes.any_personal(key.scopes) and not key.application.has_agreement,
         "may_change": may_change(request, key),
+        "operator_rotates": may_change(request, key) and not may_rotate(request, key) and OPERATOR_ROTATES,
     }
 
 
@@ -102,7 +103,7 @@ class KeyAdmin(CityModelAdmin[ApiKey]):
     ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[ApiKey]:
-        return super().get_queryset(request).select_related("application", "usage")
+        return super().get_queryset(request).select_related("application", "usage", "municipality__plan")
 
     def get_search_results(self, request: HttpRequest, queryset: QuerySet[ApiKey], search_term: str) -> Any:
         """People paste the id with its prefix."""

@@ -6,12 +6,15 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
-from apikeys.models import Application
+from apikeys.models import ApiKey, Application
 from tenants.admin.access import AdminRequest, is_administrator
 from tenants.admin.dashboard import Panel
 from tenants.admin.pages import ChangePage
 
 READ_ONLY = _("This belongs to the operator's own application. Only the operator can change it.")
+
+OPERATOR_ROTATES = _("This key publishes events in the operator's name, so only the operator can rotate it.")
+UNCHANGED = _("Nothing was changed, since the entries are the same as before.")
 
 
 def _owner(obj: Any) -> Application | None:
@@ -26,6 +29,10 @@ def is_locked(request: AdminRequest, obj: Any) -> bool:
 
 def may_change(request: AdminRequest, obj: Any) -> bool:
     return is_administrator(request) and not is_locked(request, obj)
+
+
+def may_rotate(request: AdminRequest, key: ApiKey) -> bool:
+    return may_change(request, key) and (request.actor.is_operator or not key.publishing_scopes)
 
 
 def changeable_applications(request: AdminRequest) -> QuerySet[Application]:
@@ -44,7 +51,14 @@ class OwnedChange(ChangePage):
         return not is_locked(request, obj) and cls.applies_to(obj)
 
     def refusal(self) -> StrOrPromise:
-        return READ_ONLY if is_locked(self.request, self.object) else super().refusal()
+        if is_locked(self.request, self.object):
+            return READ_ONLY
+        general = super().refusal()
+        return general and (self.why_not() or general)
+
+    def why_not(self) -> StrOrPromise:
+        """Tells more exactly why the page is not available."""
+        return ""
 
 
 class OwnedAddition(ChangePage):
@@ -61,4 +75,4 @@ class OwnedAddition(ChangePage):
         return form
 
 
-locked_notice = Panel("apikeys/locked.html", lambda request, obj: {"text": is_locked(request, obj) and READ_ONLY}, 0)
+locked_notice = Panel("apikeys/note.html", lambda request, obj: {"text": is_locked(request, obj) and READ_ONLY}, 0)

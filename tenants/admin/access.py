@@ -59,7 +59,7 @@ def enter_city(get_response: Handler) -> Handler:
         return serve(cast(AdminRequest, request))
 
     def serve(request: AdminRequest) -> HttpResponseBase:
-        request.actor = Actor(Channel.ADMIN, str(request.user))
+        request.actor = Actor(Channel.ADMIN, str(request.user), request.user.is_superuser)
         if request.user.has_two_factor and not request.user.is_verified():  # type: ignore[attr-defined]
             request.owes_code = True
             return get_response(request)

@@ -119,6 +119,13 @@ def test_keys_are_as_valid_as_they_were(upgraded):
     assert call(upgraded, f"bookings/{upgraded.bookings[0]['id']}", key="other_city").status_code == 404
 
 
+def test_keys_that_the_operator_let_publish_need_no_approval(upgraded):
+    operator = Visitor(upgraded).sign_in("operator", upgraded.password, "operator")
+
+    assert "Approve or revoke" not in operator.open("/operator/")
+    assert upgraded.keys["vendor"][:24] in operator.open("/operator/apikeys/apikey/?may=publish")
+
+
 def test_people_sign_in_with_their_password_and_second_step(upgraded):
     assert Visitor(upgraded).sign_in("operator", upgraded.password, "operator").sees_overview
 

@@ -71,6 +71,8 @@ def _register(file: CatalogFile) -> None:
         event_types[entry.name] = _event_type(catalog, entry, entry.schema or file.schema)
     # An app may have registered a scope itself, to guard its routes with it too.
     scopes.register(*(scope for scope in _scopes(catalog) if scope.name not in scopes.registry))
+    if catalog.write_scope:
+        scopes.publishing.add(catalog.write_scope)
 
 
 def _check_endings(entry: TypeEntry, file: CatalogFile) -> None:

@@ -43,6 +43,8 @@ class Command(ReportingCommand):
                 expires_at=end and end.replace(tzinfo=end.tzinfo or city.zone),
                 actor=command_actor(),
             )
+        if not key.scopes:
+            self.stderr.write("This key has no --scope, so it can only read me, api_keys and event_types.")
         return {"id": key.id, "key": token}
 
 

@@ -6,6 +6,9 @@ import time_machine
 
 from apikeys.applications import update_application
 from apikeys.keys import revoke_key, update_key
+from tenants.admin.display import admin_url
+from tenants.models import AuditEntry
+from tests.support.admin import text_of
 from tests.support.factories import ACTOR, make_application, make_key
 from tests.support.webhooks import make_endpoint
 from webhooks.endpoints.editing import delete_endpoint, disable_endpoint, enable_endpoint
@@ -65,3 +68,30 @@ def test_a_deleted_endpoint_stays_in_the_history_without_its_path(in_city, admin
         ("https://127.0.0.1 (session.*)", "01", "02"),
         ("https://127.0.0.1 (session.*)", "03", "04"),
     ]
+
+
+def test_a_renamed_application_has_one_name_even_if_another_takes_its_old_one(in_city, administrator):
+    with on(1):
+        first = make_key(in_city, application="Billing").key
+    with on(2):
+        update_application(first.application, name="Old billing", actor=ACTOR)
+    with on(3):
+        second, other = make_key(in_city, application="Old billing").key, make_key(in_city, application="Billing").key
+
+    assert exported(administrator, "Anwendung", "Kennung", "Von", "Bis") == [
+        ("Billing", str(other), "03", ""),
+        ("Old billing", str(first), "01", ""),
+        ("Old billing", "Billing", "01", "02"),
+        ("Old billing", str(second), "03", ""),
+    ]
+
+
+def test_the_reason_for_ending_access_is_kept_when_no_key_is_left(in_city, administrator):
+    application = make_application(in_city)
+
+    page = administrator.post(admin_url(application, "end"), {"reason": "Vertragsende"}, follow=True)
+
+    assert "No valid key was left to revoke" in text_of(page)
+    assert exported(administrator, "Anwendung", "Grund") == [("Vendor", "Vertragsende")]
+    entry = AuditEntry.objects.get(action="application.access_ended")
+    assert "GrundVertragsende" in text_of(administrator.get(admin_url(entry), headers={"Accept-Language": "de"}))

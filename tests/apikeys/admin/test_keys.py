@@ -5,6 +5,7 @@ import time_machine
 from django.contrib.sessions.models import Session
 from django.utils import timezone
 
+from apikeys import scopes
 from apikeys.models import ApiKey, KeyUsage
 from tenants.admin.display import admin_url
 from tenants.cities import update_city
@@ -37,7 +38,7 @@ def used(key, ago):
 
 
 def issue(client, application, **values):
-    return client.post(ISSUE, {"application": application.pk, "livemode": True, **values})
+    return client.post(ISSUE, {"application": application.pk, "livemode": True, "scopes": ["read:charging"], **values})
 
 
 def test_an_issued_key_works_with_the_ticked_scopes_until_the_end_of_its_last_day(city, administrator):
@@ -164,3 +165,48 @@ def test_the_admin_names_the_reason_behind_a_401(city, other_city, administrator
         assert "because it expired" in diagnosis(token)
     update_city(city, actor=ACTOR, api_override=False)
     assert "plan does not include the API" in diagnosis(token)
+
+
+def test_a_key_needs_a_scope(city, administrator):
+    assert "Tick at least one" in errors_of(issue(administrator, make_application(city), scopes=[]))["scopes"][0]
+
+
+def test_unticking_a_scope_that_another_includes_is_refused(city, administrator):
+    key = make_key(city, "write:webhooks").key
+
+    page = administrator.post(admin_url(key, "edit"), {"scopes": ["write:webhooks"]})
+
+    assert "Untick both, or neither" in errors_of(page)["scopes"][0]
+
+
+def test_a_scope_whose_catalogue_is_gone_is_shown_and_kept(city, administrator, monkeypatch):
+    key = make_key(city, "read:charging").key
+    monkeypatch.delitem(scopes.registry, "read:charging")
+    assert "This scope does not exist any more" in text_of(administrator.get(admin_url(key, "edit")))
+
+    administrator.post(admin_url(key, "edit"), {"scopes": ["read:charging", "read:vehicles"]})
+
+    assert reloaded(key).scopes == ["read:charging", "read:vehicles"]
+
+
+def test_doing_it_again_says_that_nothing_changed(city, administrator):
+    key = make_key(city, "read:charging").key
+
+    def send(page, **values):
+        return text_of(administrator.post(admin_url(key, page), values, follow=True))
+
+    assert "Saved." in send("edit", scopes=["read:vehicles"])
+    assert "Nothing was changed" in send("edit", scopes=["read:vehicles"])
+    assert "The key is revoked." in send("revoke")
+    assert "already revoked" in send("revoke")
+
+
+def test_when_the_plan_loses_the_api_the_keys_and_the_overview_say_so(city, administrator):
+    key = make_key(city).key
+    make_key(city, application=make_application(city, "Backend", is_operator=True))
+
+    update_city(city, api_override=False, actor=ACTOR)
+
+    for url in (LIST, admin_url(key), admin_url(key.application)):
+        assert text_of(administrator.get(url)).count("Not in the plan") == 1
+    assert "so 1 key is refused" in text_of(administrator.get("/admin/", follow=True))

@@ -44,7 +44,7 @@ def test_a_new_scope_comes_with_the_offer_to_widen_endpoints(administrator, vend
     offer = admin_url(vendor.key, "endpoints")
     assert offer not in administrator.get(admin_url(vendor.key)).text
 
-    scopes = [*VENDOR_SCOPES, "read:participation"]
+    scopes = ["read:webhooks", "write:webhooks", "read:charging", "read:participation"]
     assert offer in administrator.post(admin_url(vendor.key, "edit"), {"scopes": scopes}, follow=True).text
     assert vendor.get(wide["path"]).json()["scopes"] == ["read:charging"]
     assert errors_of(administrator.post(offer, {"endpoints": [pk(narrow)]}))
