@@ -35,7 +35,7 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
     intro = _("A webhook tells a vendor's software at once that something has happened. It is sent to an endpoint.")
     empty_text = _("No endpoint has been added yet.")
     menu_order = 20
-    list_display = ["title", "server", "owner", "livemode", "state", "last_success"]
+    list_display = ["title", "server", "owner", "livemode", "standing", "last_success"]
     list_filter = ["application", "livemode"]
     search_fields = ["description", "application__name"]
     search_help_text = _("Description, application, server or id (we_…)")
@@ -89,7 +89,7 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
         """Only those who may change the URL see all of it, since it may hold a token."""
         address = "url" if may_change(cast(AdminRequest, request), obj) else "address"
         scopes = ["max_scopes"] if obj and obj.application_id else []
-        names = [address, "state", "last_success", "owner", "livemode", "subscribed", *scopes, "profile", "identifier"]
+        names = [address, "standing", "last_success", "owner", "livemode", "subscribed", *scopes, "profile", "identifier"]
         return [(None, {"fields": names})]
 
     @admin.display(description=_("endpoint"), ordering="description")
@@ -109,10 +109,10 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
         return link(endpoint.application) if endpoint.application else _("the city's own")
 
     @admin.display(description=_("status"))
-    def state(self, endpoint: Endpoint) -> str:
+    def standing(self, endpoint: Endpoint) -> str:
         return display.endpoint_status(endpoint)
 
-    @admin.display(description=_("last delivered"), ordering=F("lane__last_success_at").asc(nulls_first=True))
+    @admin.display(description=_("last delivered"), ordering=F("state__last_success_at").asc(nulls_first=True))
     def last_success(self, endpoint: Endpoint) -> StrOrPromise:
         return relative_time(endpoint.state.last_success_at, _("never"))
 

@@ -299,3 +299,10 @@ def test_a_form_opened_before_another_rotation_changes_no_secret(in_city, admini
         endpoint.secret,
         endpoint.previous_secret,
     )
+
+
+def test_the_list_shows_the_status_and_sorts_by_every_column(city, administrator):
+    make_endpoint(city, URL)
+
+    for column in range(6):
+        assert 'class="badge good">Enabled<' in administrator.get(LIST, {"o": column}).text
