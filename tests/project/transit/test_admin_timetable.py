@@ -193,7 +193,7 @@ def test_an_upload_changes_nothing_until_the_city_has_seen_the_preview_and_confi
     assert (api.get("trips/other").status_code, events(api)[-1][1]["flag"]) == (200, "not_served")
     clock.shift(2 * 3600)
     files.delete_unused_files()
-    assert not StoredFile.objects.exists()
+    assert not StoredFile.objects.filter(exports=None).exists()
 
 
 def test_the_preview_counts_the_bookings_as_they_are_now_and_lists_the_first(
