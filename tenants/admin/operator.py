@@ -182,7 +182,7 @@ class InvitationAdmin(team.Invitations):
     menu_group = _CUSTOMERS
     menu_order = 13
     list_display = ["email", "municipality", "role", "invited_by", "expiry"]
-    fields = [*list_display, "mail"]
+    fields = ["email", "municipality", "role", "invited_by", "expiry", "mail"]
     search_fields = ["email"]
 
 

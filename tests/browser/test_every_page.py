@@ -56,10 +56,10 @@ def test_the_menu_and_the_city_switcher_work_on_a_phone(city, other_city, open_p
     user = make_member(city)
     make_member(other_city, email=user.email)
     page = open_page(user, viewport=PHONE)
-    page.goto("/admin/")
+    page.goto(f"/admin/city/{city.slug}/")
 
     page.get_by_text("Kommune wechseln").locator("..").click()
-    page.get_by_role("button", name=other_city.name).click()
+    page.get_by_role("link", name=other_city.name).click()
     page.get_by_role("button", name="Menü").click()
     page.get_by_role("link", name="Team", exact=True).click()
 
