@@ -8,10 +8,10 @@ from tenants.admin.sites import city_site, operator_site
 from tenants.cities import find_city, update_city
 from tests.support.admin import entries_of, hidden_fields, reloaded, text_of
 from tests.support.factories import ACTOR
-from tests.support.webhooks import make_endpoint
 from tests.support.people import make_member, signed_in
 from tests.support.threads import in_parallel
 from tests.support.walks import admin_pages
+from tests.support.webhooks import make_endpoint
 
 
 def settings_url(city):

@@ -9,6 +9,7 @@ import ssl
 from contextlib import suppress
 from email.message import Message
 from functools import lru_cache
+from http.client import HTTPException
 from typing import Any, NamedTuple
 
 import certifi
@@ -21,7 +22,7 @@ from webhooks.destinations.http import addresses
 from webhooks.destinations.http.deadlines import Deadline
 from webhooks.destinations.http.responses import BoundedResponse
 
-ERRORS = (RequestException, urllib3.exceptions.HTTPError, OSError, addresses.AddressRefused)
+ERRORS = (RequestException, HTTPException, urllib3.exceptions.HTTPError, OSError, addresses.AddressRefused)
 _BODY_BYTES = 4096
 _BODY_SECONDS = 1
 
@@ -63,29 +64,23 @@ def tls_context(tls: Tls) -> ssl.SSLContext:
     return context
 
 
-class Connection:
-    """One socket, used by one request at a time."""
+class Connection(HTTPConnection):
+    """urllib3's connection, on a socket that is opened here. It serves one request at a time, and never reopens."""
+
+    response_class = BoundedResponse
 
     def __init__(self, route: Route, deadline: Deadline) -> None:
-        self._line = _Line(_open(route, deadline), default_port=443 if route.tls else 80)
-        # requests sends through a urllib3 pool, so each connection is a pool of one. `pool.py` does the pooling.
-        self._as_pool = _PoolOfOne(route.host, route.port, line=self._line)
-
-    @property
-    def is_open(self) -> bool:
-        return self._line.socket.fileno() != -1
-
-    def close(self) -> None:
-        self._as_pool.close()
-        self._line.socket.close()
+        super().__init__(route.host, route.port, timeout=None)
+        self.default_port = 443 if route.tls else 80  # type: ignore[misc]  # which the Host header leaves out
+        self.sock = self._socket = _open(route, deadline)
+        self._unsent: list[bytes] = []
 
     def post(self, path: str, headers: dict[str, str], body: bytes, deadline: Deadline) -> Answer:
         """Raises one of `ERRORS`. The connection stays open only if it is fit for another request."""
-        self._line.path, deadline.socket = path, self._line.socket
-        is_fit = False
+        deadline.socket, is_fit = self._socket, False
         try:
-            response: Any = _adapter.send(_Request(self._as_pool, headers, body), stream=True)
-            with response:
+            response: Any = _adapter.send(_Request(self, path, headers, body), stream=True)
+            try:
                 if deadline.has_cut_off:  # a head that was cut short looks complete
                     raise TimeoutError
                 # The status has decided. The body is read for the log, and to keep the connection.
@@ -93,12 +88,26 @@ class Connection:
                 start = b""
                 with suppress(*ERRORS):
                     start = response.read(_BODY_BYTES, decode_content=False)
-                    is_fit = response.connection is None and response.status >= 200 and not deadline.has_cut_off
+                    is_fit = response.isclosed() and response.status >= 200 and not deadline.has_cut_off
+            finally:
+                response.close()
         finally:
             deadline.socket = None
             if not is_fit:
                 self.close()
         return Answer(response.status, _text(start, response.headers), response.headers.get("Retry-After", ""))
+
+    def urlopen(self, method: str, url: str, body: bytes, headers: dict[str, str], **_options: Any) -> Any:
+        """What requests calls, in place of a urllib3 pool. That would encode the path anew, and break a signed URL."""
+        self.request(method, url, body, headers, preload_content=False)
+        whole, self._unsent = b"".join(self._unsent), []
+        with suppress(BrokenPipeError, ConnectionResetError):  # a receiver may answer and close before it has read all
+            self._socket.sendall(whole)
+        return self.getresponse()
+
+    def send(self, data: Any) -> None:
+        """`request` writes the head and the body separately. Gathered, they need one packet and wake the peer once."""
+        self._unsent.append(data)
 
 
 def _open(route: Route, deadline: Deadline) -> socket.socket:
@@ -128,43 +137,9 @@ def _text(body: bytes, headers: urllib3.HTTPHeaderDict) -> str:
         return body.decode(errors="replace")
 
 
-class _Line:
-    """What a `Connection` shares with the urllib3 connection that works for it."""
-
-    def __init__(self, opened: socket.socket, default_port: int) -> None:
-        self.socket, self.default_port = opened, default_port
-        self.path = "/"
-
-
-class _OnOpenSocket(HTTPConnection):
-    """urllib3's connection, on the socket that was opened for it. It never opens one itself."""
-
-    response_class = BoundedResponse
-
-    def __init__(self, *, line: _Line, **options: Any) -> None:
-        super().__init__(**options)
-        self._line = line
-        self.default_port = line.default_port  # type: ignore[misc]  # which the Host header leaves out
-
-    def connect(self) -> None:
-        if self._line.socket.fileno() == -1:
-            raise ConnectionAbortedError("The receiver has closed the connection")
-        self.sock = self._line.socket
-
-    def request(self, method: str, url: str, **options: Any) -> None:  # type: ignore[override]
-        if self.sock is None:
-            self.connect()
-        # A path that passes through urllib3's pool is encoded anew, which would break a signed URL.
-        super().request(method, self._line.path, **options)
-
-
-class _PoolOfOne(urllib3.HTTPConnectionPool):
-    ConnectionCls = _OnOpenSocket  # type: ignore[assignment]
-
-
 class _Request(PreparedRequest):
-    def __init__(self, pool: _PoolOfOne, headers: dict[str, str], body: bytes) -> None:
-        self.pool, self.method, self.url, self.body = pool, "POST", "/", body
+    def __init__(self, connection: Connection, path: str, headers: dict[str, str], body: bytes) -> None:
+        self.connection, self.method, self.url, self.body = connection, "POST", path, body
         self.headers = {**headers, "Content-Length": str(len(body))}  # type: ignore[assignment]
 
 
@@ -172,7 +147,7 @@ class _Adapter(HTTPAdapter):
     """Sends on the request's own connection, which has been verified, and returns urllib3's response as it is."""
 
     def get_connection_with_tls_context(self, request: Any, *args: Any, **options: Any) -> Any:
-        return request.pool
+        return request.connection
 
     def request_url(self, request: Any, proxies: Any) -> Any:
         return request.url

@@ -33,11 +33,18 @@ def post(url: str, headers: dict[str, str], body: bytes, seconds: float) -> Answ
                 answer = connection.post(path, headers, body, deadline)
             except ERRORS as error:
                 return Failure.TIMEOUT if deadline.has_cut_off else classify(error)
-            if connection.is_open:
+            if not connection.is_closed:
                 pool.put(route, connection)
             return answer
 
         # The receiver may close an idle connection just as it is taken up. That is no failure of its own.
-        if (kept := pool.take(route)) and (answer := post_on(kept)) is not Failure.CONNECTION_CLOSED:
+        if (kept := _take(route)) and (answer := post_on(kept)) is not Failure.CONNECTION_CLOSED:
             return answer
         return post_on(None)
+
+
+def _take(route: Route) -> Connection | None:
+    """A kept connection that the receiver has neither closed nor written to since its last answer."""
+    while (connection := pool.take(route)) and not connection.is_connected:
+        connection.close()
+    return connection

@@ -1,7 +1,10 @@
 """Receivers that answer oddly, or not at all."""
 
 import gzip
+import shutil
 import socket
+import ssl
+import subprocess
 import tracemalloc
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -12,6 +15,9 @@ import trustme
 from tests.support.processes import free_port
 from tests.support.receiver import answer, hang
 from tests.support.webhooks import deliveries_of, make_endpoint, publish_in, send_due
+from webhooks.destinations.http import transport
+from webhooks.destinations.http.addresses import check_url
+from webhooks.destinations.http.connections import tls_context
 from webhooks.destinations.http.profiles import PROFILES
 
 
@@ -208,3 +214,134 @@ def test_proxy_variables_are_ignored(city, receivers, monkeypatch):
     make_endpoint(city, receivers().url)
 
     assert (send_one(city)[0], proxy.requests) == ("succeeded", [])
+
+
+OK = b"HTTP/1.1 200 OK\r\n"
+ODD_ANSWERS = {
+    "many headers": OK + b"Set-Cookie: a=1\r\n" * 150 + b"Content-Length: 0\r\n\r\n",
+    "a long header": OK + b"Policy: " + b"x" * 70_000 + b"\r\nContent-Length: 0\r\n\r\n",
+    "the length twice": OK + b"Content-Length: 2\r\nContent-Length: 2\r\n\r\nok",
+    "two lengths": OK + b"Content-Length: 0\r\nContent-Length: 2\r\n\r\nok",
+    "a length that is none": OK + b"Content-Length: -2\r\n\r\nok",
+    "a length and chunks": OK + b"Content-Length: 2\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n",
+    "broken lines": OK + b"No colon\r\nA space: 1\r\n folded\r\n\xfc\x00: \xff\rx\r\nContent-Length: 2\r\n\r\nok",
+    "bare line feeds": b"\nHTTP/1.1 200\nContent-Length: 2\n\nok",
+    "an unknown character set": OK + b"Content-Type: text/plain; charset=none\r\nContent-Length: 2\r\n\r\nok",
+    "half a character": OK + b"Content-Type: text/plain; charset=utf-7\r\nContent-Length: 5\r\n\r\n+2AA-",
+}
+
+
+@pytest.mark.parametrize("name", ODD_ANSWERS)
+def test_the_status_decides_whatever_the_headers_and_the_next_request_is_not_confused(city, receiver, name):
+    make_endpoint(city, receiver.url)
+    receiver.script = [raw(ODD_ANSWERS[name]), answer(201)]
+
+    results = [send_one(city) for _ in range(2)]
+
+    assert [(status, attempt["response_status"]) for status, attempt in results] == [
+        ("succeeded", 200),
+        ("succeeded", 201),
+    ]
+    assert len(receiver.requests) == 2
+
+
+@pytest.mark.parametrize(
+    "behaviour",
+    [
+        raw(OK + (b"Padding: " + b"x" * 65_000 + b"\r\n") * 95 + b"\r\n"),
+        raw(OK + b"Transfer-Encoding: chunked\r\n\r\n-1\r\n", b"x" * 65536),
+    ],
+    ids=["95 headers of 64 kB", "a chunk of negative size"],
+)
+def test_a_huge_answer_is_read_no_further_than_a_cap(receivers, behaviour):
+    receiver = receivers(behaviour)
+
+    tracemalloc.start()
+    try:
+        received = transport.post(receiver.url, {}, b"{}", 30)
+        _now, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+
+    assert received.status == 200
+    assert peak < 2_000_000
+
+
+@pytest.mark.parametrize(
+    ("content_type", "encoding"),
+    [("text/html; charset=ISO-8859-1", "latin-1"), ('text/plain;charset="utf-16"', "utf-16"), ("text/plain", "utf-8")],
+)
+def test_an_answer_is_read_in_the_character_set_that_it_names(city, receivers, content_type, encoding):
+    make_endpoint(city, receivers(answer(400, "Ungültige Größe".encode(encoding), Content_Type=content_type)).url)
+
+    assert send_one(city)[1]["response_excerpt"] == "Ungültige Größe"
+
+
+def test_a_connection_that_has_idled_is_not_used_again(city, receiver, monkeypatch):
+    """A firewall may have forgotten it, and would then swallow the request."""
+    make_endpoint(city, receiver.url)
+    send_one(city)
+    forgotten = receiver.requests[0].client_port
+    receiver.behaviour = lambda handler: (hang if handler.client_address[1] == forgotten else answer())(handler)
+    monkeypatch.setattr(transport.pool, "idle_seconds", 0)
+
+    send_one(city)
+
+    assert [request.client_port == forgotten for request in receiver.requests] == [True, False]
+
+
+def test_connections_are_not_shared_between_different_trusted_roots(receivers, authority, settings):
+    receiver = receivers(certificate=authority.issue_cert("127.0.0.1"))
+    assert transport.post(receiver.url, {}, b"{}", 30).status == 200
+
+    settings.STADTTOR_CA_BUNDLE = ""
+
+    assert transport.post(receiver.url, {}, b"{}", 30) == "certificate_untrusted"
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs the openssl program")
+def test_an_authority_made_with_plain_openssl_is_trusted(city, receivers, settings, tmp_path):
+    """It lacks a key usage, which Python's default context demands from 3.13 on."""
+    key, roots = tmp_path / "key.pem", tmp_path / "roots.pem"
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=Stadt"
+    subprocess.run([*command.split(), "-keyout", key, "-out", roots], check=True, capture_output=True)
+    settings.STADTTOR_CA_BUNDLE = str(roots)
+    certificate = trustme.CA.from_pem(roots.read_bytes(), key.read_bytes()).issue_cert("127.0.0.1")
+    make_endpoint(city, receivers(certificate=certificate).url)
+
+    assert send_one(city)[0] == "succeeded"
+    assert not tls_context(transport.default_tls()).verify_flags & ssl.VERIFY_X509_STRICT
+
+
+@pytest.mark.parametrize("path", ["/hook?q=%22a%22&sig=%2fb%2B%7e", "//a/../b/./%41?", "/x;y=1?a=b=c&&d=(e)!*',:@/?"])
+def test_a_url_is_sent_exactly_as_it_was_saved(receiver, path):
+    lines = []
+    receiver.behaviour = lambda handler: lines.append(handler.requestline) or answer()(handler)
+
+    transport.post(check_url(f"http://127.0.0.1:{receiver.port}{path}"), {}, b"{}", 30)
+
+    assert lines == [f"POST {path} HTTP/1.1"]
+    assert receiver.requests[0].headers["Host"] == f"127.0.0.1:{receiver.port}"
+
+
+@pytest.mark.parametrize(("character", "encoded"), [('"', "%22"), ("|", "%7C"), ("ü", "%C3%BC"), ("%", "%25")])
+def test_what_cannot_be_sent_as_it_is_is_refused_on_saving_and_encoded_if_already_stored(
+    vendor, receiver, character, encoded
+):
+    url = f"{receiver.url}?kept=%2f&odd={character}"
+
+    response = vendor.post("webhook_endpoints", {"url": url})
+    transport.post(url, {}, b"{}", 30)
+
+    assert (response.status_code, f"as {encoded}." in response.content.decode()) == (400, True)
+    assert receiver.requests[0].path == f"/hook?kept=%2f&odd={encoded}"
+
+
+def test_the_host_header_leaves_out_only_the_schemes_own_port(receivers, authority, monkeypatch):
+    receiver, connect = receivers(certificate=authority.issue_cert("127.0.0.1")), socket.create_connection
+    monkeypatch.setattr(socket, "create_connection", lambda _to, seconds: connect(receiver.server_address, seconds))
+
+    for port in (443, 80):
+        transport.post(f"https://127.0.0.1:{port}/", {}, b"{}", 30)
+
+    assert [request.headers["Host"] for request in receiver.requests] == ["127.0.0.1", "127.0.0.1:80"]
