@@ -66,9 +66,7 @@ def matching(sources: Sources, text: str) -> list[Place]:
     """Places whose name holds all the words. The shortest count first, so that a whole name is always found."""
     wanted = Q()
     for word in text.split()[:_MOST_WORDS]:
-        # SQLite ignores case only in ASCII, and would miss "Östlich" for "öst".
-        spellings = {word} if word.isascii() else {word.lower(), word.title(), word.upper(), word}
-        wanted &= Q(*(("name__icontains", spelling) for spelling in spellings), _connector=Q.OR)
+        wanted &= Q(name__icontains=word)
     order = Length("name") if wanted else "name"
     return [place for source in sources for place in source.filter(wanted).order_by(order)[:SUGGESTED]]
 

@@ -29,15 +29,24 @@ _TRIP_ON_DAY = sql.Statement(
     """,
     prepared=True,
 )
+# Most stops have no station. Without `> ''`, PostgreSQL expects as many platforms for any code, and reads all stops.
 _STOPS_WITH_GROUPS = sql.Statement(
     f"""
     SELECT {_STOP}, (SELECT code FROM transit_stopgroup WHERE id = member.group_id)
     FROM (
-        SELECT stop.* FROM ROWS(codes: code text) AS wanted CROSS JOIN transit_stop stop
-        WHERE stop.timetable_id = %(timetable)s AND stop.code = wanted.code
+        SELECT * FROM transit_stop WHERE timetable_id = %(timetable)s AND code IN ROWS(codes: code text)
         UNION ALL
-        SELECT stop.* FROM ROWS(codes: code text) AS wanted CROSS JOIN transit_stop stop
-        WHERE stop.timetable_id = %(timetable)s AND stop.parent_code = wanted.code
+        SELECT * FROM transit_stop WHERE timetable_id = %(timetable)s AND parent_code IN ROWS(codes: code text)
+    ) AS stop
+    LEFT JOIN transit_groupmember member ON member.stop_id = stop.id
+    """,
+    postgresql=f"""
+    SELECT {_STOP}, (SELECT code FROM transit_stopgroup WHERE id = member.group_id)
+    FROM ROWS(codes: code text) AS wanted, LATERAL (
+        SELECT * FROM transit_stop WHERE timetable_id = %(timetable)s AND code = wanted.code
+        UNION ALL
+        SELECT * FROM transit_stop WHERE timetable_id = %(timetable)s AND parent_code = wanted.code AND parent_code > ''
+        OFFSET 0
     ) AS stop
     LEFT JOIN transit_groupmember member ON member.stop_id = stop.id
     """,

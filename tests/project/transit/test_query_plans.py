@@ -36,6 +36,15 @@ def test_a_passenger_is_found_by_the_number(administrator, api):
     assert all("phone_digest=?" in plan for plan in plans(look_up, "phone_digest"))
 
 
+def test_a_ride_is_looked_up_along_indexes(api):
+    def ask():
+        return api.get("trips/out/availability", date="2027-03-02", from_stop="A", to_stop="C")
+
+    (stops,), (calls,) = plans(ask, "parent_code"), plans(ask, "pattern_id")
+
+    assert ("AND code=?" in stops, "AND parent_code=?" in stops, "pattern_id=?" in calls) == (True, True, True), stops
+
+
 def test_the_first_stops_come_in_order(administrator):
     (plan,) = plans(lambda: administrator.get("/admin/transit/stopgroup/suggestions/"), "LIMIT 50")
 
