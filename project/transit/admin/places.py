@@ -31,7 +31,7 @@ def boarding_points() -> QuerySet[Stop]:
 
 
 def all_places() -> Sources:
-    return current(StopGroup), boarding_points()
+    return current(StopGroup).defer("geometry"), boarding_points()
 
 
 def with_codes(codes: Iterable[str | None], sources: Sources) -> list[Place]:

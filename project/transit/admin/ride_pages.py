@@ -1,6 +1,7 @@
 """Finding a ride at the desk, and booking it."""
 
 from collections.abc import Mapping
+from math import dist
 from typing import Any
 
 from django import forms
@@ -143,7 +144,7 @@ class Book(ChangePage):
         day, span = data.pop("day") or data["date"], data.pop("offered")
         try:
             self.offers = offers_of(find_connection(current_timetable(), **self.journey), day)
-            self.offer = min(self.offers, key=lambda offer: abs(offer.span[0] - span[0]) if span else 0)
+            self.offer = min(self.offers, key=lambda offer: dist(offer.span, span) if span else 0)
             terms.terms_of(self.offer.ride)  # which refuses a line that cannot be booked
         except ValidationError as error:
             return error.messages[0]

@@ -7,11 +7,13 @@ from django.contrib import admin
 from django.db import models
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
 
 from project.transit.admin import places
 from project.transit.admin.parts import Add, Edit, PartAdmin, PartForm, Remove, trips_link
 from project.transit.models import Stop, StopGroup
 from project.transit.timetable import editing
+from project.transit.timetable.zones import IS_ZONE
 from tenants.admin.sites import city_site
 
 
@@ -87,6 +89,12 @@ class GroupForm(PartForm):
         return [stop for stop in self.offered.values() if stop.code in self.cleaned_data["stops"]]
 
 
+class ZoneForm(PartForm):
+    class Meta:
+        model = StopGroup
+        fields = ["name"]
+
+
 class GroupSuggestions(places.Suggestions):
     def sources(self) -> places.Sources:
         return [places.boarding_points()]
@@ -94,11 +102,19 @@ class GroupSuggestions(places.Suggestions):
 
 class EditGroup(Edit):
     title = _("Edit service area")
-    template_name = "transit/group_form.html"
-    form_class = GroupForm
 
-    def perform(self, form: GroupForm) -> StopGroup:
-        return editing.save_group(self.row, form.values, form.cleaned_data["stops"], actor=self.request.actor)
+    @property
+    def is_zone(self) -> bool:
+        return bool(self.object and self.object.is_zone)
+
+    def get_form_class(self) -> type[PartForm]:
+        return ZoneForm if self.is_zone else GroupForm
+
+    def get_template_names(self) -> list[str]:
+        return ["transit/zone_form.html" if self.is_zone else "transit/group_form.html"]
+
+    def perform(self, form: PartForm) -> StopGroup:
+        return editing.save_group(self.row, form.values, form.cleaned_data.get("stops", []), actor=self.request.actor)
 
 
 class AddGroup(Add, EditGroup):
@@ -109,17 +125,21 @@ class AddGroup(Add, EditGroup):
 class GroupAdmin(PartAdmin[StopGroup]):
     menu_order = 64
     intro = _("In a service area the bus has no fixed route. It goes from any of the stops to any other, as booked.")
-    list_display = ["title", "size", "code"]
-    fields = ["name", "stops", "code"]
+    list_display = ["title", "kind", "size", "code"]
+    fields = ["name", "kind", "stops", "code"]
     ordering = ["name", "code"]
     pages = [AddGroup, EditGroup, Remove, GroupSuggestions]
 
     def get_queryset(self, request: HttpRequest) -> models.QuerySet[StopGroup]:
-        return super().get_queryset(request).annotate(size=models.Count("members"))
+        return super().get_queryset(request).defer("geometry").annotate(size=models.Count("members"), is_zone=IS_ZONE)
 
     @admin.display(description=_("name"))
     def title(self, group: StopGroup) -> str:
         return str(group)
+
+    @admin.display(description=_("defined by"))
+    def kind(self, group: Any) -> StrOrPromise:
+        return _("An imported outline on the map") if group.is_zone else _("A list of stops")
 
     @admin.display(description=_("stops"))
     def size(self, group: Any) -> int:
@@ -127,4 +147,5 @@ class GroupAdmin(PartAdmin[StopGroup]):
 
     @admin.display(description=_("stops"))
     def stops(self, group: StopGroup) -> str:
-        return " · ".join(sorted({str(member.stop) for member in group.members.select_related("stop")}))
+        names = sorted({str(member.stop) for member in group.members.select_related("stop")})
+        return " · ".join(names) or str(_("None, so no ride can start or end here."))

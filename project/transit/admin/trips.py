@@ -16,7 +16,7 @@ from project.transit.admin.parts import Add, Edit, PartAdmin, Remove, current, c
 from project.transit.admin.trip_forms import ACCESS, CopyForm, TripForm, access_of
 from project.transit.models import Line, PatternCall, Service, Stop, Trip
 from project.transit.timetable import editing
-from project.transit.timetable.calls import Call, load_calls, patterns_at, with_times
+from project.transit.timetable.calls import Call, load_calls, patterns_at, runs_backwards, with_times
 from project.transit.timetable.clock import short_span, short_time
 from tenants import changes
 from tenants.admin.access import AdminRequest
@@ -131,8 +131,11 @@ class StopFilter(PartFilter):
 
 def stop_times(request: HttpRequest, trip: Trip) -> dict[str, Any]:
     stored = PatternCall.objects.filter(pattern=trip.pattern_id).select_related("stop", "group").order_by("sequence")
-    visits = with_times(load_calls([trip.pattern_id])[trip.pattern_id], trip.times)
+    stored = stored.defer("group__geometry")
+    calls = load_calls([trip.pattern_id])[trip.pattern_id]
+    visits = with_times(calls, trip.times)
     return {
+        "runs_backwards": runs_backwards(calls, trip.times),
         "other_zone": trip.timetable.timezone != timezone.get_current_timezone_name() and trip.timetable.timezone,
         "rows": [
             (row.stop or row.group, call.is_window, short_time(start), short_time(end), ACCESS[access_of(call)])

@@ -14,6 +14,7 @@ from project.transit.bookings.terms import settings_of
 from project.transit.models import Line, StopGroup, Timetable, Trip
 from project.transit.timetable.calls import Call, load_calls, runs_backwards, with_times
 from project.transit.timetable.clock import day_start, format_time, local_text
+from project.transit.timetable.zones import IS_ZONE
 
 LOCATION_TYPES = ["stop", "station", "entrance", "node", "boarding_area"]
 ACCESS = ["regular", "none", "phone_ahead", "ask_driver"]
@@ -70,7 +71,8 @@ class LineSerializer(serializers.Serializer[Any]):
 class StopGroupSerializer(serializers.Serializer[Any]):
     id = serializers.CharField()
     name = OptionalText()
-    stops = serializers.ListField(child=serializers.CharField())
+    is_zone = serializers.BooleanField(help_text="If so, its outline is in the GTFS export's `locations.geojson`.")
+    stops = serializers.ListField(child=serializers.CharField(), help_text="Of a zone, those inside it: maybe none.")
 
 
 class WindowSerializer(serializers.Serializer[Any]):
@@ -82,7 +84,7 @@ class WindowSerializer(serializers.Serializer[Any]):
 
 class StopTimeSerializer(serializers.Serializer[Any]):
     sequence = serializers.IntegerField()
-    stop = OptionalText(help_text="Null where the trip serves a stop group.")
+    stop = OptionalText(help_text="Null where the trip serves a stop group or a zone.")
     stop_group = StopGroupSerializer(allow_null=True)
     arrival_time = OptionalText(help_text="`HH:MM:SS` of the service day; may pass 24:00:00. Null in a window.")
     departure_time = OptionalText()
@@ -175,10 +177,14 @@ def _frequency(start: int, end: int, headway: int, exact: bool) -> dict[str, Any
 
 def _groups(timetable: Timetable, codes: Iterable[str | None]) -> dict[str | None, dict[str, Any]]:
     groups = StopGroup.objects.filter(timetable=timetable, code__in=set(filter(None, codes)))
-    stops: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-    for code, name, stop in groups.values_list("code", "name", "members__stop__code"):
-        stops[code, name] += [stop] if stop else []  # a zone may hold none
-    return {code: {"id": code, "name": name or None, "stops": sorted(found)} for (code, name), found in stops.items()}
+    rows = groups.annotate(is_zone=IS_ZONE).values_list("code", "name", "is_zone", "members__stop__code")
+    stops = defaultdict(list)
+    for code, name, is_zone, stop in rows:
+        stops[code, name, is_zone].append(stop)
+    return {
+        code: {"id": code, "name": name or None, "is_zone": is_zone, "stops": sorted(filter(None, found))}
+        for (code, name, is_zone), found in stops.items()
+    }
 
 
 class AvailabilitySerializer(serializers.Serializer[Any]):

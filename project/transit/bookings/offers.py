@@ -103,11 +103,12 @@ class Offer:
 def offers_of(connection: Connection, day: date) -> list[Offer]:
     """One for each time that the trip passes. What began on an earlier day is cut off at midnight."""
     since = _midnight(day)
-    widest: dict[datetime, tuple[datetime, Leg]] = {}
+    widest: dict[tuple[datetime, bool], tuple[datetime, Leg]] = {}
     for leg in connection.legs:
         ride = connection.whole_ride(leg, run=0)
-        if ride.earliest not in widest or ride.latest > widest[ride.earliest][0]:
-            widest[ride.earliest] = ride.latest, leg
+        start = ride.earliest, ride.earliest == ride.latest
+        if start not in widest or ride.latest > widest[start][0]:
+            widest[start] = ride.latest, leg
     offers = []
     for latest, leg in widest.values():
         first_run = (since - latest).total_seconds()

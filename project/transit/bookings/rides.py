@@ -182,7 +182,10 @@ def _visits_to(end: RideEnd | None, visits: list[Visit], field: str) -> tuple[St
 
 
 def _legs(boardings: list[Visit], alightings: list[Visit], *, within_call: bool) -> list[Leg]:
-    """The ways from one stop to the other: by arrival and, on a loop, the shortest first."""
+    """The ways from one stop to the other: by arrival and, on a loop, the shortest first.
+
+    A stop with a time of its own may also lie in one of the trip's areas. Its own time comes first.
+    """
     boardings = [visit for visit in boardings if visit.call.pickup_type != NEVER]
     alightings = [visit for visit in alightings if visit.call.drop_off_type != NEVER]
     if not boardings:
@@ -200,7 +203,7 @@ def _legs(boardings: list[Visit], alightings: list[Visit], *, within_call: bool)
         raise ValidationError({"to_stop": _("The trip takes nobody from one stop of this area to another.")})
     if not legs:
         raise ValidationError({"to_stop": _("The stops are in the wrong order: this one must come after the first.")})
-    return legs
+    return sorted(legs, key=lambda leg: sum(visit.call.is_window for visit in leg))
 
 
 def _earliest_departure(visit: Visit) -> int:

@@ -3,9 +3,13 @@
 from collections.abc import Iterable
 
 import shapely
+from django.db.models import Q
 from shapely.geometry.base import BaseGeometry
 
 from project.transit.models import GroupMember, Stop, StopGroup, Timetable
+
+IS_ZONE = ~Q(geometry="")
+"""For a query that leaves the outlines, which can be large, in the database."""
 
 
 class StopMap:

@@ -111,7 +111,7 @@ def test_notice_comes_from_the_feeds_rule_unless_the_city_sets_it(in_city, api, 
     assert availability(api, date="2027-03-08")["bookable_until"] == "2027-03-08T09:55:00+01:00"
 
 
-def test_t8_of_30_parallel_bookings_for_8_seats_8_succeed(transactional_db, api, timetable):
+def test_of_30_parallel_bookings_for_8_seats_8_succeed(transactional_db, api, timetable):
     def attempt(_):
         try:
             return try_booking(api).status_code
@@ -124,7 +124,7 @@ def test_t8_of_30_parallel_bookings_for_8_seats_8_succeed(transactional_db, api,
 
 @settings(max_examples=15)
 @given(st.lists(st.tuples(st.sampled_from(["AB", "AC", "AD", "BC", "BD", "CD"]), st.integers(1, 6)), max_size=7))
-def test_t8_seats_count_per_leg(city, api, wishes):
+def test_seats_count_per_leg(city, api, wishes):
     with transaction.atomic():
         import_feed(city, **stop_times("10:00,,A", "10:00,,B", "10:00,10:05,C", "10:10,,D"))
         taken = Counter()
@@ -150,7 +150,7 @@ def test_wheelchair_places_are_counted_apart(in_city, api, timetable):
 
 
 @pytest.mark.parametrize("phone", ["0151 1234 5678", "+49 (0)151-12345678", "004915112345678", "0151/12345678"])
-def test_t9_one_number_however_it_is_written(trusted, timetable, phone):
+def test_one_number_however_it_is_written(trusted, timetable, phone):
     assert book(trusted, phone=phone)["phone"] == PHONE
 
 

@@ -8,11 +8,12 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from project.transit import fleet
-from project.transit.models import Booking, Line
+from project.transit.models import Booking, Line, StopGroup, Trip
+from tenants.admin.display import admin_url
 from tests.project.transit.conftest import book
 from tests.support.admin import entries_of, text_of
 from tests.support.factories import ACTOR
-from tests.support.feeds import FEED, FLEX, import_feed, real_feed, stop_times, trips_at
+from tests.support.feeds import FEED, FLEX, WINDOWS, import_feed, real_feed, square, stop_times, trips_at, zones
 
 pytestmark = pytest.mark.usefixtures("clock", "in_city")
 
@@ -219,3 +220,52 @@ def test_each_pass_of_a_loop_is_offered(city, administrator):
         send(administrator, url)
 
     assert (times(page), booked()) == (["10:00", "10:20"], ["02. 10:00", "02. 10:20"])
+
+
+DEVIATION = {
+    **zones(town=square(9.09, 50.09, 9.125, 50.125), moor=square(10, 51, 11, 52)),
+    **stop_times(
+        "10:00,,A,,,",
+        ",,,town,10:00,10:30",
+        ",,,moor,10:00,10:30",
+        "10:30,,C,,,",
+        columns=f"location_id,{WINDOWS}",
+    ),
+}
+
+
+def test_a_stop_inside_a_zone_is_found_and_booked(city, administrator, api):
+    import_feed(city, **DEVIATION)
+
+    page = search(administrator, from_stop="Rathaus")
+    send(administrator, *links(page), pickup_time="10:10")
+
+    assert (times(page), booked()) == (["on demand from 10:00 until 10:30"], ["02. 10:10"])
+    assert [row["stop_group"] for row in api.get("trips", stop="B").json()["data"][0]["stop_times"][1:3]] == [
+        {"id": "town", "name": "Town", "is_zone": True, "stops": ["A", "B", "C"]},
+        {"id": "moor", "name": "Moor", "is_zone": True, "stops": []},
+    ]
+
+
+def test_a_timed_stop_inside_a_zone_keeps_its_own_time(city, administrator, api):
+    import_feed(city, **DEVIATION)
+
+    assert book(api)["arrival_at"] == "2027-03-02T10:30:00+01:00"
+    page = search(administrator)
+    assert times(page) == ["10:00", "on demand from 10:00 until 10:30"]
+    assert ["pickup_time" in entries_of(administrator.get(url)) for url in links(page)] == [False, True]
+
+
+def test_a_zone_is_renamed_and_its_trip_saved_without_losing_anything(city, administrator, api):
+    import_feed(city, **DEVIATION)
+    before, zone = api.get("trips/out").json(), StopGroup.objects.get(code="moor")
+    assert "no ride can start or end here" in text_of(administrator.get(admin_url(zone)))
+    assert "An imported outline" in text_of(administrator.get("/admin/transit/stopgroup/"))
+
+    for row, entries in [(zone, {"name": "Hochmoor"}), (Trip.objects.get(), {})]:
+        url = admin_url(row, "edit")
+        assert administrator.post(url, entries_of(administrator.get(url)) | entries).status_code == 302
+
+    before["stop_times"][2]["stop_group"]["name"] = "Hochmoor"
+    assert api.get("trips/out").json() == before
+    assert StopGroup.objects.get(code="moor").geometry

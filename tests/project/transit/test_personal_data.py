@@ -36,7 +36,7 @@ def decrypted(text):
     return re.sub(r"gAAAA[\w=-]+", lambda token: decrypt(token[0]), text)
 
 
-def test_t10_without_the_scope_nothing_shows_a_number_or_a_name(transactional_db, city, api, trusted, timetable):
+def test_without_the_scope_nothing_shows_a_number_or_a_name(transactional_db, city, api, trusted, timetable):
     with Receiver(echo) as plain, Receiver(echo) as personal:
         endpoints = {api: subscribe(api, plain.url), trusted: subscribe(trusted, personal.url)}
         body = {**RIDE, "phone": PHONE, "name": NAME}
@@ -62,7 +62,7 @@ def test_t10_without_the_scope_nothing_shows_a_number_or_a_name(transactional_db
         assert sorted(ways) == [("Dispatch", "api"), ("Dispatch", "feed"), ("Dispatch", "webhook")]
 
 
-def test_t10_a_replay_shows_what_the_caller_may_see_now(city, trusted, timetable):
+def test_a_replay_shows_what_the_caller_may_see_now(city, trusted, timetable):
     weaker = make_api(city, "write:bookings", application="Dispatch")
 
     first, replay = (key.post("bookings", {**RIDE, "phone": PHONE}, idempotency_key="k") for key in (trusted, weaker))
@@ -71,7 +71,7 @@ def test_t10_a_replay_shows_what_the_caller_may_see_now(city, trusted, timetable
     assert "phone" not in replay.json()
 
 
-def test_t12_after_erasure_neither_number_nor_name_is_anywhere(
+def test_after_erasure_neither_number_nor_name_is_anywhere(
     transactional_db, city, trusted, timetable, settings, caplog
 ):
     caplog.set_level(logging.INFO)

@@ -10,7 +10,7 @@ from project.transit.models import BookingRule, Line, LineSettings
 from project.transit.timetable.calls import Call
 from tests.project.transit.conftest import availability, book, refused_for, try_booking
 from tests.support.factories import ACTOR, make_api
-from tests.support.feeds import FEED, FLEX, WINDOWS, import_feed, stop_times, trips_at
+from tests.support.feeds import FEED, FLEX, WINDOWS, exported, import_feed, stop_times, trips_at
 
 RULES = (
     "booking_rule_id,booking_type,prior_notice_duration_min,prior_notice_duration_max,prior_notice_last_day,"
@@ -87,6 +87,20 @@ def test_the_citys_notice_replaces_both_deadlines_and_keeps_the_opening(in_city,
     fleet.change_line_settings(Line.objects.get(code="R"), notice_minutes=10, actor=ACTOR)
 
     assert period(api) == ("03-01T10:00", "03-02T09:50")
+
+
+@pytest.mark.parametrize("notice", [None, 10])
+@pytest.mark.parametrize("rules", [("", ""), ("", "short"), ("long", "eve")])
+def test_the_export_alone_gives_the_terms_that_the_api_enforces(in_city, other_city, api, rules, notice):
+    import_feed(in_city, **with_rules(*rules))
+    fleet.change_line_settings(Line.objects.get(code="R"), notice_minutes=notice, actor=ACTOR)
+
+    import_feed(other_city, exported(api))
+
+    other = make_api(other_city, "read:schedule")
+    for origin, destination in ("AB", "AC", "BC"):
+        ride = {"from_stop": origin, "to_stop": destination}
+        assert period(other, **ride) == period(api, **ride)
 
 
 @given(st.lists(st.tuples(*[st.sampled_from([None, "0", "30", "120"])] * 2), min_size=2, max_size=5))
