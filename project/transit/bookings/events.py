@@ -1,8 +1,9 @@
 """A booking as integrators see it, in the API and in events alike."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
-from functools import cache
+from functools import cache, cached_property
+from operator import attrgetter
 from typing import Any
 
 from django.utils import timezone
@@ -11,7 +12,7 @@ from rest_framework import serializers
 from apikeys.api.fields import ObjectField, PublicIdField, TimestampField
 from project.transit.models import Booking
 from project.transit.timetable.clock import local_text
-from tenants.db.batches import BATCH
+from project.transit.timetable.storage import batched
 from webhooks.events.publishing import draft, publish_drafts
 
 
@@ -51,12 +52,21 @@ class BookingSerializer(serializers.Serializer[Any]):
     updated_at = TimestampField()
     cancelled_at = TimestampField(allow_null=True)
 
+    @cached_property
+    def _steps(self) -> list[tuple[str, Callable[[Booking], Any], Callable[[Any], Any]]]:
+        own = (RideTimeField, ObjectField)
+        return [
+            (name, field.get_attribute if isinstance(field, own) else attrgetter(name), field.to_representation)
+            for name, field in self.fields.items()
+            if name != "phone" or self.context.get("with_phone")
+        ]
+
     def to_representation(self, instance: Booking) -> dict[str, Any]:
-        data: dict[str, Any] = super().to_representation(instance)
-        data.update(flag=instance.flag or None, phone=instance.phone or None)
-        if not self.context.get("with_phone"):
-            del data["phone"]
-        return data
+        """DRF's own loop finds out anew for each value how to get it, which takes twice as long as the rest."""
+        data: dict[str, Any] = {}
+        for name, read, show in self._steps:
+            data[name] = None if (value := read(instance)) is None else show(value)
+        return data | {name: None for name in ("flag", "phone") if data.get(name) == ""}
 
 
 @cache
@@ -71,8 +81,8 @@ def announce(event_type: str, bookings: Iterable[Booking]) -> None:
     for booking in bookings:
         by_mode[booking.livemode].append(booking)
     for livemode, of_mode in by_mode.items():
-        for start in range(0, len(of_mode), BATCH):
-            shown = (_serializer(with_phone=bool(b.phone)).to_representation(b) for b in of_mode[start : start + BATCH])
+        for batch in batched(of_mode):
+            shown = (_serializer(with_phone=bool(booking.phone)).to_representation(booking) for booking in batch)
             publish_drafts([draft(event_type, data, livemode=livemode) for data in shown])
 
 

@@ -8,7 +8,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, timedelta
-from functools import cache, cached_property, partial
+from functools import cached_property
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -23,12 +23,13 @@ from project.transit.timetable.clock import day_start
 from project.transit.timetable.lookup import RideEnd, load_ride_ends
 from project.transit.timetable.storage import batched
 
-NEAR = timedelta(minutes=15)
-"""A ride this close to the promised time is taken for the promised one, whatever its id."""
-FAR = timedelta(minutes=59)
+NEAR = 15 * 60
+"""In seconds. A ride this close to the promised time is taken for the promised one, whatever its id."""
+FAR = 59 * 60
 """How far to look for room where a booking's own trip has moved and is full."""
 
-_DAYS = [timedelta(days=n) for n in (0, -1, 1)]  # 00:30 may be 24:30 of the day before
+
+_TRIP_FIELDS = ("code", "line", "service", "pattern", "times", "frequencies", "wheelchair_accessible")
 
 
 def same_minute(one: datetime, other: datetime) -> bool:
@@ -37,7 +38,7 @@ def same_minute(one: datetime, other: datetime) -> bool:
 
 
 class _Departure(NamedTuple):
-    distance: float
+    distance: int
     code: str
     day: date
     seconds: int
@@ -53,14 +54,21 @@ class _Pattern:
         self._repeating = [trip for trip in trips if trip.frequencies and not calls[0].is_window]
         self._single = [trip for trip in trips if not trip.frequencies or calls[0].is_window]
         self._sorted: dict[int, list[tuple[int, Trip]]] = {}
+        self._at_stop, self._in_group = defaultdict(list), defaultdict(list)
+        for position, call in enumerate(calls):
+            (self._at_stop[call.stop] if call.stop else self._in_group[call.group]).append(position)
+        last_start = max((period[1] for trip in self._repeating for period in trip.frequencies), default=0)
+        self.end = last_start + max(max(trip.times) for trip in trips)
+        """No departure is later, in seconds of the service day."""
 
     def boardings(self, origin: RideEnd, destination: RideEnd) -> list[int]:
         """The positions from which it may lead there. `ride_on` has the last word."""
-        starts, ends = (
-            [n for n, call in enumerate(self.calls) if call.stop in end.stops or call.group in end.groups]
-            for end in (origin, destination)
-        )
-        return [position for position in starts if ends and position <= ends[-1]]
+        last = max(self._positions(destination), default=-1)
+        return [position for position in self._positions(origin) if position <= last]
+
+    def _positions(self, end: RideEnd) -> list[int]:
+        found = [position for code in end.stops for position in self._at_stop.get(code, ())]
+        return found + [position for code in end.groups for position in self._in_group.get(code, ())]
 
     def departures(self, position: int, first: int, wanted: int, last: int) -> Iterator[tuple[int, Trip]]:
         """Those from `first` to `last`, in seconds of the service day. Of a window, the one nearest to `wanted`."""
@@ -97,9 +105,9 @@ class Journeys:
         self._calls: dict[int, Sequence[Call]] = {}
         self._patterns: dict[str, list[_Pattern]] = {}
         self._trips: dict[str, Trip] = {}
-        self._ways: dict[tuple[str, str, str], list[_Way]] = {}
         self._services: dict[date, set[int]] = {}
-        self._day_start = cache(partial(day_start, zone=timetable.zone))
+        self._days: dict[date, list[tuple[date, int]]] = {}
+        self._ways: dict[tuple[str, str, str, date], list[_Way]] = {}
         self._rides: dict[tuple[str, date, str, str, Pickup], Ride | None] = {}
 
     def places(self, ride: Ride) -> Places:
@@ -107,7 +115,7 @@ class Journeys:
 
     def on_own_trip(self, booking: Booking, at: datetime | None) -> Ride | None:
         """The ride at that time or, for None, at the one time that the trip has."""
-        ways = self._ways_for(booking)
+        ways = self._ways_for(booking)  # also loads the trip
         trip = self._trips.get(booking.trip)
         if not trip or trip.service_id not in self._services_on(booking.date):
             return None
@@ -118,16 +126,15 @@ class Journeys:
 
     def at(self, booking: Booking, at: datetime) -> list[Ride]:
         """The rides between the booking's stops that leave in that minute."""
-        minute = at.replace(second=0, microsecond=0)
-        departures = self._departures(booking, minute, at, minute + timedelta(seconds=59))
-        return list(self._rides_of(booking, departures))
+        departures = self._departures(booking, at, before=at.second, after=59 - at.second)
+        return list(self._rides_of(booking, departures)) if departures else []
 
     def instead(self, booking: Booking, now: datetime) -> Iterator[Ride]:
         """Rides at other times, the best first. Of those that have left, only the own trip's."""
         promised = booking.promised_departure_at
 
-        def within(reach: timedelta) -> Iterator[Ride]:
-            departures = self._departures(booking, promised - reach, promised, promised + reach)
+        def within(reach: int) -> Iterator[Ride]:
+            departures = self._departures(booking, promised, before=reach, after=reach)
             departures.sort(key=lambda departure: departure.code != booking.trip)
             return (ride for ride in self._rides_of(booking, departures) if now < ride.earliest)
 
@@ -136,20 +143,24 @@ class Journeys:
             yield own
             yield from within(FAR)
 
-    def _departures(self, booking: Booking, first: datetime, wanted: datetime, last: datetime) -> list[_Departure]:
-        """The nearest first."""
-        found, ways = [], self._ways_for(booking)
-        for day in (booking.date + days for days in _DAYS):
-            start = self._day_start(day)
-            span = [int((at - start).total_seconds()) for at in (first, wanted, last)]
-            if span[-1] >= 0:
-                found += [
-                    _Departure(abs(seconds - span[1]), trip.code, day, seconds, trip)
-                    for pattern, position in ways
-                    for seconds, trip in pattern.departures(position, *span)
-                    if trip.service_id in self._services_on(day)
-                ]
+    def _departures(self, booking: Booking, at: datetime, *, before: int, after: int) -> list[_Departure]:
+        """Those up to so many seconds before and after that moment, the nearest first."""
+        found, timestamp = [], int(at.timestamp())
+        for pattern, position in self._ways_for(booking):
+            for day, start in self._days_around(booking.date):
+                wanted = timestamp - start
+                if -after <= wanted <= pattern.end + before:
+                    for seconds, trip in pattern.departures(position, wanted - before, wanted, wanted + after):
+                        if trip.service_id in self._services_on(day):
+                            found.append(_Departure(abs(seconds - wanted), trip.code, day, seconds, trip))
         return sorted(found, key=itemgetter(0, 1, 2, 3))
+
+    def _days_around(self, day: date) -> list[tuple[date, int]]:
+        """Service days, each with the timestamp that it counts from. 00:30 may be 24:30 of the day before."""
+        if day not in self._days:
+            days = [day + timedelta(days=n) for n in (0, -1, 1)]
+            self._days[day] = [(one, int(day_start(one, self._timetable.zone).timestamp())) for one in days]
+        return self._days[day]
 
     def _rides_of(self, booking: Booking, departures: Iterable[_Departure]) -> Iterator[Ride]:
         return filter(None, (self._ride(booking, found.trip, found.day, found.seconds) for found in departures))
@@ -165,6 +176,12 @@ class Journeys:
         return self._rides[key]
 
     def _ways_for(self, booking: Booking) -> list[_Way]:
+        key = booking.line, booking.from_stop, booking.to_stop, booking.date
+        if key not in self._ways:
+            self._ways[key] = self._find_ways(booking)
+        return self._ways[key]
+
+    def _find_ways(self, booking: Booking) -> list[_Way]:
         """Lines get new ids too. So where the booking's line does not link its stops that day, other lines count."""
         ways, services = self._ways_on(booking.line, booking), self._services_on(booking.date)
         if any(not services.isdisjoint(pattern.services) for pattern, _position in ways):
@@ -172,39 +189,39 @@ class Journeys:
         if not (origin := self._ends.get(booking.from_stop)):
             return []
         lines = {line for code in origin.stops | origin.groups for line in self._bookable_lines_at.get(code, ())}
-        if own := self._trips.get(booking.trip):
-            lines.add(own.line.code)
+        lines |= self._moved_to.get(booking.line, set())
         return [way for line in lines | {booking.line} for way in self._ways_on(line, booking)]
 
     @cached_property
     def _bookable_lines_at(self) -> dict[str | None, set[str]]:
-        """By the code of a stop or a group. This also loads the lines that the bookings' trips now belong to."""
+        """By the code of a stop or a group."""
         lines = defaultdict(set)
         for code in bookable(Line.objects.filter(timetable=self._timetable)).values_list("code", flat=True):
             for pattern in self._patterns_of(code):
                 for call in pattern.calls:
                     lines[call.stop or call.group].add(code)
-        for codes in batched({booking.trip for booking in self._bookings} - self._trips.keys()):
+        return lines
+
+    @cached_property
+    def _moved_to(self) -> dict[str, set[str]]:
+        """By the code of a booked line, the lines that now have its booked trips, whether bookable or not."""
+        before, lines = {booking.trip: booking.line for booking in self._bookings}, defaultdict(set)
+        for codes in batched(before):
             trips = Trip.objects.filter(timetable=self._timetable, code__in=codes)
-            for code in set(trips.values_list("line__code", flat=True)):
-                self._patterns_of(code)
+            for trip, line in trips.values_list("code", "line__code"):
+                lines[before[trip]].add(line)
         return lines
 
     def _ways_on(self, line: str, booking: Booking) -> list[_Way]:
-        key = line, booking.from_stop, booking.to_stop
-        if key not in self._ways:
-            origin, destination = self._ends.get(booking.from_stop), self._ends.get(booking.to_stop)
-            self._ways[key] = [
-                (pattern, position)
-                for pattern in self._patterns_of(line)
-                for position in (pattern.boardings(origin, destination) if origin and destination else ())
-            ]
-        return self._ways[key]
+        origin, destination = self._ends.get(booking.from_stop), self._ends.get(booking.to_stop)
+        if not origin or not destination:
+            return []
+        return [(p, position) for p in self._patterns_of(line) for position in p.boardings(origin, destination)]
 
     def _patterns_of(self, code: str) -> list[_Pattern]:
         if code not in self._patterns:
             trips = defaultdict(list)
-            for trip in self._lines[code].trips.all() if code in self._lines else ():
+            for trip in self._lines[code].trips.only(*_TRIP_FIELDS) if code in self._lines else ():
                 trips[trip.pattern_id].append(trip)
                 self._trips[trip.code] = trip
             calls = load_calls(trips) if trips else {}

@@ -1,5 +1,6 @@
 """Checking the coming bookings against a changed timetable or vehicle. None is cancelled: the city decides."""
 
+import gc
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,10 +18,12 @@ from project.transit.bookings import storage
 from project.transit.bookings.journeys import Journeys
 from project.transit.bookings.seating import Seating, Values
 from project.transit.models import Booking, LineSettings, Timetable
+from project.transit.timetable.storage import batched
 from project.transit.timetable.versions import current_timetable
 from tenants import audit, changes
 from tenants.audit import Action
 from tenants.context import all_cities, city_context
+from tenants.db.sql import Statement
 from tenants.errors import Conflict
 
 FLAGGED = Action("booking.flagged", _("Booking affected by a change of the timetable"))
@@ -28,6 +31,7 @@ FLAGGED = Action("booking.flagged", _("Booking affected by a change of the timet
 _FARTHEST_MOVE = timedelta(days=3)
 """A ride stays within a service day of its promise. Saying so lets the index of departures find the coming ones."""
 
+_NOTHING = Statement("SELECT 1")
 _collected: ContextVar["list[Effect] | None"] = ContextVar("collected", default=None)
 
 
@@ -65,11 +69,25 @@ def is_coming(now: datetime) -> Q:
     return Q(departure_at__gt=now - _FARTHEST_MOVE) & (Q(departure_at__gt=now) | Q(promised_departure_at__gt=now))
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """A review keeps all that it loads until its end, and the collector would walk that again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_garbage_collection()
 def preview(timetable: Timetable | None, only: Q | None = None, settings: Iterable[LineSettings] = ()) -> Preview:
     """What `review_bookings` would have to tell passengers under that timetable, and with those changed settings."""
     return _preview_of(_differences(timetable, only, settings, unread=["name", "phone"]))
 
 
+@_without_garbage_collection()
 def review_bookings(only: Q | None = None, *, expected: str | None = None) -> None:
     """Call in the transaction of the change, under the city's lock. `only` names the bookings that it can affect.
 
@@ -82,7 +100,8 @@ def review_bookings(only: Q | None = None, *, expected: str | None = None) -> No
         raise UnexpectedEffects(found)
     flagged = [booking for booking, changed in differences.items() if _is_newly_flagged(booking, changed)]
     storage.revise_all(differences)
-    FLAGGED.record_each(audit.SYSTEM, ((booking, None, {"flag": booking.flag}) for booking in flagged))
+    for batch in batched(flagged):
+        FLAGGED.record_each(audit.SYSTEM, ((booking, None, {"flag": booking.flag}) for booking in batch))
     if timetable and only is None:
         Timetable.objects.filter(pk=timetable.pk).update(reviewed_revision=timetable.revision)
     if (collected := _collected.get()) is not None:
@@ -116,15 +135,20 @@ def _differences(
     now = timezone.now()
     under_way = Q(departure_at__gt=now - _FARTHEST_MOVE, occupied_until__gt=now)
     concerned = Booking.objects.filter(is_coming(now) | under_way, only or Q(), status=Booking.Status.CONFIRMED)
-    bookings = sorted(concerned.defer(*unread), key=attrgetter("created_at", "pk"))
+    bookings = sorted(storage.load(concerned, unread), key=attrgetter("created_at", "pk"))
     if not timetable or not bookings:
         return {}
-    seating = Seating(Journeys(timetable, bookings, settings), now, is_partial=only is not None)
+    seating = Seating(Journeys(timetable, bookings, settings), now, _stay_connected, is_partial=only is not None)
     return {
         booking: changed
         for booking, values in seating.assign(bookings).items()
         if (changed := {name: value for name, value in values.items() if getattr(booking, name) != value})
     }
+
+
+def _stay_connected() -> None:
+    """PostgreSQL ends a transaction that is silent for long, as that of a frozen process would be."""
+    _NOTHING.run()
 
 
 def _is_newly_flagged(booking: Booking, changed: Values) -> bool:

@@ -11,7 +11,7 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from project.transit.models import Stop, Timetable, Trip
-from project.transit.timetable.calls import NEVER, Call, is_single_area, load_calls, runs_backwards, with_times
+from project.transit.timetable.calls import NEVER, Call, is_single_area, load_calls, runs_backwards
 from project.transit.timetable.clock import day_start, moment, short_span
 from project.transit.timetable.lookup import RideEnd, load_ride_ends, load_trip
 
@@ -166,17 +166,20 @@ def connection_on(
 ) -> Connection:
     if runs_backwards(calls, trip.times):
         raise ValidationError({"trip": _("The trip’s times run backwards, so it cannot be booked.")})
-    visits = [Visit(position, *visit) for position, visit in enumerate(with_times(calls, trip.times))]
-    start, boardings = _visits_to(origin, visits, "from_stop")
-    end, alightings = _visits_to(destination, visits, "to_stop")
+    start, boardings = _visits_to(origin, trip, calls, "from_stop")
+    end, alightings = _visits_to(destination, trip, calls, "to_stop")
     if (start.parent_code or start.code) == (end.parent_code or end.code):
         raise ValidationError({"to_stop": _("The ride would end at the stop where it starts.")})
     legs = _legs(boardings, alightings, within_call=is_single_area(calls))
-    return Connection(timetable, trip, calls, date, start, end, legs, _runs(trip, visits[0]))
+    return Connection(timetable, trip, calls, date, start, end, legs, _runs(trip, _visit(trip, calls, 0)))
 
 
-def _visits_to(end: RideEnd | None, visits: list[Visit], field: str) -> tuple[Stop, list[Visit]]:
-    if end and (found := [visit for visit in visits if end.is_served_by(visit.call)]):
+def _visit(trip: Trip, calls: Sequence[Call], position: int) -> Visit:
+    return Visit(position, calls[position], trip.times[2 * position], trip.times[2 * position + 1])
+
+
+def _visits_to(end: RideEnd | None, trip: Trip, calls: Sequence[Call], field: str) -> tuple[Stop, list[Visit]]:
+    if end and (found := [_visit(trip, calls, n) for n, call in enumerate(calls) if end.is_served_by(call)]):
         return end.stop, found
     raise ValidationError({field: _("The trip does not serve this stop.")})
 

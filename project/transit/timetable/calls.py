@@ -79,6 +79,8 @@ def is_single_area(calls: Sequence[Call]) -> bool:
 
 def runs_backwards(calls: Sequence[Call], times: Sequence[int]) -> bool:
     """Windows may overlap each other and the fixed times, so only those are compared."""
+    if sorted(times) == times:  # as nearly always
+        return False
     fixed = [time for call, *pair in with_times(calls, times) if not call.is_window for time in pair]
     return fixed != sorted(fixed)
 

@@ -33,6 +33,7 @@ def short_span(start: int, end: int) -> str:
     return short_time(start) if start == end else f"{short_time(start)}–{short_time(end)}"
 
 
+@lru_cache(maxsize=1024)
 def day_start(day: date, zone: ZoneInfo) -> datetime:
     """Midnight, except on the two days on which the clocks change."""
     return datetime.combine(day, time(12), zone).astimezone(UTC) - timedelta(hours=12)
