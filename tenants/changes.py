@@ -5,8 +5,12 @@ from typing import Any, TypeVar
 
 from tenants import audit
 from tenants.context import current_city_id
+from tenants.db.sql import Statement
 from tenants.isolation import CityBoundModel
 from tenants.models import Municipality
+
+_NAME = "SELECT name FROM tenants_municipality WHERE id = %(city)s"
+_LOCK_CITY = Statement(_NAME, postgresql=f"{_NAME} FOR NO KEY UPDATE", prepared=True)
 
 M = TypeVar("M", bound=CityBoundModel)
 
@@ -20,6 +24,12 @@ def lock(row: M) -> M:
 def lock_city() -> Municipality:
     """Changes that must each see the other whole take turns within the present city, until the transaction ends."""
     return Municipality.objects.select_for_update(no_key=True).get(pk=current_city_id())
+
+
+def lock_city_for_name() -> str:
+    """`lock_city` for a hot path, where building the ORM's query takes longer than the change."""
+    ((name,),) = _LOCK_CITY.fetch(tuple[str], city=current_city_id())
+    return name
 
 
 def create(row: M, action: audit.Action, actor: audit.Actor, audited: Iterable[str]) -> M:

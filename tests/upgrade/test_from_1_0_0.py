@@ -247,3 +247,15 @@ def test_an_app_written_for_1_0_0_needs_no_new_migration_and_works(upgraded):
     bike = call(upgraded, "bikes", {"station": "Hafen"}).json()
 
     assert [row["id"] for row in call(upgraded, "bikes").json()["data"]] == [bike["id"], upgraded.bike["id"]]
+
+
+def test_a_moved_booking_gets_the_time_that_its_passenger_was_told_as_its_promise(first_answers):
+    bookings = first_answers["vendor"]["bookings"]["data"]
+
+    times = {b["trip"]: (b["promised_departure_at"][11:16], b["departure_at"][11:16], b["flag"]) for b in bookings}
+
+    assert times == {
+        "same": ("10:00", "10:00", None),
+        "moved": ("10:20", "10:25", "rescheduled"),
+        "gone": ("10:50", "10:50", "not_served"),
+    }

@@ -49,7 +49,7 @@ def book(
 ) -> Booking:
     """`expected_departure` is the time that the passenger was offered. A ride that has moved since is refused."""
     phone, wanted = phones.normalize(phone), _places_for(passengers, wheelchairs)
-    city = changes.lock_city()  # against other bookings, and against a change of the timetable
+    city = changes.lock_city_for_name()  # against other bookings, and against a change of the timetable
     ride = find_ride(current_timetable(), trip, date, from_stop, to_stop, pickup_time)
     if expected_departure not in (None, ride.earliest):
         message = _("The timetable has changed, and this ride now leaves on %(time)s. Nothing was booked.")
@@ -73,7 +73,7 @@ def book(
     insert([booking])
     # Not the stops: the audit log is kept for good, and where somebody travels says who they are.
     BOOKED.record(actor, booking, after=audit.snapshot(booking, ["trip", "date", "passengers", "livemode"]))
-    sms.queue([booking], lambda booking: messages.booked(booking, city.name))
+    sms.queue([booking], lambda booking: messages.booked(booking, city))
     events.announce("booking.created", [booking])
     return booking
 
@@ -82,7 +82,7 @@ def book(
 def correct(booking: Booking, *, name: str, phone: str, passengers: int, wheelchairs: int, actor: Actor) -> Booking:
     """Change who travels. A new number gets the confirmation, which went to somebody else."""
     phone, wanted = phones.normalize(phone), _places_for(passengers, wheelchairs)
-    city = changes.lock_city()
+    city = changes.lock_city_for_name()
     if not changes.lock(booking).can_be_corrected:
         raise Conflict(_("A booking that is cancelled, over or erased can no longer be corrected."))
     if booking.has_seat and not wanted.fit_into(wanted_by(booking)):
@@ -103,7 +103,7 @@ def correct(booking: Booking, *, name: str, phone: str, passengers: int, wheelch
         events.revise(booking, "booking.updated", **values)
     CORRECTED.record(actor, booking, before, audit.snapshot(booking, changed, _PERSONAL))
     if "phone" in changed:
-        sms.queue([booking], lambda booking: messages.as_last_told(booking, city.name))
+        sms.queue([booking], lambda booking: messages.as_last_told(booking, city))
     review.offer_freed_places(booking)
     return booking
 
@@ -111,7 +111,7 @@ def correct(booking: Booking, *, name: str, phone: str, passengers: int, wheelch
 @transaction.atomic
 def cancel(booking: Booking, *, actor: Actor) -> Booking:
     """Cancelling again changes nothing."""
-    city = changes.lock_city()
+    city = changes.lock_city_for_name()
     if changes.lock(booking).status == Booking.Status.CANCELLED:
         return booking
     if not booking.can_be_cancelled:
@@ -126,7 +126,7 @@ def cancel(booking: Booking, *, actor: Actor) -> Booking:
         sms_status=Booking.Sms.NO_NUMBER if sms_status == Booking.Sms.PENDING and not booking.phone else sms_status,
     )
     CANCELLED.record(actor, booking)
-    sms.queue([booking], lambda booking: messages.cancelled(booking, city.name))
+    sms.queue([booking], lambda booking: messages.cancelled(booking, city))
     review.offer_freed_places(booking)
     return booking
 

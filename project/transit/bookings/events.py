@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from datetime import datetime
-from functools import cache, cached_property
+from functools import cache
 from operator import attrgetter
 from typing import Any
 
@@ -52,27 +52,27 @@ class BookingSerializer(serializers.Serializer[Any]):
     updated_at = TimestampField()
     cancelled_at = TimestampField(allow_null=True)
 
-    @cached_property
-    def _steps(self) -> list[tuple[str, Callable[[Booking], Any], Callable[[Any], Any]]]:
-        own = (RideTimeField, ObjectField)
-        return [
-            (name, field.get_attribute if isinstance(field, own) else attrgetter(name), field.to_representation)
-            for name, field in self.fields.items()
-            if name != "phone" or self.context.get("with_phone")
-        ]
-
     def to_representation(self, instance: Booking) -> dict[str, Any]:
-        """DRF's own loop finds out anew for each value how to get it, which takes twice as long as the rest."""
-        data: dict[str, Any] = {}
-        for name, read, show in self._steps:
-            data[name] = None if (value := read(instance)) is None else show(value)
-        return data | {name: None for name in ("flag", "phone") if data.get(name) == ""}
+        return _shown(instance, with_phone=bool(self.context.get("with_phone")))
 
 
 @cache
-def _serializer(*, with_phone: bool) -> BookingSerializer:
-    """Making a serializer costs several times as much as using it."""
-    return BookingSerializer(context={"with_phone": with_phone})
+def _steps() -> list[tuple[str, Callable[[Booking], Any], Callable[[Any], Any]]]:
+    """How to read and to show each field. DRF works that out for every booking, at several times the cost."""
+    own = (RideTimeField, ObjectField)
+    return [
+        (name, field.get_attribute if isinstance(field, own) else attrgetter(name), field.to_representation)
+        for name, field in BookingSerializer().fields.items()
+        if name != "phone"
+    ]
+
+
+def _shown(booking: Booking, *, with_phone: bool) -> dict[str, Any]:
+    data = {name: None if (value := read(booking)) is None else show(value) for name, read, show in _steps()}
+    data["flag"] = booking.flag or None
+    if with_phone:
+        data["phone"] = booking.phone or None
+    return data
 
 
 def announce(event_type: str, bookings: Iterable[Booking]) -> None:
@@ -82,7 +82,7 @@ def announce(event_type: str, bookings: Iterable[Booking]) -> None:
         by_mode[booking.livemode].append(booking)
     for livemode, of_mode in by_mode.items():
         for batch in batched(of_mode):
-            shown = (_serializer(with_phone=bool(booking.phone)).to_representation(booking) for booking in batch)
+            shown = (_shown(booking, with_phone=bool(booking.phone)) for booking in batch)
             publish_drafts([draft(event_type, data, livemode=livemode) for data in shown])
 
 

@@ -35,15 +35,17 @@ class Seated(NamedTuple):
     wheelchairs: int
 
 
-# Where a window runs around the clock, a ride holds its places into the next service day. The mode and the status are
-# spelled so that no index can serve them: a planner without statistics would prefer that index to the trip's.
-_SEATED = Statement(
-    f"""
+# A planner without statistics must find only the trip's index attractive. Hence the order, and the spelling of the
+# mode, the status and the days.
+_SELECT = f"""
     SELECT {", ".join(Seated._fields)} FROM transit_booking
-    WHERE municipality_id = %(city)s AND date IN (%(before)s, %(day)s, %(after)s) AND trip = %(trip)s AND run = %(run)s
+    WHERE municipality_id = %(city)s AND trip = %(trip)s AND run = %(run)s
       AND (livemode AND %(livemode)s OR NOT livemode AND NOT %(livemode)s)
       AND status || '' = '{Booking.Status.CONFIRMED}' AND flag IN {SEATED_FLAGS}
-    """,
+"""
+_SEATED = Statement(
+    f"{_SELECT} AND date IN (%(before)s, %(day)s, %(after)s)",
+    postgresql=f"{_SELECT} AND date BETWEEN %(before)s AND %(after)s ORDER BY date",
     prepared=True,
 )
 
@@ -89,7 +91,7 @@ class Load:
 
 
 def seated_around(bus: Bus, day: date) -> list[Seated]:
-    """The bookings that hold its places on that service day or a neighbouring one."""
+    """The bookings that hold its places on that service day or a neighbouring one, as a window may span midnight."""
     days = {name: str(day + timedelta(days=n)) for name, n in (("before", -1), ("day", 0), ("after", 1))}
     return _SEATED.fetch(Seated, city=current_city_id(), **days, **bus._asdict())
 

@@ -14,7 +14,7 @@ from tenants.admin.display import admin_url
 from tenants.models import AuditEntry
 from tests.project.transit.conftest import NAME, PHONE, book, events, try_booking
 from tests.project.transit.timetables import running
-from tests.support.admin import text_of
+from tests.support.admin import hidden_fields, text_of
 from tests.support.factories import make_api
 from tests.support.feeds import FLEX, import_feed, trips_at, without_the_trip
 
@@ -174,3 +174,14 @@ def test_a_wheelchair_is_refused_for_what_it_is_where_the_line_has_no_such_place
         409,
         "This ride has no place for a wheelchair.",
     )
+
+
+def test_a_second_click_on_the_export_gives_the_file_again(administrator, api, timetable):
+    book(api)
+    url = admin_url(Booking.objects.get(), "export")
+    form = hidden_fields(administrator.get(url))
+
+    first, second = (administrator.post(url, form) for _ in range(2))
+
+    assert NAME in second.text
+    assert second.content == first.content

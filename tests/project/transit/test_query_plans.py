@@ -55,3 +55,9 @@ def test_only_the_trips_of_a_pages_lines_are_sorted(administrator):
     lines, trips = plans(lambda: administrator.get("/admin/transit/trip/"), '"short_name" ASC')
 
     assert ("line_id=?" in lines, "line_id=?" in trips) == (True, True)
+
+
+def test_a_rides_seats_are_counted_along_the_trips_index(api):
+    (plan,) = plans(lambda: api.get("trips/out/availability", date="2027-03-02", from_stop="A", to_stop="C"), "run =")
+
+    assert "date=? AND trip=?" in plan
