@@ -1,13 +1,15 @@
+from typing import Any
+
 from django.conf import settings
 from django.db import migrations, models
 
 
-def approve_what_the_operator_granted(apps, schema_editor):
+def approve_what_the_operator_granted(apps: Any, schema_editor: Any) -> None:
     """The audit log knows who added each scope. The operator acts by command, or in the admin as a superuser."""
     superusers = apps.get_model(settings.AUTH_USER_MODEL).objects.filter(is_superuser=True)
     operators = {user.email or user.username for user in superusers}
     entries = apps.get_model("tenants", "AuditEntry").objects.filter(action__in=["key.issued", "key.changed"])
-    approved = {}
+    approved: dict[str, set[str]] = {}
     for entry in entries.order_by("created_at", "id"):
         if "scopes" in entry.after:
             granted = set(entry.after["scopes"])
