@@ -42,6 +42,8 @@ class Application(TenantModel):
 
 
 class ApiKey(TenantModel):
+    secret_fields = ("digest",)
+
     class Status(models.TextChoices):
         ACTIVE = "active", _("Active")
         EXPIRED = "expired", _("Expired")

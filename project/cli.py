@@ -22,6 +22,9 @@ Manage
   createcity       Create a city
   listcities       List the cities
   updatecity       Activate or deactivate a city, or its API
+  exportcity       Write all of a city's data to a zip file
+  importcity       Create a city from such a file
+  deletecity       Delete an inactive city and all its data
   issuekey         Issue an API key
   listkeys         List a city's keys
   revokekey        Revoke a key

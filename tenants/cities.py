@@ -9,7 +9,8 @@ from django.utils.translation import gettext_lazy as _
 from tenants import changes
 from tenants.audit import Action, Actor, snapshot
 from tenants.context import all_cities, city_context
-from tenants.models import Municipality, Plan
+from tenants.errors import Conflict
+from tenants.models import DeletedCity, Municipality, Plan
 
 CREATED = Action("city.created", _("City created"))
 CHANGED = Action("city.changed", _("City changed"))
@@ -29,6 +30,7 @@ def create_city(city: Municipality, *, actor: Actor) -> Municipality:
 @transaction.atomic
 def update_city(city: Municipality, *, actor: Actor, **values: Any) -> Municipality:
     with city_context(city):
+        refuse_while_being_deleted(changes.lock(city))
         return changes.update(city, values, CHANGED, actor)
 
 
@@ -46,6 +48,11 @@ def update_plan(plan: Plan, *, actor: Actor, **values: Any) -> None:
     for city in cities:
         with city_context(city):
             PLAN_CHANGED.record(actor, plan, before, changed)
+
+
+def refuse_while_being_deleted(city: Municipality) -> None:
+    if DeletedCity.objects.filter(city_id=city.pk, finished_at=None).exists():
+        raise Conflict(_("This city is partly deleted. Finish that with “stadttor deletecity”."))
 
 
 def find_city(slug: str) -> Municipality:

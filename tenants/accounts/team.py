@@ -1,5 +1,6 @@
 """Joining a city, changing role and leaving. All of it happens inside that city's context."""
 
+from axes.models import AccessAttempt
 from django.contrib.auth.password_validation import validate_password
 from django.db import transaction
 from django.utils.translation import gettext_lazy as _
@@ -49,13 +50,20 @@ def change_role(membership: Membership, role: str, *, actor: Actor) -> None:
 
 @transaction.atomic
 def remove_member(membership: Membership, *, actor: Actor) -> None:
-    """Keys and endpoints belong to applications, and stay. An account that has no city left is deleted."""
+    """Keys and endpoints belong to applications, and stay."""
     _step_down(membership, actor)
     REMOVED.record(actor, membership, before=snapshot(membership, ["role"]))
+    delete_membership(membership)
+
+
+@transaction.atomic
+def delete_membership(membership: Membership) -> None:
+    """An account that has no city left is deleted."""
     with all_cities():
         user = User.objects.select_for_update().get(pk=membership.user_id)
         Membership.objects.filter(pk=membership.pk).delete()
         if not (user.is_superuser or user.memberships.exists()):
+            AccessAttempt.objects.filter(username=user.username).delete()
             user.delete()
 
 

@@ -106,7 +106,7 @@ class ChangePage(FormMixin[Any], Page):
         """By label, what the reader's decision rests on besides the form's fields."""
         return {}
 
-    def perform(self, form: Any) -> models.Model | HttpResponse | None:
+    def perform(self, form: Any) -> models.Model | HttpResponseBase | None:
         """Call the function that makes the change. Return a row to go to its page, or a response of your own."""
         raise NotImplementedError
 
@@ -135,7 +135,7 @@ class ChangePage(FormMixin[Any], Page):
             context["shown"] = self._shown or Shown(context["form"], self.shown_facts())
         return context
 
-    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         form = self.get_form()
         self._shown = Shown(form, self.shown_facts())  # before validation or `perform` can alter the object
         if changed := self._shown.changed_since(request.POST.get("shown", "")):
@@ -148,7 +148,7 @@ class ChangePage(FormMixin[Any], Page):
         except ValidationError as error:
             add_errors(form, error)
             return self.form_invalid(form)
-        if isinstance(result, HttpResponse):
+        if isinstance(result, HttpResponseBase):
             return result
         messages.success(request, str(self.success))
         return HttpResponseRedirect(self._url_of(result) if result else self.back_url())

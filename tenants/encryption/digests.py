@@ -28,9 +28,10 @@ def secret_keys() -> list[str]:
 
 
 def on_new_secret_key(recompute: Callable[[], int]) -> None:
-    """Declare, in an app's `ready()`, a function that renews the digests it stores and gives their number."""
+    """Declare, in an app's `ready()`, a function that renews its digests of the cities in view, and counts them."""
     _recomputations.append(recompute)
 
 
-def recompute_all() -> int:
-    return sum(recompute() for recompute in _recomputations)
+def recompute() -> int:
+    """For the cities that are in view."""
+    return sum(renew() for renew in _recomputations)

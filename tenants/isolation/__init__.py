@@ -60,6 +60,14 @@ class CityBoundModel(models.Model):
     city_column: ClassVar[str] = "municipality_id"
     triggers: ClassVar[tuple[Trigger, ...]] = ()
 
+    # What a city's export holds of this table.
+    is_exported: ClassVar[bool] = True
+    secret_fields: ClassVar[tuple[str, ...]] = ()
+    """Only in an export with secrets. An encrypted field counts as one, unless it is among `personal_fields`."""
+    personal_fields: ClassVar[tuple[str, ...]] = ()
+    local_fields: ClassVar[tuple[str, ...]] = ()
+    """They mean nothing in another installation, so an import gives them their default."""
+
     objects: ClassVar[TenantManager[Self]] = TenantManager()
 
     class Meta:

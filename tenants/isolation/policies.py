@@ -14,7 +14,7 @@ from django.db import connection, models, transaction
 
 from tenants.context import ALL_CITIES, NO_CITY
 from tenants.isolation import CityBoundModel, TenantModel, Trigger
-from tenants.models import Membership, User
+from tenants.models import DeletedCity, Membership, User
 
 # A session that never named a city, such as pg_dump's, must fail: with no rows, its dump would look like a success.
 _SETTING = "coalesce(nullif(current_setting('stadttor.city', true), ''), stadttor_city_missing())"
@@ -22,9 +22,19 @@ _SETTING = "coalesce(nullif(current_setting('stadttor.city', true), ''), stadtto
 _SEES_ALL = f"(SELECT {_SETTING} = '{ALL_CITIES}')"
 _CITY = f"(SELECT nullif(nullif({_SETTING}, '{NO_CITY}'), '{ALL_CITIES}')::uuid)"
 
-_FUNCTIONS = """
+# The one exception from a trigger that refuses DELETE.
+_CITY_IS_BEING_DELETED = (
+    f"EXISTS (SELECT 1 FROM {DeletedCity._meta.db_table} WHERE city_id = OLD.municipality_id AND finished_at IS NULL)"
+)
+
+_FUNCTIONS = f"""
     CREATE OR REPLACE FUNCTION stadttor_refuse() RETURNS trigger LANGUAGE plpgsql
     AS 'BEGIN RAISE integrity_constraint_violation USING MESSAGE = TG_ARGV[0]; END';
+
+    CREATE OR REPLACE FUNCTION stadttor_refuse_deletion() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN
+        IF {_CITY_IS_BEING_DELETED} THEN RETURN OLD; END IF;
+        RAISE integrity_constraint_violation USING MESSAGE = TG_ARGV[0];
+    END$$;
 
     CREATE OR REPLACE FUNCTION stadttor_city_missing() RETURNS text LANGUAGE plpgsql STABLE PARALLEL SAFE COST 1
     AS $$BEGIN RAISE insufficient_privilege USING
@@ -159,15 +169,20 @@ def _reference_triggers(reference: Reference) -> Iterator[str]:
 
 
 def _postgresql_triggers(table: str, trigger: Trigger) -> Iterator[str]:
-    refuse = f"EXECUTE FUNCTION stadttor_refuse({_literal(trigger.message)})"
-    yield f"CREATE TRIGGER {{name}} BEFORE {trigger.operation} ON {table} FOR EACH ROW WHEN ({trigger.when}) {refuse}"
+    message = _literal(trigger.message)
+    function = "stadttor_refuse_deletion" if trigger.operation == "DELETE" else "stadttor_refuse"
+    yield (
+        f"CREATE TRIGGER {{name}} BEFORE {trigger.operation} ON {table} FOR EACH ROW WHEN ({trigger.when}) "
+        f"EXECUTE FUNCTION {function}({message})"
+    )
     if trigger.operation == "DELETE":
-        yield f"CREATE TRIGGER {{name}} BEFORE TRUNCATE ON {table} {refuse}"
+        yield f"CREATE TRIGGER {{name}} BEFORE TRUNCATE ON {table} EXECUTE FUNCTION stadttor_refuse({message})"
 
 
 def _sqlite_triggers(table: str, trigger: Trigger) -> Iterator[str]:
+    when = f"({trigger.when}) AND NOT {_CITY_IS_BEING_DELETED}" if trigger.operation == "DELETE" else trigger.when
     yield (
-        f"CREATE TRIGGER {{name}} BEFORE {trigger.operation} ON {table} WHEN {trigger.when} "
+        f"CREATE TRIGGER {{name}} BEFORE {trigger.operation} ON {table} WHEN {when} "
         f"BEGIN SELECT RAISE(ABORT, {_literal(trigger.message)}); END"
     )
 

@@ -1,4 +1,4 @@
-from tenants.models.cities import Municipality, Plan, current_city, time_zones
+from tenants.models.cities import DeletedCity, Municipality, Plan, current_city, time_zones
 from tenants.models.messages import QueuedMail, QueuedMessage
 from tenants.models.people import Authenticator, Invitation, Membership, User
 from tenants.models.records import AuditEntry, Installation, Submission
@@ -6,6 +6,7 @@ from tenants.models.records import AuditEntry, Installation, Submission
 __all__ = [
     "AuditEntry",
     "Authenticator",
+    "DeletedCity",
     "Installation",
     "Invitation",
     "Membership",

@@ -86,5 +86,24 @@ class Municipality(CityBoundModel):
         return self.rate_limit_override or self.plan.rate_limit
 
 
+class DeletedCity(models.Model):
+    """All that stays of a deleted city."""
+
+    city_id = models.UUIDField(_("city id"), db_index=True)
+    slug = models.CharField(_("short name"), max_length=63)
+    name = models.CharField(_("name"), max_length=200)
+    deleted_by = models.TextField(_("deleted by"))
+    started_at = models.DateTimeField(_("deletion begun"), default=now)
+    finished_at = models.DateTimeField(_("deletion finished"), null=True)
+
+    class Meta:
+        ordering = ["-started_at"]
+        verbose_name = _("deleted city")
+        verbose_name_plural = _("deleted cities")
+
+    def __str__(self) -> str:
+        return self.name
+
+
 def current_city() -> Municipality:
     return Municipality.objects.select_related("plan").get(pk=current_city_id())

@@ -33,6 +33,8 @@ class QueuedMessage(TenantModel):
 class QueuedMail(QueuedMessage):
     """A mail not yet handed to the mail server. Account mail belongs to no city."""
 
+    is_exported = False  # its links lead to this installation
+
     municipality = city_field(null=True)
     recipient = models.EmailField(_("recipient"))
     subject = models.TextField(_("subject"))

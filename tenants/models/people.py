@@ -46,6 +46,8 @@ class Authenticator(ThrottlingMixin, Device):
 
 
 class Membership(TenantModel):
+    is_exported = False  # accounts span cities, so an import invites the team again
+
     class Role(models.TextChoices):
         ADMINISTRATOR = "administrator", _("Administrator")
         VIEWER = "viewer", _("Viewer")
@@ -65,6 +67,8 @@ class Membership(TenantModel):
 
 class Invitation(TenantModel):
     """An open invitation. Its link is derived from the id, so the table holds no secret."""
+
+    is_exported = False
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     email = models.EmailField(_("e-mail address"), max_length=150)  # it becomes the user name

@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.benchmarks.harness import Bench
 from tests.support.processes import ROOT
 
-MODULES = ["dispatch", "latency", "publishing", "keys", "sizes", "commands", "transit", "bookings"]
+MODULES = ["dispatch", "latency", "publishing", "keys", "sizes", "commands", "portability", "transit", "bookings"]
 
 
 def main():

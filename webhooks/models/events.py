@@ -15,6 +15,8 @@ EVENT_PREFIX = "evt"
 
 
 class Event(TenantModel):
+    personal_fields = ("personal",)
+
     NOT_IN_FEED = 0
 
     id = models.UUIDField(primary_key=True, default=new_id, editable=False)

@@ -23,6 +23,8 @@ class Booking(TenantModel):
     that and the present timetable.
     """
 
+    personal_fields = ("name", "phone")
+
     ID_PREFIX = "bkg"
 
     class Status(models.TextChoices):

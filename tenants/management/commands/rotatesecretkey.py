@@ -4,6 +4,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError
 
+from tenants.context import all_cities
 from tenants.encryption import digests
 from tenants.encryption.rotation import add_key
 from tenants.management.base import ReportingCommand
@@ -26,6 +27,7 @@ class Command(ReportingCommand):
                 "STADTTOR_OLD_SECRET_KEY names no other key. Restart every process with the old key in it and a new "
                 "one in STADTTOR_SECRET_KEY, then run this again. `openssl rand -hex 32` makes a key."
             )
-        recomputed = digests.recompute_all()
+        with all_cities():
+            recomputed = digests.recompute()
         installation.release_old_secret_key()
         return {"recomputed": recomputed, "restart_needed": bool(file)}

@@ -1,0 +1,76 @@
+"""Deleting a city. It is the only way in which a key or an audit entry ever goes."""
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from tenants import changes
+from tenants.accounts import team
+from tenants.audit import Actor
+from tenants.context import city_context
+from tenants.db.batches import BATCH
+from tenants.db.locks import yield_write_lock
+from tenants.errors import Conflict
+from tenants.models import DeletedCity, Membership, Municipality
+from tenants.portability.tables import Progress, Table, city_tables, refuse_unknown_tables
+
+
+def delete_city(city: Municipality, *, actor: Actor, progress: Progress = lambda table, rows: None) -> DeletedCity:
+    """In short transactions, so that no other city waits. After an interruption, a repeat does the rest."""
+    with city_context(city):
+        record = _begin(city, actor)
+        _on_sqlite("PRAGMA secure_delete = ON")  # or the rows would stay readable in the file's free pages
+        _delete_rows(progress)
+        with transaction.atomic():
+            # This lock keeps new rows out. Those that a running process has written meanwhile go now.
+            list(Municipality.objects.select_for_update())
+            _delete_rows(progress)
+            Municipality.objects.all().delete()
+            record.finished_at = timezone.now()
+            record.save()
+    _on_sqlite("PRAGMA wal_checkpoint(TRUNCATE)")
+    return record
+
+
+def _on_sqlite(pragma: str) -> None:
+    if connection.vendor == "sqlite" and not connection.in_atomic_block:
+        with connection.cursor() as cursor:
+            cursor.execute(pragma)
+
+
+@transaction.atomic
+def _begin(city: Municipality, actor: Actor) -> DeletedCity:
+    """While the record is unfinished, the database's triggers let this city's keys and audit entries go."""
+    city = changes.lock_city()
+    if city.is_active:
+        raise Conflict(f"{city.slug} is active. Run `stadttor updatecity {city.slug} --no-active` first.")
+    refuse_unknown_tables()
+    details = {"slug": city.slug, "name": city.name, "deleted_by": actor.name}
+    return DeletedCity.objects.get_or_create(city_id=city.pk, finished_at=None, defaults=details)[0]
+
+
+def _delete_rows(progress: Progress) -> None:
+    tables = city_tables()
+    for table in tables:
+        for field in table.forward_references:
+            table.model._base_manager.exclude(**{field.name: None}).update(**{field.name: None})
+    for table in reversed(tables):
+        if table.model is Membership:
+            for membership in Membership.objects.all():
+                team.delete_membership(membership)
+        elif table.model is not Municipality:
+            _empty(table, progress)
+
+
+def _empty(table: Table, progress: Progress) -> None:
+    """Plain SQL: whatever referred to these rows is gone, and the ORM would still search for it."""
+    key, quote = table.model._meta.pk, connection.ops.quote_name
+    delete = f"DELETE FROM {quote(table.model._meta.db_table)} WHERE {quote(str(key.column))} IN"
+    rest = everything = table.model._base_manager.order_by("pk").values_list("pk", flat=True)
+    done = 0
+    while ids := list(rest[:BATCH]):
+        with yield_write_lock(), connection.cursor() as cursor:
+            values = [key.get_db_prep_value(one, connection) for one in ids]
+            cursor.execute(f"{delete} ({', '.join(['%s'] * len(ids))})", values)
+        done += len(ids)
+        progress(table.label, done)
+        rest = everything.filter(pk__gt=ids[-1])

@@ -1,0 +1,172 @@
+"""Creating a city from its export, whole or not at all."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import DataError, IntegrityError, connection, transaction
+from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
+
+from tenants.accounts import invitations, team
+from tenants.audit import Action, Actor
+from tenants.cities import update_city
+from tenants.context import all_cities, city_context
+from tenants.db.locks import global_lock
+from tenants.encryption import digests
+from tenants.errors import Conflict, in_one_line
+from tenants.models import AuditEntry, Invitation, Municipality, Plan, User, current_city
+from tenants.portability.archive import Archive, open_archive
+from tenants.portability.counters import make_room
+from tenants.portability.manifest import Manifest, TableEntry
+from tenants.portability.tables import Field, Progress, Table, city_tables
+
+IMPORTED = Action("city.imported", _("City imported from an export"))
+
+_BYTES_PER_STATEMENT = 1 << 20
+_VALUES_PER_STATEMENT = 5000
+
+
+def import_city(
+    path: Path, *, activate: bool = False, actor: Actor, progress: Progress = lambda table, rows: None
+) -> tuple[Municipality, dict[str, Invitation | None]]:
+    """Also gives the team's addresses with their invitations. A city that stays inactive can invite nobody."""
+    with open_archive(path) as archive, global_lock():
+        contents = archive.manifest
+        tables = _tables_for(contents)
+        try:
+            with transaction.atomic(), city_context(contents.city_id):
+                _refuse_existing(contents)
+                _Import(archive, tables, progress).run()
+                digests.recompute()
+                city = current_city()
+                IMPORTED.record(actor, city, after={"exported_at": contents.exported_at})
+                if activate:
+                    update_city(city, actor=actor, is_active=True)
+                return city, {
+                    one.email: invitations.invite(one.email, one.role, actor=actor) if city.is_active else None
+                    for one in contents.members
+                }
+        except IntegrityError as error:  # references are checked at the commit
+            raise ValidationError(f"The export refers to a row that it lacks: {_first_line(error)}") from None
+
+
+def _tables_for(contents: Manifest) -> list[Table]:
+    if not contents.with_secrets:
+        raise ValidationError("This export has no keys or secrets. Make it with `stadttor exportcity --with-secrets`.")
+    known = {table.label: table for table in city_tables() if table.model.is_exported}
+    for label, entry in contents.tables.items():
+        if entry.rows and label not in known:
+            raise ValidationError(
+                f"This installation has no table {label}. Add its product to STADTTOR_PRODUCTS, or upgrade first."
+            )
+        if entry.rows and (unknown := entry.columns.keys() - {field.name for field in known[label].stored_fields}):
+            raise ValidationError(f"This installation's table {label} has no column {min(unknown)}. Upgrade first.")
+    return [table for label, table in known.items() if label in contents.tables]
+
+
+def _refuse_existing(contents: Manifest) -> None:
+    with all_cities():
+        city = Municipality.objects.filter(Q(slug=contents.slug) | Q(pk=contents.city_id)).first()
+    if city:
+        same = f"the slug {city.slug}" if city.slug == contents.slug else f"the id {city.pk}"
+        raise Conflict(f"A city with {same} already exists here.")
+
+
+class _Import:
+    def __init__(self, archive: Archive, tables: list[Table], progress: Progress) -> None:
+        self._archive, self._tables, self._progress = archive, tables, progress
+        self._entries = archive.manifest.tables
+        self._plan = _plan_of(archive.manifest)
+        self._shifts = {
+            table.label: make_room(table.model, *id_range)
+            for table in tables
+            if table.model._meta.auto_field and (id_range := self._entries[table.label].id_range)
+        }
+
+    def run(self) -> None:
+        for table in self._tables:
+            self._insert(table, self._entries[table.label])
+        for table in self._tables:
+            if table.forward_references:
+                self._link(table, self._entries[table.label])
+
+    def _insert(self, table: Table, entry: TableEntry) -> None:
+        """Plain SQL, since the ORM would stamp `auto_now` fields anew. A column not in the export gets its default."""
+        fields, quote = table.stored_fields, connection.ops.quote_name
+        given = [field for field in fields if field.name in entry.columns and field not in table.forward_references]
+        insert = f"INSERT INTO {quote(table.model._meta.db_table)} ({', '.join(quote(str(f.column)) for f in fields)})"
+        one_row, done = f"({', '.join(['%s'] * len(fields))})", 0
+        for batch in self._batches(table, entry, given):
+            values = [
+                field.get_db_prep_save(row[field.attname] if field.attname in row else field.get_default(), connection)
+                for row in batch
+                for field in fields
+            ]
+            try:
+                with connection.cursor() as cursor:
+                    cursor.execute(f"{insert} VALUES {', '.join([one_row] * len(batch))}", values)
+            except (IntegrityError, DataError) as error:
+                taken = "unique" in str(error).lower()
+                cause = "an id or key in it already exists here" if taken else "a row is not valid"
+                raise Conflict(f"{entry.file}: {cause} ({_first_line(error)}).") from None
+            done += len(batch)
+            self._progress(table.label, done)
+
+    def _link(self, table: Table, entry: TableEntry) -> None:
+        key = table.model._meta.pk
+        references = [field for field in table.forward_references if field.name in entry.columns]
+        for batch in self._batches(table, entry, [key, *references]):
+            for row in batch:
+                rows = table.model._base_manager.filter(pk=row.pop(key.attname))
+                if any(value is not None for value in row.values()):
+                    rows.update(**row)
+
+    def _batches(self, table: Table, entry: TableEntry, fields: list[Field]) -> Iterator[list[dict[str, Any]]]:
+        readers = [(field.attname, field.name, self._reader(table, field)) for field in fields]
+        batch, size = [], 0
+        for place, length, row in self._archive.rows(entry):
+            if table.model is AuditEntry and (shift := self._shifts.get(row.get("object_type", ""))):
+                row["object_id"] = str(int(row["object_id"]) + shift)
+            try:
+                batch.append({key: None if row[name] is None else read(row[name]) for key, name, read in readers})
+            except KeyError as error:
+                raise ValidationError(f"{place}: {error} is missing.") from None
+            except (ValidationError, TypeError, ValueError) as error:
+                cause = in_one_line(error) if isinstance(error, ValidationError) else error
+                raise ValidationError(f"{place}: {cause}") from None
+            size += length
+            if size > _BYTES_PER_STATEMENT or len(batch) * len(table.stored_fields) > _VALUES_PER_STATEMENT:
+                yield batch
+                batch, size = [], 0
+        if batch:
+            yield batch
+
+    def _reader(self, table: Table, field: Field) -> Callable[[Any], Any]:
+        target: Any = field.related_model or (table.model if field.primary_key else None)
+        if target is Plan:
+            return lambda _name: self._plan.pk
+        if target is User:
+            return lambda email: _person(email, field)
+        if shift := target and self._shifts.get(target._meta.concrete_model._meta.label_lower):
+            return lambda value: field.to_python(value) + shift
+        return field.to_python
+
+
+def _plan_of(contents: Manifest) -> Plan:
+    """One of that name that exists here stays as it is."""
+    known = {field.name for field in Plan._meta.concrete_fields}
+    values = {name: value for name, value in contents.plan.items() if name in known}
+    return Plan.objects.get_or_create(name=values.get("name"), defaults=values)[0]
+
+
+def _person(email: str, field: Field) -> int | None:
+    user = team.find_user(email)
+    if user is None and not field.null:
+        raise ValidationError(f"{field.name} needs the account of {email}, which does not exist here.")
+    return user.pk if user else None
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]

@@ -1,0 +1,34 @@
+"""The export's table of contents. docs/moving.md describes the format."""
+
+from datetime import datetime
+from uuid import UUID
+
+import msgspec
+
+NAME = "manifest.json"
+FORMAT = 1
+
+
+class TableEntry(msgspec.Struct):
+    file: str
+    columns: dict[str, str]
+    """Each column's Django field type, by its name."""
+    rows: int = 0
+    id_range: tuple[int, int] | None = None
+    """The lowest and highest id, where the database counts them up."""
+
+
+class Member(msgspec.Struct):
+    email: str
+    role: str
+
+
+class Manifest(msgspec.Struct):
+    format: int
+    city_id: UUID
+    slug: str
+    exported_at: datetime
+    with_secrets: bool
+    plan: dict[str, object]
+    members: list[Member]
+    tables: dict[str, TableEntry]
