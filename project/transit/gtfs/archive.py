@@ -101,6 +101,10 @@ class Archive:
     def unread_files(self) -> list[str]:
         return sorted(self._unread)
 
+    def empty_files(self) -> list[str]:
+        """Those without even a header, as a failed export leaves them."""
+        return sorted(name for name, rows in self._opened.items() if name in self and not rows.header)
+
     def unread_columns(self) -> list[str]:
         return [f"{name}: {', '.join(rows.unread)}" for name, rows in self._opened.items() if rows.unread]
 

@@ -51,6 +51,8 @@ def read_feed(source: IO[bytes], progress: Progress = lambda _share: None) -> tu
     except Exception:
         versions.discard(draft)
         raise
+    for name in archive.empty_files():
+        reading.warn(_("These files are empty"), name)
     warnings = reading.warnings()
     if unread := archive.unread_files():
         warnings.append(_("These files are not kept: %(files)s") % {"files": ", ".join(unread)})

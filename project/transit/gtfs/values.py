@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Container
 from contextlib import suppress
 from datetime import date
+from decimal import Decimal
 from typing import Any, TypeVar
 
 from django.utils.translation import gettext as _
@@ -19,6 +20,7 @@ _GAPS_IN_TEXT = frozenset({"", "nan", "NaN", "NaT", "<NA>", "NULL", "\\N", "#N/A
 GAPS = _GAPS_IN_TEXT | {"NA", "N/A", "None", "null"}
 
 _WHOLE = re.compile(r"([0-9]+)\.0+")  # data frames write whole numbers as 1.0 once a column has gaps
+_EXPONENT = re.compile(r"[0-9](\.[0-9]{1,20})?[eE]\+?[0-9]{1,2}")  # R writes 100000 as 1e+05
 _TRUTHS = {"true": "1", "wahr": "1", "false": "0", "falsch": "0"}
 _DAY = re.compile(r"([0-9]{4})([-/]?)([0-9]{2})\2([0-9]{2})(?:[ T]00:00(?::00(?:\.0+)?)?)?")
 _DAYS_AND_TIME = re.compile(r"([0-9]) days?,? (.+)")
@@ -65,9 +67,13 @@ def meant(reference: str, known: Container[str | None]) -> str:
     return next((spelt for spelt in (label(reference), f"{reference}.0") if spelt in known), reference)
 
 
+def _digits(number: str) -> str:
+    return label(f"{Decimal(number):f}" if _EXPONENT.fullmatch(number) else number)
+
+
 def whole(lowest: int, highest: int) -> Callable[[str], int]:
     def parse(text: str) -> int:
-        if re.fullmatch(r"[0-9]{1,10}", digits := label(text)) and lowest <= int(digits) <= highest:
+        if re.fullmatch(r"[0-9]{1,10}", digits := _digits(text)) and lowest <= int(digits) <= highest:
             return int(digits)
         raise ValueError(_("Expected a whole number from %(low)d to %(high)d.") % {"low": lowest, "high": highest})
 
@@ -102,7 +108,7 @@ def degrees(limit: int) -> Callable[[str], float]:
 
 
 def day(text: str) -> date:
-    if found := _DAY.fullmatch(label(text)):
+    if found := _DAY.fullmatch(_digits(text)):
         with suppress(ValueError):
             return date(int(found[1]), int(found[3]), int(found[4]))
     raise ValueError(_("Expected a date such as 20270131."))

@@ -257,11 +257,13 @@ def test_the_report_names_all_that_is_not_kept(city, api):
         trips=FEED["trips"] + "R,never,ghost\n",
         stop_times=FEED["stop_times"].replace("stop_sequence", "stop_sequence,fare_km"),
         shapes="shape_id\n",
+        calendar_dates="",
         fare_rules="fare_id\n",
     )
 
     assert report["warnings"] == [
         "Trips whose calendar is missing never run and were left out: ghost",
+        "These files are empty: calendar_dates.txt",
         "These files are not kept: fare_rules.txt, shapes.txt",
     ]
     assert report["ignored_columns"] == ["stop_times.txt: fare_km"]

@@ -69,6 +69,7 @@ def as_floats(file, column, value):
 SPELLINGS = {
     "numbers as floats": as_floats,
     **{f"gaps as {gap}": lambda file, column, value, gap=gap: value or gap for gap in ("nan", "<NA>", "NULL", "#N/A")},
+    "dates with exponents": lambda file, column, value: f"{int(value):.9E}" if column in DATES else value,
     "dates with dashes": in_dates("{}-{}-{}"),
     "dates with midnight": in_dates("{}-{}-{} 00:00:00"),
     "dates with slashes": in_dates("{}/{}/{}"),
