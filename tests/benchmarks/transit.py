@@ -136,8 +136,15 @@ def routes(bench):
             bench.report(f"{name}, {database}", f"{rate:,.0f}/s")
 
 
-def _compare_rides(bench, path, rides):
-    """Asks for the first of the rides, and books them all in turn."""
+def _compare_rides(bench, trips):
+    """Asks for one ride, and books 10,000 different ones in turn."""
+    path, stops = generated_feed(bench.folder, trips)
+    rides = [
+        {"trip": str(trip), "date": day, "from_stop": str(stops[trip // 100][2]), "to_stop": str(stops[trip // 100][9])}
+        for day in _coming_days(max(10, 10_000 // trips))
+        for trip in range(trips)
+    ]
+    rides = random.sample(rides, 10_000)
     query = dict(rides[0])
     route = f"trips/{quote(query.pop('trip'), safe='')}/availability?{urlencode(query)}"
     bookings = [ride | {"phone": "0151 12345678"} for ride in rides]
@@ -154,14 +161,12 @@ def _compare_rides(bench, path, rides):
 
 def rides(bench):
     """Availability and booking on a generated feed of 200,000 stop times, in requests a second."""
-    path, stops = generated_feed(bench.folder, 10_000)
-    days = _coming_days(10)
-    wishes = [
-        {"trip": str(trip), "date": random.choice(days), "from_stop": str(calls[2]), "to_stop": str(calls[9])}
-        for trip in range(10_000)
-        for calls in [stops[trip // 100]]
-    ]
-    _compare_rides(bench, path, wishes)
+    _compare_rides(bench, 10_000)
 
 
-BENCHMARKS = [real_feed, scaling, routes, rides]
+def small_feed_rides(bench):
+    """Availability and booking on a generated feed of 2,000 stop times, in requests a second."""
+    _compare_rides(bench, 100)
+
+
+BENCHMARKS = [real_feed, scaling, routes, rides, small_feed_rides]

@@ -13,7 +13,7 @@ from project.transit.gtfs.network import import_network
 from project.transit.gtfs.reading import Reading, Record
 from project.transit.models import Line, Service, Stop, Timetable, Trip
 from project.transit.timetable import versions
-from project.transit.timetable.storage import Writer, batched, mark_on_demand_lines
+from project.transit.timetable.storage import Writer, batched, mark_on_demand_lines, update_stop_statistics
 
 REQUIRED_FILES = (tables.AGENCIES.file, tables.STOPS.file, tables.LINES.file, tables.TRIPS.file, stop_times.FILE)
 
@@ -48,6 +48,7 @@ def read_feed(source: IO[bytes], progress: Progress = lambda _share: None) -> tu
         import_network(reading)
         trip_count, stop_time_count = _import_trips(reading, lambda share: progress((1 + share) / 2))
         mark_on_demand_lines(draft)
+        update_stop_statistics()
     except Exception:
         versions.discard(draft)
         raise

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
-from django.db import models
+from django.db import connection, models
 
 from project.transit.models import (
     BookingRule,
@@ -102,6 +102,13 @@ class Writer:
             "drop_off_rule": rules.get(call.drop_off_rule),
         }
         return [pattern, *(call._asdict() | keys).values()]
+
+
+def update_stop_statistics() -> None:
+    """Until autovacuum has counted a first import's stops, PostgreSQL would read them all to find one."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("ANALYZE (SKIP_LOCKED) transit_stop (municipality_id, timetable_id, code, parent_code)")
 
 
 def mark_on_demand_lines(timetable: Timetable) -> None:
