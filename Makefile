@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test package lint messages bench faults
+.PHONY: run test package lowest lint messages bench faults
 
 run: $(VENV)/.run
 	$(BIN)/stadttor demo $(ARGS)
@@ -13,6 +13,16 @@ test: $(VENV)/.test
 
 package: $(VENV)/.test
 	$(BIN)/pytest -m package $(ARGS)
+
+LOWEST := .venv-lowest
+SMOKE := tests/project/test_demo.py
+
+# uv can choose the lowest versions, which pip cannot. They go in last, or the tests' tools would raise some.
+lowest: $(VENV)/.test
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --constraint constraints.txt --requirement pyproject.toml --extra test
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --upgrade --resolution lowest-direct --requirement pyproject.toml
+	$(LOWEST)/bin/pytest --numprocesses auto $(or $(ARGS),$(SMOKE))
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -1,8 +1,8 @@
 """Finding deliveries among millions, at the cost of those that are found.
 
-Given `endpoint = … AND status = … ORDER BY id`, a planner may follow any index that ends in the id and filter the
-rest, which for a quiet endpoint beside a busy one reads the whole table. These statements compare and sort by all
-columns of one index, so that no other serves them. They may run on into the next status, and drop those rows here.
+Given `endpoint = … ORDER BY id`, PostgreSQL may follow any index that ends in the id and filter the rest, which for a
+quiet endpoint beside a busy one reads most of the table. So `_newest` compares and sorts by all columns of one index,
+which the ORM cannot express. It may run on into the next status, and `newest` drops those rows.
 """
 
 from collections.abc import Iterable, Iterator
@@ -10,8 +10,10 @@ from functools import cache
 from typing import NamedTuple
 from uuid import UUID
 
+from django.db.models import Case, Q, QuerySet, When
+
 from tenants.context import current_city_id
-from tenants.db.sql import Statement, rows
+from tenants.db.sql import Statement
 from tenants.ids import parse_public_id
 from webhooks.models import EVENT_PREFIX, Delivery, Event
 
@@ -19,15 +21,6 @@ _LONGEST_STRETCH = 5000
 _SEARCHED_PER_PAGE = 10_000
 _FEW_EVENTS = 1000
 _END = UUID("f" * 32)
-_ENTRY = "id, status, probe, (SELECT type FROM webhooks_event event WHERE event.id = event_id)"
-
-_PLANNED_LAST = Statement(
-    """
-    SELECT id FROM webhooks_delivery WHERE endpoint_id = %(endpoint)s AND next_attempt_at IS NOT NULL
-    ORDER BY next_attempt_at DESC LIMIT 1
-    """,
-    by_index=True,
-)
 
 
 class Entry(NamedTuple):
@@ -43,7 +36,8 @@ def _newest(owner: str, *, by_status: bool) -> Statement:
     start = "%(owner)s, %(status)s, %(before)s" if by_status else "%(owner)s, %(before)s"
     return Statement(
         f"""
-        SELECT {_ENTRY} FROM webhooks_delivery
+        SELECT id, status, probe, (SELECT type FROM webhooks_event event WHERE event.id = event_id)
+        FROM webhooks_delivery
         WHERE ({", ".join(columns)}) < ({start}) AND {owner} >= %(owner)s
         ORDER BY {", ".join(f"{column} DESC" for column in columns)} LIMIT %(count)s
         """,
@@ -51,29 +45,9 @@ def _newest(owner: str, *, by_status: bool) -> Statement:
     )
 
 
-@cache
-def _newest_of_events(owner: str) -> Statement:
-    return Statement(
-        f"""
-        WITH found AS MATERIALIZED (
-            SELECT id, status, probe, event_id, {owner} FROM webhooks_delivery
-            WHERE event_id IN (SELECT id FROM ROWS(events: id uuid) wanted)
-        )
-        SELECT {_ENTRY} FROM found
-        WHERE {owner} = %(owner)s AND id < %(before)s AND %(status)s IN ('', status) AND (%(checks)s OR probe = '')
-        ORDER BY id DESC LIMIT %(count)s
-        """,
-        by_index=True,
-    )
-
-
-def _owner(endpoint: UUID | None) -> tuple[str, UUID]:
-    return ("endpoint_id", endpoint) if endpoint else ("municipality_id", current_city_id())
-
-
 def newest(count: int, *, endpoint: UUID | None = None, status: str = "", before: UUID | None = None) -> list[Entry]:
     """Of the present city, or of one of its endpoints."""
-    column, owner = _owner(endpoint)
+    column, owner = ("endpoint_id", endpoint) if endpoint else ("municipality_id", current_city_id())
     statement = _newest(column, by_status=bool(status))
     found = statement.fetch(Entry, owner=owner, status=status, before=before or _END, count=count)
     return [entry for entry in found if entry.status == status or not status]
@@ -94,10 +68,9 @@ def matching(
     then also tells the last id that it looked at.
     """
     if event and (events := _few_events(event)) is not None:
-        column, owner = _owner(endpoint)
-        wanted = {"events": rows((one,) for one in events), "status": status, "checks": with_checks}
-        entries = _newest_of_events(column).fetch(Entry, owner=owner, before=before or _END, count=count, **wanted)
-        return [entry.id for entry in entries], None
+        wanted = {"endpoint": endpoint, "id__lt": before or _END, "status": status}
+        condition = Q(**{name: value for name, value in wanted.items() if value})
+        return list(_of_events(events, condition if with_checks else condition & Q(probe=""))[:count]), None
     found = []
     for searched, entry in enumerate(_walk(count, endpoint, status, before), start=1):
         if (with_checks or not entry.probe) and event in ("", entry.event_type):
@@ -120,6 +93,12 @@ def _few_events(id_or_type: str) -> set[UUID] | None:
     return found if len(found) < _FEW_EVENTS else None
 
 
+def _of_events(events: set[UUID], condition: Q) -> QuerySet[Delivery, UUID]:
+    """Newest first. Inside CASE, neither the condition nor the order can draw the planner from the event's index."""
+    deliveries = Delivery.objects.filter(event__in=events).alias(match=Case(When(condition, then="id")))
+    return deliveries.filter(match__isnull=False).order_by("-match").values_list("id", flat=True)
+
+
 def _walk(count: int, endpoint: UUID | None, status: str, before: UUID | None) -> Iterator[Entry]:
     while stretch := newest(count, endpoint=endpoint, status=status, before=before):
         yield from stretch
@@ -134,4 +113,5 @@ def deliveries_of_event(event_id: UUID) -> Iterable[tuple[UUID, UUID]]:
 def likely_failures(endpoint: UUID) -> list[UUID]:
     """Where to look for a recent failed attempt. Behind a backlog the newest have had none, but a planned retry has."""
     entries = newest(10, endpoint=endpoint) + newest(1, endpoint=endpoint, status=Delivery.Status.FAILED.value)
-    return [entry.id for entry in entries] + [one for (one,) in _PLANNED_LAST.fetch(tuple[UUID], endpoint=endpoint)]
+    planned = Delivery.objects.filter(endpoint=endpoint, next_attempt_at__isnull=False).order_by("-next_attempt_at")
+    return [*(entry.id for entry in entries), *planned.values_list("id", flat=True)[:1]]

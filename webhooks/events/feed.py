@@ -23,12 +23,6 @@ _ASSIGN = Statement(
     FROM ROWS(positions: id uuid, position bigint) new WHERE webhooks_event.id = new.id
     """
 )
-_ADVANCE = Statement(
-    """
-    UPDATE webhooks_feed SET last_position = new.position
-    FROM ROWS(feeds: city uuid, position bigint) new WHERE municipality_id = new.city
-    """
-)
 # One short index scan per type, so that a rare type is found as quickly as a common one.
 _FIRST_OF_TYPE = """
     SELECT {columns} FROM webhooks_event
@@ -112,12 +106,12 @@ def _assign_positions() -> bool:
     with transaction.atomic():
         Feed.objects.bulk_create([Feed(municipality_id=city) for city in cities], ignore_conflicts=True)
         locked = Feed.objects.select_for_update().filter(municipality__in=cities).order_by("municipality_id")
-        last, positions = dict(locked.values_list("municipality_id", "last_position")), []
+        feeds, positions = {feed.municipality_id: feed for feed in locked}, []
         for city, event in without_position.filter(municipality__in=cities).values_list("municipality_id", "id")[
             :BATCH
         ]:
-            last[city] += 1
-            positions.append((event, last[city]))
+            feeds[city].last_position += 1
+            positions.append((event, feeds[city].last_position))
         _ASSIGN.run(positions=rows(positions))
-        _ADVANCE.run(feeds=rows(last.items()))
+        Feed.objects.bulk_update(feeds.values(), ["last_position"])
     return BATCH in (len(waiting), len(positions))

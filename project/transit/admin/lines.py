@@ -10,7 +10,7 @@ from django_stubs_ext import StrOrPromise
 
 from project.transit import fleet
 from project.transit.admin.effects import ShowsEffects
-from project.transit.admin.parts import Add, Edit, PartAdmin, PartForm, Remove, current, trips_link
+from project.transit.admin.parts import Add, Edit, PartAdmin, PartForm, PartPage, Remove, current, trips_link
 from project.transit.bookings import terms
 from project.transit.bookings.rules import is_bookable
 from project.transit.models import Agency, Line, LineSettings
@@ -53,7 +53,7 @@ class SettingsForm(forms.ModelForm[LineSettings]):
         fields = ["bookable", "notice_minutes", "vehicle", "seats"]
 
 
-class ChangeSettings(ShowsEffects):
+class ChangeSettings(PartPage, ShowsEffects):
     name = "settings"
     title = _("Booking settings")
     intro = _(

@@ -3,8 +3,9 @@
 from typing import Any, TypeVar
 
 from django import forms
+from django.contrib import messages
 from django.db import models
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.http import urlencode
@@ -52,7 +53,21 @@ class PartForm(forms.ModelForm[Any]):
         return {name: value for name, value in self.cleaned_data.items() if name in (self._meta.fields or ())}
 
 
-class Edit(ReportsFlagged):
+class PartPage(ChangePage):
+    """An import replaces every part, so a form that was open meanwhile is about a row that no page shows any more."""
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        try:
+            return super().dispatch(request, *args, **kwargs)
+        except Http404:
+            key = kwargs.get("object_id", "")
+            if not (key.isdecimal() and len(key) < 19 and self.admin.model.objects.filter(pk=key).exists()):
+                raise
+        messages.warning(request, _("A new timetable was imported in the meantime, so nothing was changed."))
+        return HttpResponseRedirect(self.admin.list_url())
+
+
+class Edit(PartPage, ReportsFlagged):
     name = "edit"
     button: StrOrPromise = _("Edit")
     submit = _("Save")
@@ -75,7 +90,7 @@ class Add(ChangePage):
     tone = "primary"
 
 
-class Remove(ReportsFlagged):
+class Remove(PartPage, ReportsFlagged):
     name = "remove"
     title = _("Remove")
     success = _("Removed.")

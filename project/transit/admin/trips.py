@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
 from project.transit.admin import places
-from project.transit.admin.parts import Add, Edit, PartAdmin, Remove, current, current_version
+from project.transit.admin.parts import Add, Edit, PartAdmin, PartPage, Remove, current, current_version
 from project.transit.admin.trip_forms import ACCESS, CopyForm, TripForm, access_of
 from project.transit.models import Line, PatternCall, Service, Stop, Trip
 from project.transit.timetable import editing
@@ -22,7 +22,6 @@ from tenants import changes
 from tenants.admin.access import AdminRequest
 from tenants.admin.dashboard import Panel
 from tenants.admin.lists import LAST_PAGE, UncountedList
-from tenants.admin.pages import ChangePage
 from tenants.admin.sites import city_site
 from tenants.errors import Conflict
 
@@ -49,7 +48,7 @@ class TripSuggestions(places.Suggestions):
         return places.all_places()
 
 
-class CopyTrip(ChangePage):
+class CopyTrip(PartPage):
     name = "copy"
     title = _("Copy to another time")
     success = _("The trip was copied. This is the copy.")

@@ -124,6 +124,15 @@ def test_an_older_form_undoes_nothing(city, administrator, model, page, first, s
     assert entries_of(administrator.get(url)).items() >= (first | second).items()
 
 
+@pytest.mark.parametrize(("model", "page"), [(Stop, "edit"), (Trip, "copy"), (Trip, "remove"), (Line, "settings")])
+def test_a_form_that_was_open_during_an_import_says_so(city, administrator, timetable, model, page):
+    url = admin_url(model.objects.earliest("pk"), page)
+    form = administrator.get(url)
+    import_feed(city)
+
+    assert "A new timetable was imported in the meantime" in text_of(send(administrator, url, form))
+
+
 def test_a_form_that_is_sent_twice_adds_once(administrator):
     form = administrator.get("/admin/transit/line/add/")
 

@@ -1,6 +1,9 @@
 from itertools import product
+from uuid import uuid4
 
 import pytest
+from django.db import connection
+from django.db.models import Q
 
 from tests.support.factories import error_of
 from tests.support.webhooks import SESSION, deliveries_of, log_of, subscribe
@@ -54,3 +57,11 @@ def test_an_unknown_status_is_refused(vendor, receiver):
     path = f"{subscribe(vendor, receiver.url)['path']}/deliveries"
 
     assert error_of(vendor.get(path, status="lost")) == (400, "INVALID_REQUEST")
+
+
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="SQLite plans an empty table like a full one")
+@pytest.mark.parametrize("count", [1, 999])
+def test_the_deliveries_of_few_events_are_found_by_the_events(in_city, count):
+    events, condition = {uuid4() for _ in range(count)}, Q(endpoint=uuid4(), status="failed")
+
+    assert "deliveries_by_event" in delivery_log._of_events(events, condition)[:50].explain()
