@@ -75,8 +75,8 @@ def restore(file: Path) -> None:
 def _database() -> list[str]:
     """The password is left out, since anyone on the machine can read a command line."""
     params = connection.get_connection_params()
-    options = {name: params[name] for name in ("dbname", "user", "host", "port") if name in params}
-    options = {**connection.settings_dict["OPTIONS"], **options}
+    address = {name: params[name] for name in ("dbname", "user", "host", "port") if name in params}
+    options: dict[str, Any] = connection.settings_dict["OPTIONS"] | address
     options.pop("password", None)
     options["options"] = f"{options.get('options', '')} -c stadttor.city={ALL_CITIES}".strip()
     return ["--no-password", f"--dbname={make_conninfo(**options)}"]

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse, HttpResponseRedirect
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
@@ -117,7 +118,7 @@ class Enable(OwnedChange):
     def perform(self, form: Any) -> None:
         editing.enable_endpoint(self.object, actor=self.request.actor)
         if reason := access_of([self.object.id])[self.object.id].reason:
-            text = _("The endpoint is no longer disabled, but still suspended. %(reason)s.")
+            text = gettext("The endpoint is no longer disabled, but still suspended. %(reason)s.")
             self.success = text % {"reason": reason.label}
 
 

@@ -77,7 +77,7 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
         if text := search_term.strip():
             endpoints = queryset.select_related(None).only("url")
             ids = [one.id for one in endpoints if text.lower().rstrip("/") in one.origin]
-            found |= queryset.filter(id__in=[*ids, parse_public_id(ENDPOINT_PREFIX, text)])
+            found |= queryset.filter(id__in=[one for one in (*ids, parse_public_id(ENDPOINT_PREFIX, text)) if one])
         return found, False
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Endpoint:
@@ -89,7 +89,17 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
         """Only those who may change the URL see all of it, since it may hold a token."""
         address = "url" if may_change(cast(AdminRequest, request), obj) else "address"
         scopes = ["max_scopes"] if obj and obj.application_id else []
-        names = [address, "standing", "last_success", "owner", "livemode", "subscribed", *scopes, "profile", "identifier"]
+        names = [
+            address,
+            "standing",
+            "last_success",
+            "owner",
+            "livemode",
+            "subscribed",
+            *scopes,
+            "profile",
+            "identifier",
+        ]
         return [(None, {"fields": names})]
 
     @admin.display(description=_("endpoint"), ordering="description")

@@ -60,6 +60,8 @@ _LEASE = Statement(
     by_index=True,
 )
 
+_Leased = tuple[UUID, UUID, int, int, bool, datetime | None]
+
 
 class DueEndpoint(NamedTuple):
     endpoint_id: UUID
@@ -81,6 +83,5 @@ def due_endpoints(holder: str = "nobody", overdue: timedelta = timedelta()) -> l
 def lease(holder: str, endpoint_ids: Iterable[UUID]) -> list[EndpointQueue]:
     """An empty queue for each endpoint that no other loop has taken in the meantime."""
     now = clock.now()
-    row_type = tuple[UUID, UUID, int, int, bool, datetime | None]
-    taken = _LEASE.fetch(row_type, holder=holder, now=now, until=now + LEASE, ids=list(endpoint_ids))
+    taken = _LEASE.fetch(_Leased, holder=holder, now=now, until=now + LEASE, ids=list(endpoint_ids))
     return [EndpointQueue(row[0], row[1], Schedule(*row[2:])) for row in taken]

@@ -24,7 +24,7 @@ def listed(preview: review.Preview) -> dict[str, Any]:
 class ReportsFlagged(ChangePage):
     def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         with review.collecting_effects() as effects:
-            response = super().post(request, *args, **kwargs)
+            response: HttpResponse = super().post(request, *args, **kwargs)
         if effects and isinstance(response, HttpResponseRedirect):
             text = ngettext(
                 "This affects %d booking, which is now flagged. Please tell the passenger.",
@@ -56,7 +56,7 @@ class ShowsEffects(ReportsFlagged):
     def expected(self) -> str | None:
         return self.request.POST.get("expected")
 
-    def perform(self, form: Any) -> models.Model | HttpResponse | None:
+    def perform(self, form: Any) -> Any:
         try:
             return self.change(form)
         except review.UnexpectedEffects as refusal:

@@ -23,7 +23,7 @@ class DegreesField(forms.FloatField):
     widget = forms.TextInput
     default_error_messages = {"invalid": _("Enter one number, such as 50.5501.")}
 
-    def to_python(self, value: Any) -> float | None:
+    def to_python(self, value: Any) -> Any:
         return super().to_python(value.replace(",", ".") if isinstance(value, str) else value)
 
 

@@ -54,7 +54,8 @@ class _Pattern:
         self._repeating = [trip for trip in trips if trip.frequencies and not calls[0].is_window]
         self._single = [trip for trip in trips if not trip.frequencies or calls[0].is_window]
         self._sorted: dict[int, list[tuple[int, Trip]]] = {}
-        self._at_stop, self._in_group = defaultdict(list), defaultdict(list)
+        self._at_stop: dict[str, list[int]] = defaultdict(list)
+        self._in_group: dict[str | None, list[int]] = defaultdict(list)
         for position, call in enumerate(calls):
             (self._at_stop[call.stop] if call.stop else self._in_group[call.group]).append(position)
         last_start = max((period[1] for trip in self._repeating for period in trip.frequencies), default=0)

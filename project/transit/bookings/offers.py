@@ -136,7 +136,7 @@ def find_offers(
     found = list(trips.select_related("line"))
     calls = load_calls(trip.pattern_id for trip in found)
     served = {
-        pattern: list(product(*(_places_served(own, stops, ends) for stops in (origins, destinations))))
+        pattern: list(product(_places_served(own, origins, ends), _places_served(own, destinations, ends)))
         for pattern, own in calls.items()
     }
     offers: list[Offer] = []

@@ -1,12 +1,13 @@
 """Gives each booking its promise, and each queued SMS its text."""
 
 from datetime import datetime
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.db import migrations, models
 
 
-def recall_promises(apps, schema_editor):
+def recall_promises(apps: Any, schema_editor: Any) -> None:
     """A moved booking has lost the time that the passenger knows, but its audit entries are named after it."""
     bookings, entries = (apps.get_model(*name).objects for name in (("transit", "Booking"), ("tenants", "AuditEntry")))
     bookings.update(promised_departure_at=models.F("departure_at"))
@@ -23,7 +24,7 @@ def recall_promises(apps, schema_editor):
     apps.get_model("transit", "Timetable").objects.update(reviewed_revision=0)  # has a worker derive the flags anew
 
 
-def _departure_in(name, booking):
+def _departure_in(name: str, booking: Any) -> Any:
     """The name ends with the departure, to the minute."""
     zone, style = ZoneInfo(booking.timezone), "%d.%m.%Y %H:%M"
     if name.endswith(booking.departure_at.astimezone(zone).strftime(style)):
@@ -31,7 +32,7 @@ def _departure_in(name, booking):
     return datetime.strptime(name.rpartition(", ")[2], style).replace(tzinfo=zone)
 
 
-def write_texts(apps, schema_editor):
+def write_texts(apps: Any, schema_editor: Any) -> None:
     messages = apps.get_model("transit", "QueuedSms").objects
     for message in messages.select_related("booking", "municipality").defer("booking__name", "booking__phone"):
         booking, state = message.booking, "gebucht" if message.announces == "confirmed" else "storniert"
