@@ -105,7 +105,7 @@ class Enable(OwnedChange):
     title = _("Enable endpoint")
     button = _("Enable")
     intro = _("New events are sent again, unless it is suspended. You then decide whether the missed ones follow.")
-    success = _("The endpoint is enabled.")
+    success: StrOrPromise = _("The endpoint is enabled.")
     tone = "primary"
 
     @classmethod

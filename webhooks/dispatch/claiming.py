@@ -60,7 +60,14 @@ _LEASE = Statement(
     by_index=True,
 )
 
-_Leased = tuple[UUID, UUID, int, int, bool, datetime | None]
+
+class _Leased(NamedTuple):
+    endpoint_id: UUID
+    city_id: UUID
+    prefetch: int
+    concurrency: int
+    one_at_a_time: bool
+    not_before: datetime | None
 
 
 class DueEndpoint(NamedTuple):
@@ -84,4 +91,4 @@ def lease(holder: str, endpoint_ids: Iterable[UUID]) -> list[EndpointQueue]:
     """An empty queue for each endpoint that no other loop has taken in the meantime."""
     now = clock.now()
     taken = _LEASE.fetch(_Leased, holder=holder, now=now, until=now + LEASE, ids=list(endpoint_ids))
-    return [EndpointQueue(row[0], row[1], Schedule(*row[2:])) for row in taken]
+    return [EndpointQueue(row.endpoint_id, row.city_id, Schedule(*row[2:])) for row in taken]

@@ -64,7 +64,7 @@ def test_a_link_ends_when_altered_replaced_withdrawn_expired_or_its_city_is_clos
     assert client.get(second).status_code == 404
 
 
-def test_a4_one_address_in_two_cities_and_twice_in_one(city, other_city, administrator):
+def test_one_address_in_two_cities_and_twice_in_one(city, other_city, administrator):
     invite(administrator)
     invite(signed_in(make_member(other_city)))
     assert [Client().get(link).status_code for link in mailed_links(NEW)] == [200, 200]
@@ -74,7 +74,7 @@ def test_a4_one_address_in_two_cities_and_twice_in_one(city, other_city, adminis
     assert list(again.context["form"].errors) == ["email"]
 
 
-def test_a5_extra_fields_gain_nothing(city, other_city, administrator, client):
+def test_extra_fields_gain_nothing(city, other_city, administrator, client):
     extra = {"is_superuser": "on", "is_staff": "on", "groups": 1, "municipality": other_city.pk, "city": other_city.pk}
 
     client.post(invite(administrator, **extra), CHOSEN | extra | {"role": "administrator"})
@@ -86,7 +86,7 @@ def test_a5_extra_fields_gain_nothing(city, other_city, administrator, client):
 
 
 @pytest.mark.parametrize("who", ["operator", "staff of B"])
-def test_a5_an_existing_account_joins_only_by_its_own_acceptance(city, other_city, administrator, client, who):
+def test_an_existing_account_joins_only_by_its_own_acceptance(city, other_city, administrator, client, who):
     user = make_operator() if who == "operator" else make_member(other_city)
     link = invite(administrator, user.email)
 
@@ -101,7 +101,7 @@ def test_a5_an_existing_account_joins_only_by_its_own_acceptance(city, other_cit
     assert team.find_user(user.email).check_password(PASSWORD)
 
 
-def test_a5_accepting_needs_the_second_step_too(city, other_city, administrator, client):
+def test_accepting_needs_the_second_step_too(city, other_city, administrator, client):
     user = make_member(other_city)
     enrol(user)
     client.post("/admin/login/", {"username": user.email, "password": PASSWORD})
@@ -110,7 +110,7 @@ def test_a5_accepting_needs_the_second_step_too(city, other_city, administrator,
     assert roles(city, user.email) == []
 
 
-def test_a5_only_operators_see_the_link(city, administrator, operator):
+def test_only_operators_see_the_link(city, administrator, operator):
     link = invite(administrator)
     with city_context(city):
         page = f"tenants/invitation/{Invitation.objects.get().pk}/change/"

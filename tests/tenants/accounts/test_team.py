@@ -22,7 +22,7 @@ def member_url(city, user, page):
         return f"{TEAM}{Membership.objects.get(user=user).pk}/{page}/"
 
 
-def test_a8_removal_ends_access_at_once_and_keys_keep_working(city, administrator, client):
+def test_removal_ends_access_at_once_and_keys_keep_working(city, administrator, client):
     colleague = signed_in(make_member(city, email="colleague@astadt.example"))
     colleague.post(f"{TEAM}invite/", {"email": "private@home.example", "role": "administrator"})
     [link], api = mailed_links("private@home.example"), make_api(city)
@@ -35,7 +35,7 @@ def test_a8_removal_ends_access_at_once_and_keys_keep_working(city, administrato
     assert api.get("me").status_code == 200
 
 
-def test_a8_someone_with_another_city_keeps_that_one(city, other_city, administrator):
+def test_someone_with_another_city_keeps_that_one(city, other_city, administrator):
     colleague = signed_in(make_member(city, email="colleague@kreis.example"))
     make_member(other_city, email=colleague.user.email)
 
@@ -44,7 +44,7 @@ def test_a8_someone_with_another_city_keeps_that_one(city, other_city, administr
     assert [colleague.get(in_admin(either)).status_code for either in (city, other_city)] == [403, 200]
 
 
-def test_a8_the_last_administrator_can_neither_leave_nor_step_down(city, administrator, viewer):
+def test_the_last_administrator_can_neither_leave_nor_step_down(city, administrator, viewer):
     for page in ("remove", "role"):
         response = administrator.post(member_url(city, administrator.user, page), {"role": "viewer"})
         assert "last administrator" in response.text
@@ -56,7 +56,7 @@ def test_a8_the_last_administrator_can_neither_leave_nor_step_down(city, adminis
     assert viewer.post(member_url(city, administrator.user, "remove"), follow=True).status_code == 200
 
 
-def test_a8_two_administrators_cannot_remove_each_other(transactional_db):
+def test_two_administrators_cannot_remove_each_other(transactional_db):
     city = make_city("astadt")
     users = [make_member(city, email=f"{name}@astadt.example") for name in ("one", "two")]
     together = Barrier(2)

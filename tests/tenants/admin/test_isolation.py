@@ -55,7 +55,7 @@ def test_no_site_shows_a_third_party_table(administrator):
         assert administrator.get(f"/admin/{path}").status_code == 404
 
 
-def test_a1_no_page_shows_another_city(city, other_city, administrator):
+def test_no_page_shows_another_city(city, other_city, administrator):
     everything = ""
     for page in admin_pages(city_site, city):
         response = administrator.get(page.url, follow=True)
@@ -68,7 +68,7 @@ def test_a1_no_page_shows_another_city(city, other_city, administrator):
     assert "ourmark" in everything
 
 
-def test_a1_no_filter_search_or_lookup_shows_another_city(city, other_city, administrator):
+def test_no_filter_search_or_lookup_shows_another_city(city, other_city, administrator):
     for page in admin_pages(city_site, city):
         if page.name != "changelist":
             continue
@@ -84,7 +84,7 @@ def test_a1_no_filter_search_or_lookup_shows_another_city(city, other_city, admi
                     assert "theirmark" not in shown(response, value), (page.url, name)
 
 
-def test_a1_a2_another_citys_id_is_an_unknown_one(other_city, administrator):
+def test_another_citys_id_is_an_unknown_one(other_city, administrator):
     before = contents(other_city)
     for page in admin_pages(city_site, other_city):
         for send in (administrator.get, administrator.post) if page.row else ():
@@ -95,7 +95,7 @@ def test_a1_a2_another_citys_id_is_an_unknown_one(other_city, administrator):
     assert not LogEntry.objects.exists()
 
 
-def test_a2_no_action_or_relation_field_takes_another_citys_id(city, other_city, administrator):
+def test_no_action_or_relation_field_takes_another_citys_id(city, other_city, administrator):
     before = contents(city), contents(other_city)
     for page in admin_pages(city_site, city):
         response = administrator.get(page.url)
@@ -110,7 +110,7 @@ def test_a2_no_action_or_relation_field_takes_another_citys_id(city, other_city,
     assert (contents(city), contents(other_city)) == before
 
 
-def test_a1_a2_no_route_shows_or_changes_another_city(city, other_city):
+def test_no_route_shows_or_changes_another_city(city, other_city):
     api = key_with_every_scope(city, "ourmark")
     ours, theirs = api_ids(api), api_ids(key_with_every_scope(other_city, "theirmark"))
     foreign = {resource: ids - ours.get(resource, set()) for resource, ids in theirs.items()}

@@ -34,7 +34,7 @@ def test_an_operator_sets_up_a_plan_a_city_and_its_first_administrator(operator)
     assert last_entry(city) == ("invitation.sent", operator.user.email)
 
 
-def test_a4_a_taken_short_name_is_a_field_error(city, other_city, operator):
+def test_a_taken_short_name_is_a_field_error(city, other_city, operator):
     form = {"name": city.name, "slug": city.slug, "timezone": "UTC", "plan": city.plan_id}
     for url in (f"{CITIES}add/", f"{CITIES}{other_city.pk}/edit/"):
         assert list(operator.post(url, form).context["form"].errors) == ["slug"]

@@ -8,7 +8,7 @@ from tests.support.walks import admin_pages, contents, rows_of
 pytestmark = pytest.mark.usefixtures("filled")
 
 
-def test_a3_a_viewer_changes_nothing(city, viewer, administrator):
+def test_a_viewer_changes_nothing(city, viewer, administrator):
     before = contents(city)
     for page in admin_pages(city_site, city):
         response = viewer.post(page.url, {"name": "Mine", "role": "administrator", "email": "me@home.example"})

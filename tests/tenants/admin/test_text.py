@@ -25,7 +25,7 @@ def cells(*row):
     return list(csv.reader(io.StringIO(text, newline=""), delimiter=";"))[1]
 
 
-def test_a7_markup_in_a_name_stays_text_on_every_page(filled, city, administrator, operator):
+def test_markup_in_a_name_stays_text_on_every_page(filled, city, administrator, operator):
     update_city(city, actor=ACTOR, name=SCRIPT)
     with city_context(city):
         create_application(SCRIPT, actor=ACTOR._replace(name=SCRIPT), agreement_reference=SCRIPT)
@@ -41,7 +41,7 @@ def test_a7_markup_in_a_name_stays_text_on_every_page(filled, city, administrato
     assert "&lt;script&gt;" in administrator.get("/admin/").text
 
 
-def test_a7_a_line_break_in_a_name_adds_no_mail_header(city, administrator, settings, mailoutbox):
+def test_a_line_break_in_a_name_adds_no_mail_header(city, administrator, settings, mailoutbox):
     settings.STADTTOR_SENDS_MAIL = True
     update_city(city, actor=ACTOR, name="Astadt\r\nBcc: thief@elsewhere.example")
     administrator.post("/admin/tenants/membership/invite/", {"email": "new@astadt.example", "role": "viewer"})
@@ -51,7 +51,7 @@ def test_a7_a_line_break_in_a_name_adds_no_mail_header(city, administrator, sett
     assert [(mail.recipients(), mail.message()["Bcc"]) for mail in mailoutbox] == [(["new@astadt.example"], None)]
 
 
-def test_a7_a_formula_stays_text():
+def test_a_formula_stays_text():
     assert cells("=1+1", " +49", "-2", "@SUM(A1)", "\t=1", "a=1") == [
         "'=1+1",
         "' +49",
