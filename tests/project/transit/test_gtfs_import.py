@@ -230,7 +230,8 @@ def test_the_draft_spellings_of_flex_read_as_the_adopted_one(city, api, groups):
     import_feed(city, trips=FLEX["trips"], stop_times=DRAFT_TIMES, **groups)
 
     assert timetable_of(api) == adopted
-    assert times_of(api, "stop_group")[0] == {"id": "area", "name": "Stadtgebiet", "stops": ["A", "B", "C"]}
+    group = times_of(api, "stop_group")[0]
+    assert group == {"id": "area", "name": "Stadtgebiet", "is_zone": False, "stops": ["A", "B", "C"]}
 
 
 def test_a_placeholder_for_a_group_among_the_stops_is_left_out(city, api):
