@@ -40,7 +40,7 @@ class IsVisible(models.Lookup):
     def as_sqlite(self, compiler: SQLCompiler, connection: BaseDatabaseWrapper) -> tuple[str, Any]:
         """Without the hint SQLite takes a city for ten rows, and prefers its index to one that really narrows."""
         sql, params = self.as_sql(compiler, connection)
-        return f"likelihood({sql}, 0.01)", params  # near 1, it would rather scan the table
+        return f"likelihood({sql}, 0.05)", params  # near 1, it would rather scan the table
 
 
 class TenantManager(models.Manager[M]):

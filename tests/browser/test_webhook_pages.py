@@ -79,6 +79,7 @@ def test_the_activity_panel_follows_readings_unless_it_is_paused(city, page):
 
 def test_reloading_and_going_back_show_no_key_again(city, page):
     page.goto(f"/admin/apikeys/apikey/add/?application={make_application(city).pk}")
+    page.locator("input[name=scopes][value='read:charging']").check()
     page.get_by_role("button", name="Schlüssel ausstellen").click()
     token = page.locator("#secret").inner_text()
 

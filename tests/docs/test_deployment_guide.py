@@ -46,7 +46,7 @@ def test_behind_the_proxy_with_two_workers(processes, tmp_path, city, vendor, re
         login["csrfmiddlewaretoken"] = re.search(r'name="csrfmiddlewaretoken" value="(\w+)"', form.text)[1]
         home = session.post(form.url, login, headers={"Origin": base})
 
-    assert (home.url, city.name in home.text) == (f"{base}/admin/", True)
+    assert (home.url, city.name in home.text) == (f"{base}/admin/city/{city.slug}/", True)
     assert "Strict-Transport-Security" in home.headers
     assert all(cookie.secure for cookie in session.cookies)
 

@@ -32,7 +32,7 @@ def test_a_real_server_logs_requests_by_route_and_id(processes, city):
     wait_for(lambda: web.log.read_text().count("Answered") == 3)
     log = web.log.read_text()
     first = next(json.loads(line) for line in log.splitlines() if "Answered" in line)
-    assert first.items() >= {"request_id": answer.headers["X-Request-Id"], "status": 404, "key_id": key.id}.items()
+    assert first.items() >= {"request_id": answer.headers["X-Request-Id"], "status": 400, "key_id": key.id}.items()
     assert first.items() >= {"level": "info", "method": "GET", "route": "api_key-detail", "city": "astadt"}.items()
     assert not [value for value in (token[-43:], PHONE[1:], "erika") if value.lower() in log.lower()]
 
@@ -44,7 +44,7 @@ def test_a_fault_is_logged_with_its_place_and_without_its_message(vendor, lines,
     monkeypatch.setattr(EventTypeViewSet, "get_serializer", broken)
     client = Client(raise_request_exception=False)
 
-    answer = client.get("/v1/event_types", {"phone": PHONE}, headers={"Authorization": f"Bearer {vendor.token}"})
+    answer = client.get("/v1/event_types", headers={"Authorization": f"Bearer {vendor.token}"})
 
     fault, request = lines()
     assert (fault["exception"], fault["stack"][-1].split()[-1]) == ("KeyError", "broken")

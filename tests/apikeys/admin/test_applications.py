@@ -27,7 +27,7 @@ def test_the_page_has_contact_agreement_keys_endpoints_and_last_activity(city, a
     application = make_application(city)
     values = {"contact_email": "it@vendor.example", "agreement_reference": "AVV 7", "agreement_ends_at": "2999-01-31"}
     administrator.post(admin_url(application, "edit"), {"name": "Vendor", **values})
-    api = make_api(city)
+    api = make_api(city, *VENDOR_SCOPES)
     api.get("me")
     make_endpoint(city, URL, application=application, description="Billing")
 
