@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from tests.benchmarks import baseline
 from tests.benchmarks.harness import largest_megabytes
 from tests.benchmarks.nginx import Nginx
 from tests.benchmarks.peer.installation import peers
@@ -12,14 +13,19 @@ FAST_POOL = ("threads", 4, 2)
 SLOW_POOL = ("threads", 32, 2)
 
 
-def product_rate(bench, nginx, database, path="fast", deliveries=20_000, size=500, cities=1, urls=None):
-    with bench.installation(database, STADTTOR_CA_BUNDLE=nginx.ca_bundle) as product:
-        product.call("product.add_backlog", urls or nginx.urls(path), cities, deliveries, size)
-        nginx.forget()
-        product.start("worker")
-        rate = nginx.rate(deliveries)
-        wait_for(lambda: product.call("product.statuses") == {"succeeded": deliveries}, what="the log")
-        return rate
+def drain(product, nginx, path="fast", deliveries=20_000, size=500, cities=1, urls=None):
+    product.environment["STADTTOR_CA_BUNDLE"] = nginx.ca_bundle
+    product.call("product.add_backlog", urls or nginx.urls(path), cities, deliveries, size)
+    nginx.forget()
+    product.start("worker")
+    rate = nginx.rate(deliveries)
+    wait_for(lambda: product.call("product.statuses") == {"succeeded": deliveries}, what="the log")
+    return rate
+
+
+def product_rate(bench, nginx, database, path="fast", **shape):
+    with bench.installation(database) as product:
+        return drain(product, nginx, path, **shape)
 
 
 def peer_rate(bench, nginx, pool, path, deliveries):
@@ -78,6 +84,18 @@ def shapes(bench):
                 bench.report(f"{name}, {database}", f"{rate:,.0f}/s")
 
 
+def beside_release(bench):
+    """20,000 deliveries of 500 bytes over HTTPS, beside version 1.0.0."""
+    cases = {
+        "10 endpoints": (10, {}),
+        "100 endpoints that answer after 100 ms": (100, {"path": "slow"}),
+        "1,000 endpoints in 200 cities": (1000, {"cities": 200}),
+    }
+    for case, (endpoints, shape) in cases.items():
+        with Nginx(bench.folder, endpoints) as nginx:
+            baseline.side_by_side(bench, [case], lambda product, shape=shape: [drain(product, nginx, **shape)])
+
+
 def memory(bench):
     """The worker's largest process while a million deliveries drain; one run."""
 
@@ -95,4 +113,4 @@ def memory(bench):
             )
 
 
-BENCHMARKS = [backlog, slow_receivers, many_endpoints, shapes, memory]
+BENCHMARKS = [backlog, slow_receivers, many_endpoints, shapes, beside_release, memory]
