@@ -8,7 +8,7 @@ from typing import Any
 
 from django.conf import settings
 from django.core.mail import get_connection, send_mail
-from django.db.models import Max, Q
+from django.db.models import Max, Q, QuerySet
 from django.template.loader import render_to_string
 from django.utils import translation
 
@@ -84,10 +84,19 @@ def send_queued_mail() -> None:
             return
         due = QueuedMail.objects.filter(is_refused=False, next_attempt_at__lte=now).exclude(expires_at__lte=now)
         try:
-            while mail := due.order_by("next_attempt_at").first():
+            while (mail := due.order_by("next_attempt_at").first()) and not _join_outage(due):
                 _send(mail)
         except (OSError, ValueError) as error:
             _postpone_all(error)
+
+
+def _join_outage(due: QuerySet[QueuedMail]) -> bool:
+    """Whether the server has only just failed. New mail then shares one retry, and costs no timeout of its own."""
+    failed = QueuedMail.objects.filter(server_failed_at__gt=clock.now() - SHORTEST_WAIT).defer("body").first()
+    if not (failed and (failed_at := failed.server_failed_at)):
+        return False
+    due.update(server_failed_at=failed_at, last_error=failed.last_error, next_attempt_at=failed_at + SHORTEST_WAIT)
+    return True
 
 
 def _send(mail: QueuedMail) -> None:
@@ -125,7 +134,8 @@ def _postpone_all(error: Exception) -> None:
     waiting, now = QueuedMail.objects.filter(is_refused=False), clock.now()
     youngest = waiting.aggregate(at=Max("created_at"))["at"] or now
     wait = min(max(now - youngest, SHORTEST_WAIT), LONGEST_WAIT)
-    waiting.update(last_error=_storable(f"{type(error).__name__}: {error}"), next_attempt_at=now + wait)
+    text = _storable(f"{type(error).__name__}: {error}")
+    waiting.update(server_failed_at=now, last_error=text, next_attempt_at=now + wait)
 
 
 def _storable(text: str) -> str:

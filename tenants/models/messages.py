@@ -41,6 +41,7 @@ class QueuedMail(QueuedMessage):
     body = EncryptedTextField()  # may hold an invitation link
     last_error = models.TextField(_("last error"), blank=True)
     is_refused = models.BooleanField(default=False, help_text="For good, so it only waits for someone to see that")
+    server_failed_at = models.DateTimeField(null=True, help_text="When the server last took no mail at all")
     expires_at = models.DateTimeField(null=True, help_text="When its link stops working")
     invitation = models.ForeignKey(Invitation, models.CASCADE, null=True, related_name="mails")
 

@@ -162,6 +162,24 @@ def test_a_server_that_never_answers_costs_one_wait_for_all_mail(city, settings,
     assert len({(mail.next_attempt_at, mail.last_error, mail.is_refused) for mail in queued()}) == 1
 
 
+def test_mail_that_is_written_during_an_outage_shares_one_retry(city, settings, start_server, use_url):
+    settings.EMAIL_TIMEOUT = 0.3
+    addresses = [f"{number}@astadt.example" for number in range(5)]
+
+    with unhelpful_server(b"") as (port, connections):
+        use_url(f"smtp://127.0.0.1:{port}")
+        for address in addresses:
+            invite(city, address)
+            send_queued_mail()
+        assert len(wait_for(lambda: connections)) == 1
+
+    assert len({(mail.next_attempt_at, mail.last_error) for mail in queued()}) == 1
+    settings.EMAIL_TIMEOUT = 20
+    server = start_server()
+    send_after(seconds=61)
+    assert sorted(mail["To"] for mail in server.mails) == addresses
+
+
 def test_mail_goes_out_once_the_server_is_back(city, start_server, use_url):
     invite(city, GONE, HERE)
     with socket.socket() as closed:
