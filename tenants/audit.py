@@ -1,9 +1,11 @@
 """The audit log. Entries hold dotted action names and plain values, and are translated when shown."""
 
 import getpass
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from django.db import models
 from django_stubs_ext import StrOrPromise
@@ -21,7 +23,7 @@ labels: dict[str, StrOrPromise] = {}
 value_labels: dict[str, StrOrPromise] = {}
 """Labels for the recorded values that have no field with a `verbose_name`. An app adds its own in `ready()`."""
 owners: set[type[models.Model]] = set()
-_owner_columns: dict[type[models.Model], str] = {}
+_owner_ids: dict[type[models.Model], Callable[[models.Model], UUID | None]] = {}
 
 
 class Actor(NamedTuple):
@@ -44,11 +46,16 @@ def command_actor() -> Actor:
     return Actor(Channel.COMMAND, "")
 
 
-def file_under(part: type[models.Model], field_name: str) -> None:
-    """Entries about a `part` also belong to the history of its owner, a row that has a UUID and a `name`."""
-    field: Any = part._meta.get_field(field_name)
-    owners.add(field.related_model)
-    _owner_columns.update({part: field.attname, field.related_model: "pk"})
+def file_under(part: type[models.Model], path: str) -> None:
+    """Entries about a `part` also belong to the history of its owner, a row that has a UUID and a `name`.
+
+    The path leads to the owner along foreign keys, such as "endpoint.application".
+    """
+    owner: Any = part
+    for name in path.split("."):
+        owner = owner._meta.get_field(name).related_model
+    owners.add(owner)
+    _owner_ids.update({part: attrgetter(f"{path}_id"), owner: attrgetter("pk")})
 
 
 class Action:
@@ -73,7 +80,7 @@ class Action:
         insert([self._entry(actor, *entry) for entry in entries])
 
     def _entry(self, actor: Actor, subject: models.Model, before: _Values, after: _Values) -> AuditEntry:
-        owner_column = _owner_columns.get(type(subject))
+        owner_id_of = _owner_ids.get(type(subject))
         return AuditEntry(
             channel=actor.channel,
             actor=actor.name,
@@ -81,7 +88,7 @@ class Action:
             object_type=subject._meta.label_lower,
             object_id=str(subject.pk),
             object_name=str(subject),
-            owner_id=owner_column and getattr(subject, owner_column),
+            owner_id=owner_id_of(subject) if owner_id_of else None,
             before=before or {},
             after=after or {},
         )

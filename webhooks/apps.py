@@ -21,6 +21,7 @@ class WebhooksConfig(AppConfig):
             catalog_files.load_folder(folder)
 
         audit.file_under(self.get_model("Endpoint"), "application")
+        audit.file_under(self.get_model("Delivery"), "endpoint.application")
         audit.value_labels.update(
             disabled_by=_("disabled"),
             endpoint=_("endpoint"),

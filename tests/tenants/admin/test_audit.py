@@ -9,8 +9,11 @@ from tenants.admin.audit import value_label
 from tenants.context import city_context
 from tenants.ids import first_id_at
 from tenants.models import AuditEntry
-from tests.support.factories import ACTOR, make_application
+from tests.support.factories import ACTOR, make_application, make_key
+from tests.support.receiver import answer
 from tests.support.rows import fill
+from tests.support.webhooks import deliveries_of, make_endpoint, publish_in, send_due
+from webhooks.deliveries.resending import resend_event, retry_delivery
 from webhooks.endpoints.editing import create_endpoint, delete_endpoint
 from webhooks.models import Endpoint
 
@@ -114,6 +117,26 @@ def test_an_applications_history_and_a_search_for_it_include_its_keys_and_endpoi
     assert listed(viewer, f"/admin/apikeys/apikey/{key.pk}/history/") == [("key.issued", key.pk)]
     assert "Ölstrom" in viewer.get(LIST, {"action": "key.issued"}).text
     assert viewer.get(LIST, {"object_type": "apikeys.application", "object_id": "junk"}).status_code == 302
+
+
+def test_an_applications_history_includes_deliveries_that_were_sent_again(city, viewer, receiver):
+    application = make_key(city, "read:charging").key.application
+    make_endpoint(city, receiver.url, application=application, scopes=["read:charging"])
+    make_endpoint(city, receiver.url)
+    receiver.script = [answer(503, Retry_After=600)] * 2
+    publish_in(city)
+    send_due()
+    deliveries = deliveries_of(city)
+    with city_context(city):
+        [vendors] = [one for one in deliveries if one.endpoint.application_id]
+        for delivery in deliveries:
+            retry_delivery(delivery, actor=ACTOR)
+        [copy] = resend_event(vendors.event, [vendors.endpoint], actor=ACTOR)
+
+    history = listed(viewer, f"/admin/apikeys/application/{application.pk}/history/")
+
+    of_deliveries = [entry for entry in history if entry[0].startswith("delivery.")]
+    assert of_deliveries == [("delivery.resent", str(copy.pk)), ("delivery.retried", str(vendors.pk))]
 
 
 def test_every_recorded_value_has_a_translated_label(city):
