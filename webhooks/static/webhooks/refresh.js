@@ -23,7 +23,6 @@ async function refresh({ refresh: address, target }) {
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html").getElementById(target);
   const shown = document.getElementById(target);
   if (!fresh || isPaused()) return;
-  if (fresh.dataset.city !== shown.dataset.city) return location.reload(); // switched in another tab
   if (fresh.textContent !== shown.textContent) replaceKeepingFocus(shown, fresh);
 }
 
