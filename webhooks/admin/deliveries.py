@@ -60,7 +60,8 @@ def _standing(request: AdminRequest, delivery: Any) -> dict[str, Any]:
     due = delivery.next_attempt_at
     is_due = due and due <= clock.now() and not delivery.endpoint.deleted_at
     failure = None if delivery.is_made_good else display.failure_of(request, delivery)
-    return {"delivery": delivery, "is_due": is_due, "no_worker": is_due and display.no_worker(), "failure": failure}
+    holdup = is_due and (display.no_worker() or display.pause_of(delivery.endpoint))
+    return {"delivery": delivery, "is_due": is_due, "holdup": holdup, "failure": failure}
 
 
 def _copies(delivery: Delivery) -> list[UUID]:

@@ -15,14 +15,15 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from tenants.admin.access import AdminRequest
-from tenants.admin.display import Tone, badge, day_of
+from tenants.admin.display import Tone, badge, day_of, exact_time
+from tenants.db import clock
 from webhooks.admin.explanations import explain, outcome
 from webhooks.deliveries import missed, retention
 from webhooks.deliveries.queue_health import live_workers
 from webhooks.deliveries.requests_made import last_request
 from webhooks.endpoints.who_receives_what import Access, Status, access_of
 from webhooks.events import catalog
-from webhooks.models import Attempt, Delivery, Endpoint, Event
+from webhooks.models import Attempt, Delivery, Endpoint, EndpointState, Event
 
 _TONES: dict[str, Tone] = {
     Delivery.Status.SUCCEEDED: "good",
@@ -78,6 +79,15 @@ def no_worker() -> str:
     if live_workers():
         return ""
     return _("Nothing is being sent at present, because no worker is running. Events wait for it. Tell the operator.")
+
+
+def pause_of(endpoint: Endpoint) -> str:
+    """The words for a pause that the receiver has asked for, and nothing outside one."""
+    pausing = EndpointState.objects.filter(endpoint=endpoint, not_before__gt=clock.now())
+    if not (end := pausing.values_list("not_before", flat=True).first()):
+        return ""
+    text = _("The receiver has asked for a pause until %(time)s. Until then it gets only what someone sends by hand.")
+    return text % {"time": exact_time(end)}
 
 
 def report_queued(request: HttpRequest, *, events: int) -> None:

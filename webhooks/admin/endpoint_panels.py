@@ -43,6 +43,7 @@ def standing(request: AdminRequest, endpoint: Any) -> dict[str, Any]:
         "advice": _ADVICE.get(access.reason),
         "holds_events": bool(access.wanted),
         "unreadable": scope_labels(access.wanted - access.granted),
+        "pause": not access.reason and display.pause_of(endpoint),
         "missed": endpoint.missed and display.missed_sentence(endpoint),
         "failure": endpoint.state.failing_since and display.failure_of(request, _latest_failure(endpoint)),
     }
@@ -70,7 +71,7 @@ def trials(request: AdminRequest, endpoint: Endpoint) -> dict[str, Any]:
         "checked_at": report and report.findings[0].delivery.created_at,
         "findings": [_row(finding, report) for finding in report.findings] if report else [],
         "is_running": is_running,
-        "no_worker": is_running and display.no_worker(),
+        "holdup": is_running and display.no_worker(),
     }
 
 

@@ -9,7 +9,16 @@ from tenants.admin.display import admin_url
 from tests.support.admin import text_of
 from tests.support.factories import ACTOR
 from tests.support.receiver import answer
-from tests.support.webhooks import SESSION, deliveries_of, fail, make_endpoint, publish_in, send_at, send_due
+from tests.support.webhooks import (
+    SESSION,
+    deliveries_of,
+    fail,
+    make_endpoint,
+    pretend_worker_runs,
+    publish_in,
+    send_at,
+    send_due,
+)
 from webhooks.admin.deliveries import DeliveryAdmin
 from webhooks.admin.explanations import explain
 from webhooks.deliveries import log
@@ -220,3 +229,20 @@ def test_only_deliveries_of_test_events_are_marked(city, administrator, livemode
 
     for page in (LOG, "/admin/", admin_url(endpoint), admin_url(deliveries_of(city)[0])):
         assert ("session.started Test" in text_of(administrator.get(page, follow=True))) != livemode
+
+
+def test_a_delivery_that_waits_for_the_receivers_pause_is_not_said_to_be_on_its_way(city, administrator, receiver):
+    pretend_worker_runs()
+    endpoint = make_endpoint(city, receiver.url)
+    receiver.script = [answer(429, Retry_After=600)]
+    publish_in(city)
+    send_due()
+    publish_in(city)
+    pages = [admin_url(deliveries_of(city)[1]), admin_url(endpoint)]
+
+    for text in (text_of(administrator.get(page)) for page in pages):
+        assert ("asked for a pause until" in text, "Sending." in text) == (True, False)
+
+    administrator.post(admin_url(endpoint, "recover"))
+    assert not any("asked for a pause" in text_of(administrator.get(page)) for page in pages)
+    assert "Sending." in text_of(administrator.get(pages[0]))
