@@ -13,7 +13,7 @@ from project.transit.gtfs.network import import_network
 from project.transit.gtfs.reading import Reading, Record
 from project.transit.models import Line, Service, Stop, Timetable, Trip
 from project.transit.timetable import versions
-from project.transit.timetable.storage import Writer, batched, mark_on_demand_lines, update_stop_statistics
+from project.transit.timetable.storage import Writer, batched, mark_on_demand_lines, update_statistics
 
 REQUIRED_FILES = (tables.AGENCIES.file, tables.STOPS.file, tables.LINES.file, tables.TRIPS.file, stop_times.FILE)
 
@@ -47,8 +47,8 @@ def read_feed(source: IO[bytes], progress: Progress = lambda _share: None) -> tu
         reading = Reading(archive, Writer(draft))
         import_network(reading)
         trip_count, stop_time_count = _import_trips(reading, lambda share: progress((1 + share) / 2))
+        update_statistics()
         mark_on_demand_lines(draft)
-        update_stop_statistics()
     except Exception:
         versions.discard(draft)
         raise

@@ -104,11 +104,22 @@ class Writer:
         return [pattern, *(call._asdict() | keys).values()]
 
 
-def update_stop_statistics() -> None:
-    """Until autovacuum has counted a first import's stops, PostgreSQL would read them all to find one."""
+def update_statistics() -> None:
+    """Until autovacuum has counted an import's rows, PostgreSQL takes them for a few.
+
+    It would read all stops to find one, and all trips once for each of a calendar's dates.
+    """
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
-            cursor.execute("ANALYZE (SKIP_LOCKED) transit_stop (municipality_id, timetable_id, code, parent_code)")
+            cursor.execute(
+                """
+                ANALYZE (SKIP_LOCKED)
+                    transit_stop (municipality_id, timetable_id, code, parent_code),
+                    transit_service (municipality_id, timetable_id),
+                    transit_servicedate (municipality_id, service_id, date, exception_type),
+                    transit_trip (municipality_id, timetable_id, line_id, service_id, pattern_id)
+                """
+            )
 
 
 def mark_on_demand_lines(timetable: Timetable) -> None:

@@ -5,12 +5,13 @@ from contextlib import suppress
 
 import pytest
 from django.core.exceptions import ValidationError
+from django.db import connection
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from project.transit.gtfs import archive, uploads
 from project.transit.gtfs.importer import read_feed
-from project.transit.models import FeedUpload, Pattern, Stop, Timetable
+from project.transit.models import FeedUpload, Pattern, Service, ServiceDate, Stop, Timetable, Trip
 from project.transit.timetable import versions
 from tenants.context import all_cities, city_context
 from tenants.errors import TooLarge
@@ -250,6 +251,18 @@ def test_a_rule_for_the_drop_off_makes_a_line_bookable(city, api, column):
     import_feed(city, **files, booking_rules="booking_rule_id,booking_type,prior_notice_duration_min\nearly,1,90\n")
 
     assert availability(api)["bookable_until"] == "2027-03-02T08:30:00+01:00"
+
+
+@pytest.mark.skipif(connection.vendor != "postgresql", reason="about PostgreSQL's planner")
+def test_the_planner_knows_the_size_of_a_timetable_as_soon_as_it_is_imported(city):
+    import_feed(
+        city, calendar_dates="service_id,date,exception_type\nweek,20270306,1\nweek,20270307,1\nweek,20270308,2"
+    )
+
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT relname, reltuples FROM pg_class")
+        counted = dict(cursor.fetchall())
+    assert [counted[model._meta.db_table] for model in (Stop, Service, ServiceDate, Trip)] == [4, 1, 3, 2]
 
 
 def test_the_report_names_all_that_is_not_kept(city, api):
