@@ -18,10 +18,8 @@ from tenants.errors import TooLarge
 MAX_MEMBERS = 1_000_000
 MAX_JOINED_POINTS = 1_000_000
 
-_GROUP_FILES = {
-    tables.GROUPS.file: ("location_group_id", "location_group_name", "location_id"),
-    tables.GROUP_MEMBERS.file: ("location_group_id", "location_group_name", "stop_id"),
-}
+_GROUP_FILE = {tables.GROUPS.file: ("location_group_id", "location_group_name", "location_id")}
+_MEMBER_FILE = {tables.GROUP_MEMBERS.file: ("location_group_id", "location_group_name", "stop_id")}
 _AREA_FILES = dict.fromkeys(["areas.txt", "stop_areas.txt"], ("area_id", "area_name", "stop_id"))
 
 
@@ -60,7 +58,7 @@ def _listed_groups(reading: Reading, zones: dict[str, Zone]) -> dict[str, _Group
     """The drafts of GTFS-Flex list members beside the name or use the fares' areas, and let a zone be a member."""
     stops = reading.writer.keys(Stop)
     groups: dict[str, _Group] = {}
-    rows = _rows(reading, _GROUP_FILES)
+    rows = _group_rows(reading)
     if tables.GROUPS.file not in reading.archive and (served := _areas_served(reading, zones)):
         rows = (row for row in _rows(reading, _AREA_FILES) if values.meant(row[0], served) in served)
     for code, name, member in rows:
@@ -87,6 +85,21 @@ def _areas_served(reading: Reading, zones: dict[str, Zone]) -> set[str]:
     codes = {values.meant(stop.strip(), stops) or group.strip() for stop, group in named}
     codes |= {values.label(code) for code in codes}
     return {code for code in codes if code and code not in stops and code not in zones}
+
+
+def _group_rows(reading: Reading) -> Iterator[tuple[str, str, str]]:
+    """A misspelt id among the members would take a stop out of its group unnoticed."""
+    declared = set()
+    for row in _rows(reading, _GROUP_FILE):
+        declared.add(row[0])
+        yield row
+    undeclared = set()
+    for row in _rows(reading, _MEMBER_FILE):
+        if values.meant(row[0], declared) not in declared:
+            undeclared.add(row[0])
+        yield row
+    for code in sorted(undeclared):
+        reading.warn(_("location_group_stops.txt names groups that are not in location_groups.txt"), code)
 
 
 def _rows(reading: Reading, files: dict[str, tuple[str, str, str]]) -> Iterator[tuple[str, str, str]]:

@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 from project.transit.gtfs import tables, values
 from project.transit.gtfs.groups import import_groups
 from project.transit.gtfs.reading import Reading, Record
-from project.transit.models import Agency, BookingRule, Service
+from project.transit.models import Agency, BookingRule, Service, ServiceDate
 
 _ONLY_AGENCY = "1"  # a feed with one agency need not give it an id
 _ENTRANCE = 2  # higher location types need neither name nor position
@@ -79,11 +79,16 @@ def _services(reading: Reading) -> None:
         if service["end_date"] < service["start_date"]:
             reading.warn(_("Calendars that end before they start"), service["code"])
     blank = {field: getattr(Service(), field) for field in tables.SERVICES.fields}
+    weekly, in_vain = set(services), set()
     # Read twice, as the dates may be many and some of their services appear nowhere else.
     with reading.archive.open(tables.SERVICE_DATES.file) as rows:
         for exception in reading.records(tables.SERVICE_DATES, rows):
             if (code := values.meant(exception["service"], services) or exception["service"]) not in services:
                 services[code] = blank | {"code": code}
+            if exception["exception_type"] == ServiceDate.REMOVED and code not in weekly:
+                in_vain.add(code)
+    for code in sorted(in_vain):  # a misspelt id would leave the cancelled day on sale
+        reading.warn(_("calendar_dates.txt cancels days of calendars that are not in calendar.txt"), code)
     reading.store(tables.SERVICES, list(services.values()))
     with reading.archive.open(tables.SERVICE_DATES.file) as rows:
         dates = reading.records(tables.SERVICE_DATES, rows, service=reading.key_of(Service))

@@ -205,6 +205,23 @@ def test_a_missing_parent_station_or_shape_is_a_warning(city, api):
     assert api.get("stops/A").json()["parent_station"] is None
 
 
+@pytest.mark.parametrize(
+    ("files", "warning"),
+    [
+        (
+            {"calendar_dates": "service_id,date,exception_type\nWEEK,20270302,2\nweek,20270304,2\nx,20270305,1"},
+            "calendar_dates.txt cancels days of calendars that are not in calendar.txt: WEEK",
+        ),
+        (
+            FLEX | {"location_group_stops": "location_group_id,stop_id\narea,A\nArea,B\nArea,C\narea,D"},
+            "location_group_stops.txt names groups that are not in location_groups.txt: Area",
+        ),
+    ],
+)
+def test_a_misspelt_id_that_takes_a_rows_effect_away_is_named(city, files, warning):
+    assert import_feed(city, **files)["warnings"] == [warning]
+
+
 def test_escaped_quotes_and_line_breaks_are_text(city, api):
     import_feed(city, **changed("stops", "Rathaus", '"Am ""Alten"" Markt,\nSüd"'))
 
