@@ -3,6 +3,7 @@
 from typing import Any
 
 from django import forms
+from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
@@ -43,18 +44,17 @@ class Telling(ChangePage):
         return {_("Ride"): (self.object.flag, self.object.departure_at.timestamp())}
 
 
+def _sms_text(_request: HttpRequest, booking: Booking) -> dict[str, Any]:
+    return {"text": messages.changed(booking, messages.Sender.of(current_city()), timezone.now())}
+
+
 class SendNews(Telling):
     name = "sms"
     title = _("Send an SMS about the change")
     submit = _("Send")
     success = _("The SMS is waiting to be sent.")
     tone = "primary"
-    notices = [
-        Panel(
-            "transit/sms_text.html",
-            lambda _request, booking: {"text": messages.changed(booking, current_city().name, timezone.now())},
-        )
-    ]
+    notices = [Panel("transit/sms_text.html", _sms_text)]
 
     @classmethod
     def is_available(cls, request: AdminRequest, booking: Booking) -> bool:

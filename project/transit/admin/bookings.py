@@ -38,12 +38,13 @@ def selections() -> dict[str, tuple[StrOrPromise, models.Q]]:
     """What the list can show. The overview counts by the same conditions."""
     live, today = models.Q(livemode=True), timezone.localdate()
     coming = live & review.is_coming(timezone.now())
+    unreached = models.Q(sms_status=Booking.Sms.FAILED) & ~models.Q(phone_digest="")  # nobody can call an erased number
     return {
         "today": (_("Today"), live & models.Q(date=today)),
         "tomorrow": (_("Tomorrow"), live & models.Q(date=today + timedelta(days=1))),
         "coming": (_("Still to come"), coming),
         "flagged": (_("Affected by a timetable change"), coming & models.Q(needs_attention=True)),
-        "sms_failed": (_("SMS not delivered"), coming & models.Q(sms_status=Booking.Sms.FAILED)),
+        "sms_failed": (_("SMS not delivered"), coming & unreached),
         "test": (_("Test bookings"), ~live),
     }
 

@@ -17,6 +17,7 @@ from project.transit.bookings.rides import Pickup, Ride, find_ride
 from project.transit.bookings.seats import free_places, wanted_by
 from project.transit.bookings.terms import Places, Terms, places_of, settings_of, terms_of
 from project.transit.models import Booking
+from project.transit.timetable.clock import on_readers_clock
 from project.transit.timetable.versions import current_timetable
 from tenants import audit, changes
 from tenants.audit import Action, Actor
@@ -73,7 +74,7 @@ def book(
     insert([booking])
     # Not the stops: the audit log is kept for good, and where somebody travels says who they are.
     BOOKED.record(actor, booking, after=audit.snapshot(booking, ["trip", "date", "passengers", "livemode"]))
-    sms.queue([booking], lambda booking: messages.booked(booking, city))
+    sms.queue([booking], lambda booking: messages.booked(booking, messages.Sender.called(city)))
     events.announce("booking.created", [booking])
     return booking
 
@@ -103,7 +104,7 @@ def correct(booking: Booking, *, name: str, phone: str, passengers: int, wheelch
         events.revise(booking, "booking.updated", **values)
     CORRECTED.record(actor, booking, before, audit.snapshot(booking, changed, _PERSONAL))
     if "phone" in changed:
-        sms.queue([booking], lambda booking: messages.as_last_told(booking, city))
+        sms.queue([booking], lambda booking: messages.as_last_told(booking, messages.Sender.called(city)))
     review.offer_freed_places(booking)
     return booking
 
@@ -126,7 +127,7 @@ def cancel(booking: Booking, *, actor: Actor) -> Booking:
         sms_status=Booking.Sms.NO_NUMBER if sms_status == Booking.Sms.PENDING and not booking.phone else sms_status,
     )
     CANCELLED.record(actor, booking)
-    sms.queue([booking], lambda booking: messages.cancelled(booking, city))
+    sms.queue([booking], lambda booking: messages.cancelled(booking, messages.Sender.called(city)))
     review.offer_freed_places(booking)
     return booking
 
@@ -138,7 +139,7 @@ def _places_for(passengers: int, wheelchairs: int) -> Places:
 
 
 def _local(ride: Ride, at: datetime) -> str:
-    return at.astimezone(ride.timetable.zone).strftime(str(_("%Y-%m-%d at %H:%M")))
+    return on_readers_clock(at, ride.timetable.zone).strftime(str(_("%Y-%m-%d at %H:%M")))
 
 
 def _check_time(ride: Ride, terms: Terms) -> None:

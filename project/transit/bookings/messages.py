@@ -1,37 +1,61 @@
 """What the passenger reads in an SMS. Each text starts from the time that the passenger knows."""
 
 from datetime import datetime
+from typing import NamedTuple, Self
+from zoneinfo import ZoneInfo
 
 from django.utils import translation
 from django.utils.translation import gettext as _
 
 from project.transit.models import Booking
+from tenants.context import current_city_id
+from tenants.db.sql import Statement
+from tenants.models import Municipality
+
+_ZONE = Statement("SELECT timezone FROM tenants_municipality WHERE id = %(city)s", prepared=True)
+
+
+class Sender(NamedTuple):
+    """The city. An SMS gives times on its clock, as the desk does, whichever time zone the feed has."""
+
+    name: str
+    zone: ZoneInfo
+
+    @classmethod
+    def of(cls, city: Municipality) -> Self:
+        return cls(city.name, city.zone)
+
+    @classmethod
+    def called(cls, name: str) -> Self:
+        """The present city, for a hot path that has read only its name."""
+        ((zone,),) = _ZONE.fetch(tuple[str], city=current_city_id())
+        return cls(name, ZoneInfo(zone))
 
 
 @translation.override("de")
-def booked(booking: Booking, city: str) -> str:
+def booked(booking: Booking, city: Sender) -> str:
     text = _("%(city)s: Your ride is booked. Line %(line)s, %(day)s at %(time)s, from %(origin)s to %(end)s.")
     return _filled(text, booking, city)
 
 
 @translation.override("de")
-def dropped(booking: Booking, city: str) -> str:
+def dropped(booking: Booking, city: Sender) -> str:
     text = _("%(city)s: Sorry, your ride will not run. Line %(line)s, %(day)s at %(time)s, from %(origin)s to %(end)s.")
     return _filled(text, booking, city)
 
 
-def as_last_told(booking: Booking, city: str) -> str:
+def as_last_told(booking: Booking, city: Sender) -> str:
     return dropped(booking, city) if booking.told_off else booked(booking, city)
 
 
 @translation.override("de")
-def cancelled(booking: Booking, city: str) -> str:
+def cancelled(booking: Booking, city: Sender) -> str:
     text = _("%(city)s: Your ride is cancelled. Line %(line)s, %(day)s at %(time)s, from %(origin)s to %(end)s.")
     return _filled(text, booking, city)
 
 
 @translation.override("de")
-def changed(booking: Booking, city: str, now: datetime) -> str:
+def changed(booking: Booking, city: Sender, now: datetime) -> str:
     """How a flagged booking's ride differs from its promise."""
     if booking.flag == Booking.Flag.NO_SEAT:
         text = _(
@@ -53,10 +77,10 @@ def changed(booking: Booking, city: str, now: datetime) -> str:
     return _filled(text, booking, city)
 
 
-def _filled(text: str, booking: Booking, city: str) -> str:
-    known, new = (at.astimezone(booking.zone) for at in (booking.promised_departure_at, booking.departure_at))
+def _filled(text: str, booking: Booking, city: Sender) -> str:
+    known, new = (at.astimezone(city.zone) for at in (booking.promised_departure_at, booking.departure_at))
     return text % {
-        "city": city,
+        "city": city.name,
         "line": booking.line_name,
         "day": f"{known:%d.%m.%Y}",
         "time": f"{known:%H:%M}",

@@ -45,10 +45,10 @@ def send_news(bookings: QuerySet[Booking], *, actor: Actor) -> Sent:
     """Queue an SMS for each of them that has news and a number."""
     if not has_gateway():
         raise Conflict(_("No SMS gateway is set up. Please call the passengers."))
-    city, now = changes.lock_city(), timezone.now()
+    city, now = messages.Sender.of(changes.lock_city()), timezone.now()
     chosen = bookings.filter(needs_attention=True).defer("name")
     with_news = [booking for booking in chosen if booking.can_be_cancelled]
-    texts = {booking: messages.changed(booking, city.name, now) for booking in with_news if booking.phone}
+    texts = {booking: messages.changed(booking, city, now) for booking in with_news if booking.phone}
     storage.revise_all({booking: _new_promise(booking, now) | {"sms_status": Booking.Sms.PENDING} for booking in texts})
     TOLD.record_each(actor, ((booking, None, None) for booking in texts))
     sms.queue(texts, texts.__getitem__)

@@ -10,6 +10,7 @@ from django.utils.translation import pgettext_lazy
 from apikeys.models import MODES, Application
 from project.transit.bookings import phones
 from project.transit.models.timetable import CODE_LENGTH
+from project.transit.timetable.clock import on_readers_clock
 from tenants.encryption import EncryptedTextField
 from tenants.ids import new_id, public_id
 from tenants.isolation import TenantModel, city_field
@@ -107,7 +108,7 @@ class Booking(TenantModel):
         verbose_name_plural = _("bookings")
 
     def __str__(self) -> str:
-        return f"{self.line_name}, {self.departure_at.astimezone(self.zone):%d.%m.%Y %H:%M}"
+        return f"{self.line_name}, {on_readers_clock(self.departure_at, self.zone):%d.%m.%Y %H:%M}"
 
     @property
     def public_id(self) -> str:
@@ -151,7 +152,7 @@ class Booking(TenantModel):
         """What that flag and that departure would mean for the passenger."""
         if flag != self.Flag.RESCHEDULED:
             return str(self.Flag(flag).label)
-        known, new = (at.astimezone(self.zone) for at in (self.promised_departure_at, departure_at))
+        known, new = (on_readers_clock(at, self.zone) for at in (self.promised_departure_at, departure_at))
         style = "%H:%M" if known.date() == new.date() else "%d.%m. %H:%M"
         if self.told_off and now() < departure_at:
             message = _("There is a seat after all, at %(new)s")

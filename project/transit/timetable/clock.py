@@ -6,6 +6,7 @@ from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from django.core.validators import MaxValueValidator, MinValueValidator
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 DAY_RANGE = [MinValueValidator(date(1970, 1, 1)), MaxValueValidator(date(2999, 12, 31))]
@@ -46,3 +47,9 @@ def moment(day: date, seconds: int, zone: ZoneInfo) -> datetime:
 def local_text(at: datetime | None, zone: ZoneInfo) -> str | None:
     """RFC 3339 with the timetable's offset, so that it reads as the time on the stop's sign."""
     return at.astimezone(zone).isoformat(timespec="seconds") if at else None
+
+
+def on_readers_clock(at: datetime, zone: ZoneInfo) -> datetime:
+    """For a text without an offset. The admin shows every time on the city's clock, and the API on the timetable's."""
+    active = timezone.get_current_timezone()
+    return at.astimezone(zone if active == timezone.get_default_timezone() else active)

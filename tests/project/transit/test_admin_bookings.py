@@ -127,6 +127,15 @@ def test_the_day_list_does_not_count_those_who_are_not_travelling(city, administ
     assert re.match("12:30 · 3 passengers.*12:30 instead of 12:00. The passenger does not know yet", moved)
 
 
+def test_the_day_list_names_the_weekday_of_a_pickup_after_midnight(city, administrator, api):
+    import_feed(city, **running(a="23:30", b="24:30"))
+    book(api, trip="a"), book(api, trip="b")
+
+    page = text_of(administrator.get(f"{BOOKINGS}day/?date=2027-03-02"))
+
+    assert ("23:30 Bahnhof" in page, "00:30 Wednesday Bahnhof" in page) == (True, True)
+
+
 def found(client, text, **query):
     return [booking.name for booking in client.get(BOOKINGS, {"q": text, **query}).context["cl"].result_list]
 

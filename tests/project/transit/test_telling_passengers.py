@@ -1,15 +1,17 @@
 """From the review list to the passenger's phone."""
 
 import pytest
+from django.utils import timezone
 
 from project.transit.bookings import privacy, sms
-from project.transit.models import Booking
+from project.transit.models import Booking, QueuedSms
 from tenants.admin.display import admin_url
 from tests.project.transit.conftest import book, events
 from tests.project.transit.timetables import rides, running
 from tests.support.admin import attention_of, hidden_fields, text_of
 from tests.support.factories import ACTOR
-from tests.support.feeds import import_feed
+from tests.support.feeds import FEED, import_feed
+from tests.support.receiver import answer
 
 pytestmark = pytest.mark.usefixtures("clock", "in_city")
 
@@ -64,10 +66,10 @@ def test_each_ticked_passenger_hears_what_applies_to_them(city, administrator, a
     *ticked, erased, _unticked = Booking.objects.order_by("pk")
     privacy.erase_passenger(erased, actor=ACTOR)
 
-    answer = send_to(administrator, [*ticked, erased])
+    page = send_to(administrator, [*ticked, erased])
 
-    assert "2 SMS are waiting" in answer
-    assert "1 booking got no SMS" in answer
+    assert "2 SMS are waiting" in page
+    assert "1 booking got no SMS" in page
     assert sorted(sent(gateway)) == [
         f"Ihre Fahrt fällt leider aus. {RIDE.format('08:00')}",
         f"Leider haben wir auf Ihrer Fahrt keinen Platz mehr für Sie. {RIDE.format('09:00')}",
@@ -122,11 +124,11 @@ def test_a_change_during_the_phone_call_is_not_marked_as_told(city, administrato
     form = hidden_fields(administrator.get(admin_url(moved, "handled")))
     import_feed(city, **running(a="10:40"))
 
-    answer = administrator.post(admin_url(moved, "handled"), form)
+    page = administrator.post(admin_url(moved, "handled"), form)
 
-    assert "leaves at 10:40 instead of 09:20" in text_of(answer)
+    assert "leaves at 10:40 instead of 09:20" in text_of(page)
     assert Booking.objects.get().needs_attention
-    administrator.post(admin_url(moved, "handled"), hidden_fields(answer))
+    administrator.post(admin_url(moved, "handled"), hidden_fields(page))
     assert not Booking.objects.get().needs_attention
 
 
@@ -147,3 +149,46 @@ def test_a_corrected_number_gets_the_confirmation(administrator, gateway, moved)
     (request,) = gateway.requests
     assert request.path.endswith("491717654321")
     assert request.json["message"] == f"Astadt: Ihre Fahrt ist gebucht. {RIDE.format('09:20')}"
+
+
+def test_the_desk_and_the_sms_name_the_same_hour_for_a_feed_in_another_time_zone(city, administrator, api, gateway):
+    lisbon = FEED["agency"].replace("Europe/Berlin", "Europe/Lisbon")
+    import_feed(city, **running(a="09:20"), agency=lisbon)
+    assert book(api, trip="a")["departure_at"] == "2027-03-02T09:20:00+00:00"
+    import_feed(city, **running(a="09:50"), agency=lisbon)
+    booking = Booking.objects.get()
+
+    for page in ("change", "sms", "cancel"):
+        shown = text_of(administrator.get(admin_url(booking, page)))
+        assert ("10:20" in shown, "10:50" in shown, "09:20" in shown, "09:50" in shown) == (True, True, False, False)
+    send_to(administrator, [booking])
+
+    assert sent(gateway) == [
+        f"Ihre Fahrt ist gebucht. {RIDE.format('10:20')}",
+        f"Ihre Fahrt vom 02.03.2027 um 10:20 Uhr hat eine neue Zeit. {RIDE.format('10:50')}",
+    ]
+
+
+def test_no_page_says_that_the_passenger_was_told_unless_the_sms_went_out(city, administrator, gateway, moved):
+    def pages():
+        urls = admin_url(moved), "/admin/transit/booking/day/?date=2027-03-02"
+        return [text_of(administrator.get(url)) for url in urls]
+
+    import_feed(city, **running(b="15:00"))
+    gateway.behaviour = answer(500)
+    send_to(administrator, [moved])
+    assert "has been told" not in pages()[0]
+
+    QueuedSms.objects.update(created_at=timezone.now() - 2 * sms.PATIENCE)
+    sms.send_queued_sms()
+
+    assert "has been told" not in pages()[0]
+    assert all("The last SMS could not be sent" in page for page in pages())
+
+
+def test_an_erasure_while_an_sms_waits_leaves_no_warning(administrator, gateway, moved):
+    administrator.post(admin_url(moved, "cancel"))
+    privacy.erase_passenger(moved, actor=ACTOR)
+
+    assert sent(gateway) == []
+    assert "SMS" not in str(attention_of(administrator))
