@@ -18,6 +18,7 @@ from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
 
 from tenants import submissions
+from tenants.admin import repeated_messages
 from tenants.models import Submission
 from tenants.types import Handler
 
@@ -29,6 +30,8 @@ class Answer(msgspec.Struct):
     body: bytes
     sessions: list[str]
     """The session cookie before and after. No other browser gets the answer."""
+    messages: str
+    """For the page to which it redirects."""
 
 
 class OncePerForm:
@@ -38,11 +41,15 @@ class OncePerForm:
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
         response = self.get_response(request)
         form: _SentForm | None = getattr(request, "sent_form", None)
-        return form.finish(response) if form else response
+        if form:
+            return form.finish(response)
+        repeated_messages.forget(request, response)
+        return response
 
     def process_view(self, request: HttpRequest, *_view: Any) -> HttpResponse | None:
         """Runs before the CSRF check, which a repeat fails once signing in has replaced the token."""
         if request.method != "POST" or "csrfmiddlewaretoken" not in request.POST:
+            repeated_messages.restore(request)
             return None
         form = vars(request)["sent_form"] = _SentForm(request)
         return form.begin()
@@ -66,6 +73,8 @@ class _SentForm:
             self._is_first = True
             return None
         self._first_answer = self._read(earlier)
+        if self._first_answer:
+            return HttpResponse()  # `finish` replaces it, outside the reach of the other middleware
         context = {"title": _("This form was already sent"), "is_running": earlier.is_running}
         response = render(self._request, "tenants/already_sent.html", context, status=409)
         add_never_cache_headers(response)
@@ -86,7 +95,8 @@ class _SentForm:
         cookies = [cookie.OutputString() for cookie in response.cookies.values()]
         renewed = response.cookies.get(settings.SESSION_COOKIE_NAME)
         sessions = [self._session, renewed.value if renewed else self._session]
-        answer = Answer(response.status_code, dict(response.headers), cookies, response.content, sessions)
+        messages = repeated_messages.pack(self._request) if response.has_header("Location") else ""
+        answer = Answer(response.status_code, dict(response.headers), cookies, response.content, sessions, messages)
         return self._cipher.encrypt(msgspec.msgpack.encode(answer)).decode()
 
     def _read(self, earlier: Submission) -> Answer | None:
@@ -102,6 +112,7 @@ def _response_from(answer: Answer) -> HttpResponse:
     response = HttpResponse(answer.body, status=answer.status, headers=answer.headers)
     for cookie in answer.cookies:
         response.cookies.load(cookie)
+    repeated_messages.attach(response, answer.messages)
     return response
 
 

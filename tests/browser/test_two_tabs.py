@@ -73,3 +73,17 @@ def test_a_double_click_on_a_slow_line_shows_recovery_codes_that_work(city, open
     page.locator("[name=code]").fill(code)
     page.keyboard.press("Enter")
     expect(page.locator("#secret")).not_to_contain_text(code)
+
+
+def test_a_double_click_on_a_slow_line_shows_the_forms_message_once(city, open_page):
+    page = open_page(make_member(city))
+    page.goto(admin_url(make_key(city, "read:webhooks").key, "revoke"))
+    line = {"offline": False, "latency": 600, "downloadThroughput": -1, "uploadThroughput": -1}
+    page.context.new_cdp_session(page).send("Network.emulateNetworkConditions", line)
+
+    page.locator("#content form button").evaluate("b => { b.click(); setTimeout(() => b.click(), 400) }")
+
+    message = page.get_by_text("Der Schlüssel ist widerrufen.")
+    expect(message).to_have_count(1, timeout=30_000)
+    page.reload()
+    expect(message).to_have_count(0)

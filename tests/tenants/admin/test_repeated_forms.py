@@ -81,6 +81,20 @@ def test_making_new_codes_shows_the_ones_that_work(city):
     assert len(secret_in(double_click(client, "/admin/two-step/", code=shown[0])).split()) == len(codes)
 
 
+@pytest.mark.parametrize("follows_first_answer", [False, True])
+def test_the_forms_messages_are_shown_once(city, administrator, follows_first_answer):
+    form = hidden_fields(administrator.get(INVITE)) | GUEST
+    first = administrator.post(INVITE, form)
+    if follows_first_answer:
+        administrator.get(first["Location"])
+
+    second = administrator.post(INVITE, form)
+
+    assert "invitation" not in "".join(cookie.value for cookie in second.cookies.values())
+    pages = [text_of(administrator.get(second["Location"])) for _load in range(2)]
+    assert [page.count("The invitation is saved.") for page in pages] == [1, 0]
+
+
 def test_a_later_repeat_says_so_and_does_nothing(city, administrator):
     form = hidden_fields(administrator.get(INVITE)) | GUEST
     administrator.post(INVITE, form)
