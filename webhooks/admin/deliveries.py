@@ -119,7 +119,8 @@ class DeliveryAdmin(CityModelAdmin[Delivery]):
         return queryset, False
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Delivery:
-        return cast(Delivery, display.with_outcome_of_resends([super().get_object(request, object_id)])[0])
+        found = display.with_outcome_of_resends([super().get_object(request, object_id)])
+        return cast(Delivery, display.with_expected_attempt(found)[0])
 
     def object_title(self, obj: Delivery) -> str:
         return _("Delivery of %(type)s") % {"type": obj.event.type}
@@ -184,8 +185,8 @@ class DeliveryAdmin(CityModelAdmin[Delivery]):
         return display.last_outcome(delivery)
 
     @admin.display(description=_("next attempt"))
-    def next_attempt(self, delivery: Delivery) -> StrOrPromise:
-        return relative_time(delivery.next_attempt_at)
+    def next_attempt(self, delivery: Any) -> StrOrPromise:
+        return relative_time(delivery.expected_at)
 
     @admin.display(description=_("event and delivery id"))
     def identifiers(self, delivery: Delivery) -> str:

@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from tenants.admin.lists import BEFORE, PeriodFilter, UncountedList
 from tenants.ids import time_of
-from webhooks.admin.display import for_listing, no_worker
+from webhooks.admin.display import for_listing, no_worker, with_expected_attempt
 from webhooks.deliveries.log import matching
 from webhooks.events import catalog
 from webhooks.models import Delivery, Endpoint, Event
@@ -52,7 +52,7 @@ class DeliveryList(UncountedList):
         size = self.list_per_page
         is_search = self.query.strip()  # by id, so it finds few
         deliveries, last_searched = (self._found(), None) if is_search else self._browse(request, size + 1)
-        rows = for_listing(deliveries)
+        rows = with_expected_attempt(for_listing(deliveries))
         self.no_worker = no_worker()
         self.result_list = rows[:size]
         self.result_count = len(self.result_list)

@@ -81,10 +81,23 @@ def no_worker() -> str:
     return _("Nothing is being sent at present, because no worker is running. Events wait for it. Tell the operator.")
 
 
+def pause_ends(endpoint_ids: Iterable[UUID]) -> dict[UUID, Any]:
+    pausing = EndpointState.objects.filter(endpoint__in=endpoint_ids, not_before__gt=clock.now())
+    return dict(pausing.values_list("endpoint", "not_before"))
+
+
+def with_expected_attempt(deliveries: list[Any]) -> list[Any]:
+    """Gives each the time `expected_at` of its next attempt, which a receiver's pause puts off."""
+    ends = pause_ends({one.endpoint_id for one in deliveries})
+    for delivery in deliveries:
+        due = delivery.next_attempt_at
+        delivery.expected_at = due and max(due, ends.get(delivery.endpoint_id, due))
+    return deliveries
+
+
 def pause_of(endpoint: Endpoint) -> str:
     """The words for a pause that the receiver has asked for, and nothing outside one."""
-    pausing = EndpointState.objects.filter(endpoint=endpoint, not_before__gt=clock.now())
-    if not (end := pausing.values_list("not_before", flat=True).first()):
+    if not (end := pause_ends([endpoint.id]).get(endpoint.id)):
         return ""
     text = _("The receiver has asked for a pause until %(time)s. Until then it gets only what someone sends by hand.")
     return text % {"time": exact_time(end)}

@@ -96,6 +96,9 @@ class Disable(OwnedChange):
     def applies_to(cls, endpoint: Endpoint) -> bool:
         return not endpoint.disabled_by
 
+    def why_not(self) -> StrOrPromise:
+        return _("This endpoint is already disabled, so nothing was changed.")
+
     def perform(self, form: Any) -> None:
         editing.disable_endpoint(self.object, actor=self.request.actor)
 
@@ -111,6 +114,9 @@ class Enable(OwnedChange):
     @classmethod
     def applies_to(cls, endpoint: Endpoint) -> bool:
         return bool(endpoint.disabled_by)
+
+    def why_not(self) -> StrOrPromise:
+        return _("This endpoint is not disabled, so nothing was changed.")
 
     def shown_facts(self) -> dict[StrOrPromise, object]:
         return {_("URL"): self.object.url}
@@ -160,6 +166,9 @@ class EndOverlap(OwnedChange):
     @classmethod
     def applies_to(cls, endpoint: Endpoint) -> bool:
         return bool(endpoint.overlap_ends_at)
+
+    def why_not(self) -> StrOrPromise:
+        return _("No old secret signs any more, so nothing was changed.")
 
     def shown_facts(self) -> dict[StrOrPromise, object]:
         return _secret_in_use(self.object)

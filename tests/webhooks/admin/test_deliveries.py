@@ -243,6 +243,10 @@ def test_a_delivery_that_waits_for_the_receivers_pause_is_not_said_to_be_on_its_
     for text in (text_of(administrator.get(page)) for page in pages):
         assert ("asked for a pause until" in text, "Sending." in text) == (True, False)
 
+    waiting, _refused = listed(administrator)
+    assert waiting.expected_at > timezone.now() + timedelta(minutes=5)
+    assert administrator.get(pages[0]).context["original"].expected_at == waiting.expected_at
+
     administrator.post(admin_url(endpoint, "recover"))
     assert not any("asked for a pause" in text_of(administrator.get(page)) for page in pages)
     assert "Sending." in text_of(administrator.get(pages[0]))

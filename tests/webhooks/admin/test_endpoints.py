@@ -306,3 +306,15 @@ def test_the_list_shows_the_status_and_sorts_by_every_column(city, administrator
 
     for column in range(6):
         assert 'class="badge good">Enabled<' in administrator.get(LIST, {"o": column}).text
+
+
+def test_a_step_that_a_colleague_has_just_taken_says_so(city, administrator):
+    endpoint = make_endpoint(city, "https://127.0.0.1/hook")
+
+    def answer_to(page):
+        return text_of(administrator.post(admin_url(endpoint, page), follow=True))
+
+    assert "is not disabled, so nothing was changed" in answer_to("enable")
+    assert "No old secret signs any more" in answer_to("expire")
+    assert "The endpoint is disabled." in answer_to("disable")
+    assert "is already disabled, so nothing was changed" in answer_to("disable")
