@@ -1,10 +1,11 @@
 """Encryption at rest. The first key encrypts; any of them decrypts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
 from django.db import models
@@ -59,6 +60,35 @@ class EncryptedTextField(models.TextField[str, str]):
     def get_prep_value(self, value: Any) -> str | None:
         text: str | None = super().get_prep_value(value)
         return text and encrypt(text)
+
+    def tokens_in(self, stored: str) -> list[str]:
+        return [stored]
+
+
+class PartlyEncryptedListField(models.JSONField):
+    """A JSON list of objects. Of each, the text under `encrypted_key` is a Fernet token in the database."""
+
+    def __init__(self, *args: Any, encrypted_key: str, **kwargs: Any) -> None:
+        self.encrypted_key = encrypted_key
+        super().__init__(*args, **kwargs)
+
+    def deconstruct(self) -> Any:
+        name, path, args, kwargs = super().deconstruct()
+        return name, path, args, {**kwargs, "encrypted_key": self.encrypted_key}
+
+    def from_db_value(self, value: str | None, *context: Any) -> Any:  # type: ignore[override]
+        return self.with_texts(super().from_db_value(value, *context), decrypt)
+
+    def get_prep_value(self, value: Any) -> Any:
+        return self.with_texts(super().get_prep_value(value), encrypt)
+
+    def tokens_in(self, stored: str) -> list[str]:
+        return [token for item in msgspec.json.decode(stored) if (token := item.get(self.encrypted_key))]
+
+    def with_texts(self, items: Any, change: Callable[[str], str | None]) -> Any:
+        """A copy in which `change` has replaced each text under the key that is not empty."""
+        key = self.encrypted_key
+        return items and [{**item, key: change(item[key])} if item.get(key) else item for item in items]
 
 
 def token_in(field: str) -> Cast:

@@ -12,7 +12,7 @@ from django.db import models, transaction
 from tenants.context import all_cities
 from tenants.db.batches import BATCH
 from tenants.db.locks import global_lock, yield_write_lock
-from tenants.encryption import EncryptedTextField, is_current, token_in
+from tenants.encryption import EncryptedTextField, PartlyEncryptedListField, is_current, token_in
 from tenants.errors import Conflict
 from tenants.files import written_whole
 from tenants.models import Installation
@@ -56,17 +56,18 @@ def encrypted_columns() -> list[tuple[type[models.Model], str]]:
         (model, field.name)
         for model in apps.get_models()
         for field in model._meta.local_fields
-        if isinstance(field, EncryptedTextField) and model is not Installation
+        if isinstance(field, EncryptedTextField | PartlyEncryptedListField) and model is not Installation
     ]
 
 
 def _outdated(model: type[models.Model], field: str) -> Iterator[list[Any]]:
     """Batches of the ids of the rows whose value an older key made."""
-    rest = filled = model._base_manager.filter((f"{field}__gt", "")).order_by("pk")
-    while tokens := list(rest.values_list("pk", token_in(field))[:BATCH]):
-        if ids := [pk for pk, token in tokens if not is_current(token)]:
+    column: Any = model._meta.get_field(field)
+    rest = everything = model._base_manager.order_by("pk")
+    while rows := list(rest.values_list("pk", token_in(field))[:BATCH]):
+        if ids := [pk for pk, stored in rows if stored and not all(map(is_current, column.tokens_in(stored)))]:
             yield ids
-        rest = filled.filter(pk__gt=tokens[-1][0])
+        rest = everything.filter(pk__gt=rows[-1][0])
 
 
 def _rewrite(model: type[models.Model], field: str, ids: list[Any]) -> int:

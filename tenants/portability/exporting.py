@@ -11,10 +11,11 @@ from django.forms.models import model_to_dict
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from tenants.audit import Action, Actor
+from tenants.audit import CONCEALED, Action, Actor
 from tenants.cities import refuse_while_being_deleted
 from tenants.context import city_context
 from tenants.db.snapshots import read_snapshot
+from tenants.encryption import PartlyEncryptedListField
 from tenants.models import Invitation, Membership, Municipality, current_city
 from tenants.portability import manifest
 from tenants.portability.tables import NAMED_BY, Field, Progress, Table, city_tables, refuse_unknown_tables
@@ -63,7 +64,7 @@ def _pieces(city: Municipality, with_secrets: bool, progress: Progress) -> Itera
             fields = table.exported_fields(with_secrets)
             entry = contents.tables[table.label] = _entry(city, table, fields)
             with archive.open(entry.file, "w", force_zip64=True) as file:
-                for count, lines in _batches(city, table, fields):
+                for count, lines in _batches(city, table, fields, with_secrets):
                     file.write(lines)
                     entry.rows += count
                     progress(table.label, entry.rows)
@@ -96,17 +97,22 @@ def _entry(city: Municipality, table: Table, fields: list[Field]) -> manifest.Ta
     return entry
 
 
-def _batches(city: Municipality, table: Table, fields: list[Field]) -> Iterator[tuple[int, bytes]]:
+def _batches(city: Municipality, table: Table, fields: list[Field], with_secrets: bool) -> Iterator[tuple[int, bytes]]:
     """Rows differ a thousandfold in size, so each batch takes as many as filled a megabyte in the last one."""
     names, encoder = [field.name for field in fields], msgspec.json.Encoder(enc_hook=str)
     rest = everything = table.model._base_manager.order_by("pk").values_list("pk", *map(_column, fields))
+    partly_secret = [field for field in fields if isinstance(field, PartlyEncryptedListField) and not with_secrets]
     size = 4
     while True:
         with city_context(city):
             rows = list(rest[:size])
         if not rows:
             return
-        lines = encoder.encode_lines([dict(zip(names, row[1:], strict=True)) for row in rows])
+        records = [dict(zip(names, row[1:], strict=True)) for row in rows]
+        for field in partly_secret:
+            for record in records:
+                record[field.name] = field.with_texts(record[field.name], lambda _text: CONCEALED)
+        lines = encoder.encode_lines(records)
         yield len(rows), lines
         rest = everything.filter(pk__gt=rows[-1][0])
         size = max(1, min(_MOST_ROWS_PER_BATCH, 4 * size, len(rows) * _BYTES_PER_BATCH // len(lines)))

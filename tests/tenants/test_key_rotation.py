@@ -1,6 +1,7 @@
 """`stadttor rotateencryptionkey`."""
 
 import json
+import re
 import shutil
 import stat
 
@@ -62,7 +63,7 @@ def tokens_anywhere():
             for table in connection.introspection.table_names()
             for row in cursor.execute(f"SELECT * FROM {table}").fetchall()
         ]
-    return [value for row in rows for value in row if str(value).startswith("gAAAAA")]
+    return re.findall(r"gAAAAA[\w=-]+", repr(rows))
 
 
 def test_the_documented_steps_move_everything_to_the_new_key(start_with, city, other_city):
@@ -101,7 +102,7 @@ def test_after_an_interruption_both_keys_are_needed_and_a_repeat_finishes(start_
         with pytest.raises(ImproperlyConfigured, match="lacks a key"):
             start_with(key)
     start_with(NEW, OLD)
-    assert (rotate(), plain_values()) == (3, before)
+    assert (rotate(), plain_values()) == (8, before)  # of five URLs and five secrets, one batch was done
 
 
 def test_a_change_between_finding_and_rewriting_is_kept(start_with, in_city, monkeypatch):
@@ -130,7 +131,7 @@ def test_a_locked_row_is_neither_overwritten_nor_forgotten(transactional_db, sta
         start_with(NEW, OLD)
         with pytest.raises(CommandError, match="still under an older key"):
             rotate()
-    assert rotate() == 2
+    assert rotate() == 3
 
     start_with(NEW)
     with city_context(city):
@@ -146,11 +147,11 @@ def test_a_running_worker_follows_the_key_file(processes, city, receiver, settin
     publish_in(city)
     wait_for(lambda: statuses_of(city) == ["succeeded"], 90)
 
-    assert processes.json("rotateencryptionkey") == {"reencrypted": 1}
+    assert processes.json("rotateencryptionkey") == {"reencrypted": 2}
 
     new, kept = file.read_text().split()
     assert (kept, stat.S_IMODE(file.stat().st_mode)) == (old, 0o600)
-    assert [Fernet(new).decrypt(token).decode() for token in tokens_anywhere()] == ["stadttor", secret]
+    assert {Fernet(new).decrypt(token).decode() for token in tokens_anywhere()} == {"stadttor", receiver.url, secret}
     publish_in(city)
     request = receiver.wait_for(2)[-1]
     standardwebhooks.Webhook(secret).verify(request.body, dict(request.headers))

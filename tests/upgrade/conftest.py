@@ -47,7 +47,7 @@ def upgraded(tmp_path_factory):
     script = shutil.copy(Path(__file__).with_name("written_by_1_0_0.py"), old)
 
     with new_installation(folder) as processes, Receiver() as receiver:
-        receiver.script = [answer(), answer(), answer(503)]
+        receiver.script = [answer(), answer(), answer(503, b"Token sesame-42 has expired")]
         processes.command = (sys.executable,)
         output_of(processes.run(old / "manage.py", "makemigrations", "bikes"))
         facts = json.loads(output_of(processes.run(script, receiver.url, DJANGO_SETTINGS_MODULE="project.settings")))

@@ -18,6 +18,8 @@ REWRITTEN = {
     "django_content_type.model": "Follows the renamed models.",
     "webhooks_lane": "Renamed to webhooks_endpointstate. The API's answers show its health.",
     "webhooks_tally": "Renamed to webhooks_hourlystatistics.",
+    "webhooks_endpoint.url": "Encrypted. The API's answers show it.",
+    "webhooks_delivery.attempts": "The receivers' answers in it are encrypted. The API's answers show them.",
     "django_q_schedule": "Each start installs the present schedules.",
     "transit_timetable.reviewed_revision": "Reset, so that a worker checks every coming booking against its promise.",
     "transit_queuedsms.announces": "Became the message's text.",
@@ -99,6 +101,13 @@ def test_every_stored_row_keeps_every_value(upgraded):
         for row in rows:
             assert {column: row[column] for column in columns} in kept, table
     assert len(upgraded.tables_before["webhooks_delivery"]) == 6
+
+
+@pytest.mark.parametrize("text", ["/hook/open", "/hook/paused", "Token sesame-42 has expired"])
+def test_urls_and_answers_are_no_longer_stored_in_plain_text(upgraded, first_answers, text):
+    assert text in repr(upgraded.tables_before)
+    assert text not in repr(upgraded.tables_after)
+    assert text in repr(first_answers)
 
 
 def test_the_api_answers_as_it_did(upgraded, first_answers):

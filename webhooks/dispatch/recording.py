@@ -1,11 +1,13 @@
 """Recording: outcomes, the endpoints' state and the hourly statistics are written in bulk, in one transaction."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
 import msgspec
+from cryptography.fernet import InvalidToken
 from django.db import transaction
 
 from apikeys.disclosures import record_disclosures
@@ -13,12 +15,14 @@ from apikeys.models import Disclosure
 from tenants.context import city_context
 from tenants.db import clock
 from tenants.db.sql import Statement, rows
+from tenants.encryption import decrypt, encrypt
 from webhooks.dispatch.attempts import Outcome
 from webhooks.dispatch.claiming import LEASE
 from webhooks.dispatch.queues import EndpointQueue, Report
 from webhooks.models import Delivery
 
 _MILLISECOND = timedelta(milliseconds=1)
+_ATTEMPTS: Any = Delivery._meta.get_field("attempts")
 
 # Matching the holder is the fence: a worker that has lost its lease overwrites nothing.
 _STATES = Statement(
@@ -104,7 +108,7 @@ def record(holder: str, reports: Mapping[EndpointQueue, Report], *, tidy: bool =
     states = rows(_state(queue, report, now + LEASE if queue in busy else now) for queue, report in reports.items())
     still_leased = {one for (one,) in _STATES.fetch(tuple[UUID], holder=holder, states=states)}
     held = {queue: report for queue, report in reports.items() if queue.endpoint_id in still_leased}
-    if changed := [_delivery(outcome) for report in held.values() for outcome in report.outcomes]:
+    if changed := [row for report in held.values() for row in _deliveries(report)]:
         _DELIVERIES.run(outcomes=rows(changed))
     if sums := [_sums(queue, counted) for queue, report in held.items() if (counted := _counted(report))]:
         _STATISTICS.run(hour=now.replace(minute=0, second=0, microsecond=0), sums=rows(sums))
@@ -137,13 +141,26 @@ def _state(queue: EndpointQueue, report: Report, leased_until: datetime) -> tupl
     return queue.endpoint_id, leased_until, *schedule, success_at, failure_at, failing_since, gave_up
 
 
-def _delivery(outcome: Outcome) -> tuple[Any, ...]:
-    delivery = outcome.delivery
-    attempts, failures = msgspec.json.decode(delivery.attempts), delivery.failures
-    if outcome.attempt:
-        attempts.append(outcome.attempt)
-        failures += outcome.status != Delivery.Status.SUCCEEDED
-    return delivery.id, outcome.status, outcome.next_attempt_at, failures, attempts
+def _deliveries(report: Report) -> Iterator[tuple[Any, ...]]:
+    tokens: dict[str, str] = {}  # most receivers always answer the same, which is then encrypted once
+    for outcome in report.outcomes:
+        delivery, attempt = outcome.delivery, outcome.attempt
+        attempts, failures = _ATTEMPTS.with_texts(msgspec.json.decode(delivery.attempts), _renewed), delivery.failures
+        if attempt:
+            if text := attempt["response_excerpt"]:
+                if text not in tokens:
+                    tokens[text] = encrypt(text)
+                attempt = {**attempt, "response_excerpt": tokens[text]}
+            attempts.append(attempt)
+            failures += outcome.status != Delivery.Status.SUCCEEDED
+        yield delivery.id, outcome.status, outcome.next_attempt_at, failures, attempts
+
+
+def _renewed(token: str) -> str:
+    """The encryption key may have been rotated since the delivery was loaded, and the old one must not come back."""
+    with suppress(InvalidToken):  # a damaged answer must not keep the round from being recorded
+        return encrypt(decrypt(token))
+    return token
 
 
 def _sums(queue: EndpointQueue, attempted: Sequence[Outcome]) -> tuple[Any, ...]:

@@ -110,7 +110,7 @@ def delete_endpoint(endpoint: Endpoint, *, actor: Actor) -> None:
     with _changing(endpoint):
         DELETED.record(actor, endpoint, before=audit.snapshot(endpoint, _AUDITED))
         Endpoint.objects.filter(pk=endpoint.pk).update(
-            deleted_at=timezone.now(), secret="", previous_secret="", headers_json=""
+            deleted_at=timezone.now(), url=endpoint.origin, secret="", previous_secret="", headers_json=""
         )
         EndpointState.objects.filter(pk=endpoint.pk).delete()
         endpoint.revisions.all().delete()

@@ -6,6 +6,7 @@ from typing import NotRequired, TypedDict
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from tenants.encryption import PartlyEncryptedListField
 from tenants.ids import new_id, public_id, time_of
 from tenants.isolation import TenantModel, city_field
 from webhooks.models.endpoints import Endpoint
@@ -73,7 +74,9 @@ class Delivery(TenantModel):
     status = models.CharField(_("status"), max_length=10, choices=Status)
     next_attempt_at = models.DateTimeField(_("next attempt"), null=True, help_text="Set exactly while it is pending")
     failures = models.PositiveSmallIntegerField(default=0, help_text="How far along its schedule it is")
-    attempts = models.JSONField(_("attempts"), default=list, help_text="A list of `Attempt`, oldest first")
+    attempts = PartlyEncryptedListField(  # an answer may repeat a token from the request
+        _("attempts"), encrypted_key="response_excerpt", default=list, help_text="A list of `Attempt`, oldest first"
+    )
     probe = models.CharField(max_length=20, choices=Probe, blank=True, help_text="Set for a receiver check")
     resolution = models.CharField(max_length=10, choices=Resolution, blank=True, default="", db_default="")
 

@@ -27,7 +27,7 @@ class Endpoint(TenantModel):
         Application, models.PROTECT, null=True, blank=True, related_name="endpoints", verbose_name=_("application")
     )
     livemode = models.BooleanField(_("mode"), choices=MODES, default=True)
-    url = models.CharField(_("URL"), max_length=addresses.MAX_URL_LENGTH)
+    url = EncryptedTextField(_("URL"))  # many receivers keep a token in it
     description = models.CharField(_("description"), max_length=500, blank=True)
     events = models.JSONField(_("events"), default=list)
     scopes = models.JSONField(_("scopes"), default=list, blank=True, help_text=_("The most that it may receive."))
