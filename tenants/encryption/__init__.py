@@ -76,7 +76,7 @@ class PartlyEncryptedListField(models.JSONField):
         name, path, args, kwargs = super().deconstruct()
         return name, path, args, {**kwargs, "encrypted_key": self.encrypted_key}
 
-    def from_db_value(self, value: str | None, *context: Any) -> Any:  # type: ignore[override]
+    def from_db_value(self, value: str | None, *context: Any) -> Any:
         return self.with_texts(super().from_db_value(value, *context), decrypt)
 
     def get_prep_value(self, value: Any) -> Any:
