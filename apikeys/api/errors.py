@@ -73,8 +73,9 @@ def _refusal(error: Exception) -> ApiError | None:
             return ApiError("NOT_FOUND", "There is no such object or route.")
         case drf_errors.MethodNotAllowed():
             return ApiError("METHOD_NOT_ALLOWED", str(error))
-        case django_errors.SuspiciousOperation() | UnreadablePostError():
-            return ApiError("INVALID_REQUEST", "The request's query or body cannot be read.")
+        case django_errors.BadRequest() | django_errors.SuspiciousOperation() | UnreadablePostError():
+            cause = str(error) if isinstance(error, django_errors.BadRequest) else ""
+            return ApiError("INVALID_REQUEST", cause or "The request's query or body cannot be read.")
     return None
 
 

@@ -1,5 +1,6 @@
 """Reading and writing bodies. The API speaks JSON, whatever `Accept` or `Content-Type` say."""
 
+import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable
 from typing import Any
@@ -10,8 +11,15 @@ from rest_framework import negotiation, renderers
 from rest_framework.request import Request
 
 from apikeys import payloads
+from tenants.errors import TooLarge
 
 MAX_BODY_BYTES = 8 * 1024 * 1024
+MAX_VALUES = 250_000
+"""A parsed value takes up to fifty times the memory of its text, so the length alone is no bound."""
+
+# Outside strings, each value in a list or an object follows a comma or an opening bracket.
+_UP_TO_A_VALUE = rb"""(?:[^",[{]++|"(?:[^"\\]++|\\.)*+"|\[]|{})*+[,[{]"""
+_TOO_MANY_VALUES = re.compile(rb"(?:%s){%d}+" % (_UP_TO_A_VALUE, MAX_VALUES + 1))
 
 
 def read_body(request: Request) -> bytes | None:
@@ -28,6 +36,8 @@ def read_body(request: Request) -> bytes | None:
 
 
 def parse_body(body: bytes, wrapping: int) -> dict[str, Any]:
+    if sum(map(body.count, b",[{")) > MAX_VALUES and _TOO_MANY_VALUES.match(body):
+        raise TooLarge(f"The body may hold at most {MAX_VALUES:,} JSON values.")
     value = payloads.decode(body.removeprefix(BOM_UTF8) or b"{}", depth=payloads.MAX_DEPTH + wrapping)
     if not isinstance(value, dict):
         raise ValidationError("The body must be a JSON object.")

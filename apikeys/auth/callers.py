@@ -2,10 +2,10 @@
 
 import hmac
 from datetime import UTC, datetime
-from functools import cached_property
 from uuid import UUID
 
 import msgspec
+from django.utils.functional import cached_property
 
 from apikeys import scopes
 from apikeys.auth import tokens

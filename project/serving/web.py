@@ -6,10 +6,11 @@ import os
 import signal
 from typing import Any
 
+import uvloop
 from django.conf import settings
 from django.db import connections
-from granian import Granian
-from granian.constants import HTTPModes, Interfaces
+from granian import Granian, loops
+from granian.constants import HTTPModes, Interfaces, Loops
 from granian.log import LogLevels
 
 from project.serving.address import Address
@@ -19,12 +20,17 @@ from tenants.runtime.processes import (
     pass_on_one_stop_signal,
 )
 
-THREADS = 4
-"""Per web process. Each holds a database connection."""
 _MAX_CONNECTIONS = 1024
 
 
+class Loop(uvloop.Loop):
+    def add_signal_handler(self, sig: int, callback: Any, *args: Any) -> None:  # type: ignore[override]
+        """As an ordinary handler, where `pass_on_one_stop_signal` finds it."""
+        signal.signal(sig, lambda *_details: callback(*args))
+
+
 def run_web(address: Address, workers: int = DEFAULT_WORKERS) -> None:
+    from project.serving.gateway import Gateway
     from project.wsgi import application  # This loads the routes too, before the fork, so the workers share them.
 
     gc.freeze()  # the views are loaded now too, and stay
@@ -33,20 +39,20 @@ def run_web(address: Address, workers: int = DEFAULT_WORKERS) -> None:
     def load(_target: str) -> Any:
         pass_on_one_stop_signal()
         end_with_parent(parent, signal.SIGKILL)
-        return application
+        return Gateway(application)
 
     pass_on_one_stop_signal()
     connections.close_all()
+    loops.register(Loops.uvloop)(Loop)
     multiprocessing.set_start_method("fork", force=True)
     Granian(
         "project.wsgi:application",
         *address,
-        interface=Interfaces.WSGI,
+        interface=Interfaces.RSGI,
+        loop=Loops.uvloop,
         http=HTTPModes.http1,
         websockets=False,
         workers=workers,
-        blocking_threads=THREADS,
-        blocking_threads_idle_timeout=600,
         backpressure=_MAX_CONNECTIONS,
         respawn_failed_workers=True,
         respawn_interval=0,

@@ -21,9 +21,9 @@ def key_check(bench):
 
     def theirs(peer, threads):
         key, port = peer.call("peer.steps.add_key"), free_port()
-        peer.start_module(  # through the product's own hand-over to granian
+        peer.start_module(
             *("granian", "--interface", "wsgi", "--http", "1", "--port", str(port), "--workers", "2"),
-            *("--blocking-threads", str(threads), "project.wsgi:application"),
+            *("--blocking-threads", str(threads), "tests.benchmarks.peer.wsgi:application"),
         )
         wait_for(lambda: is_listening(port), what="granian")
         return load(f"http://127.0.0.1:{port}", f"Api-Key {key}")

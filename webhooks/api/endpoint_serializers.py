@@ -1,9 +1,9 @@
 """What the endpoint routes take and give."""
 
-from functools import cached_property
 from typing import Any
 from uuid import UUID
 
+from django.utils.functional import cached_property
 from rest_framework import serializers
 
 from apikeys.api.fields import InputSerializer, ObjectField, PublicIdField, TimestampField

@@ -99,12 +99,12 @@ class EventViewSet(ApiViewSet[Event]):
         if wanted["latest"] and not after:
             return list_response(self._disclose(newest_in_feed(types, livemode=self.caller.livemode)), None)
         try:
-            events = read_feed(types, livemode=self.caller.livemode, after=after, limit=limit + 1)
+            events, has_more = read_feed(types, livemode=self.caller.livemode, after=after, limit=limit)
         except Event.DoesNotExist:
             raise ApiError("NOT_FOUND", "The event in `after` is not in this feed.") from None
         except CursorExpired:
             raise ApiError("CURSOR_EXPIRED", "That event is past retention. Start again without `after`.") from None
-        return list_response(self._disclose(events[:limit]), events[limit - 1].public_id if events[limit:] else None)
+        return list_response(self._disclose(events), events[-1].public_id if has_more else None)
 
     def retrieve(self, request: Request, id: str) -> Response:
         """One event. Needs the scope of its type."""

@@ -18,7 +18,7 @@ from webhooks.models import Endpoint
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, eq=False, repr=False)  # it holds secrets, which must not reach a log
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)  # it holds secrets, which must not reach a log
 class EndpointConfig:
     """Each field is loaded from the `Endpoint` column of its name, decrypted or parsed as the model's field says.
 
@@ -39,7 +39,9 @@ class EndpointConfig:
     """Not a column: a value could not be decrypted and was left empty, so nothing may be sent."""
 
 
-_COLUMNS = {field.name: Endpoint._meta.get_field(field.name) for field in fields(EndpointConfig)[:-1]}
+_COLUMNS = {
+    field.name: Endpoint._meta.get_field(field.name) for field in fields(EndpointConfig) if field.name != "is_damaged"
+}
 _SELECT = Statement(
     f"SELECT {', '.join(_COLUMNS)} FROM webhooks_endpoint WHERE id = ANY(%(ids)s)", prepared=True, by_index=True
 )

@@ -5,6 +5,8 @@ therefore gets its position afterwards, from whoever next reads the feed, and pu
 """
 
 from collections.abc import Collection
+from itertools import accumulate
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db import transaction
@@ -16,6 +18,9 @@ from tenants.db.sql import Statement, rows
 from tenants.ids import first_id_at
 from webhooks.deliveries import retention
 from webhooks.models import Event, Feed
+
+MAX_PAGE_BYTES = 16_000_000
+_ENVELOPE_BYTES = 1000
 
 _ASSIGN = Statement(
     """
@@ -31,34 +36,47 @@ _FIRST_OF_TYPE = """
 """
 _NEXT = Statement(
     f"""
-    SELECT event.id FROM ROWS(types: type text) wanted
+    SELECT event.id, length(CAST(data AS BLOB)) + length(personal) FROM ROWS(types: type text) wanted
     JOIN webhooks_event event ON event.id IN ({_FIRST_OF_TYPE.format(columns="id")})
     ORDER BY event.position LIMIT %(limit)s
     """,
     postgresql=f"""
-    SELECT event.id FROM ROWS(types: type text) wanted, LATERAL ({_FIRST_OF_TYPE.format(columns="id, position")}) event
+    SELECT event.id, octet_length(data) + octet_length(personal)
+    FROM ROWS(types: type text) wanted, LATERAL ({_FIRST_OF_TYPE.format(columns="id, position, data, personal")}) event
     ORDER BY event.position LIMIT %(limit)s
     """,
     prepared=True,
 )
 
 
+class Page(NamedTuple):
+    events: list[Event]
+    has_more: bool
+
+
 class CursorExpired(Exception):
     """Events after the cursor may have been deleted."""
 
 
-def read_feed(types: Collection[str], *, livemode: bool, after: UUID | None, limit: int) -> list[Event]:
-    """Raises `Event.DoesNotExist` for a cursor that this city and mode never had."""
+def read_feed(types: Collection[str], *, livemode: bool, after: UUID | None, limit: int) -> Page:
+    """At most `limit` events and `MAX_PAGE_BYTES`.
+
+    Raises `Event.DoesNotExist` for a cursor that this city and mode never had.
+    """
     more_waiting = _assign_positions()
     # An event with a pending delivery outlives its neighbours. As a cursor it would be expired, so start behind it.
     position = _position_of(after, livemode) if after else _expired_through()
     wanted = {"city": current_city_id(), "types": rows((name,) for name in types), "livemode": livemode}
-    while len(found := _NEXT.fetch(tuple[UUID], **wanted, after=position, limit=limit)) < limit and more_waiting:
+    while (
+        len(found := _NEXT.fetch(tuple[UUID, int], **wanted, after=position, limit=limit + 1)) <= limit and more_waiting
+    ):
         more_waiting = _assign_positions()
-    events = list(Event.objects.filter(id__in=[one for (one,) in found]).order_by("position")) if found else []
+    totals = accumulate(size + _ENVELOPE_BYTES for _id, size in found[:limit])
+    ids = [one for (one, _size), total in zip(found, totals, strict=False) if total <= MAX_PAGE_BYTES]
+    events = list(Event.objects.filter(id__in=ids).order_by("position"))
     if after and _expired_through() > position:
         raise CursorExpired
-    return events
+    return Page(events, has_more=bool(events) and len(found) > len(ids))
 
 
 def newest_in_feed(types: Collection[str], *, livemode: bool) -> list[Event]:

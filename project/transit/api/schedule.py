@@ -1,11 +1,11 @@
 """`stops`, `lines` and `trips`."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
 from django.db.models import QuerySet
 from django.http import Http404
+from django.utils.functional import cached_property
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.decorators import action

@@ -8,11 +8,11 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, timedelta
-from functools import cached_property
 from operator import itemgetter
 from typing import NamedTuple
 
 from django.core.exceptions import ValidationError
+from django.utils.functional import cached_property
 
 from project.transit.bookings.rides import Pickup, Ride, ride_on
 from project.transit.bookings.terms import Places, bookable, places_of, settings_of

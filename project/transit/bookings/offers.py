@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
-from functools import cached_property
 from itertools import product
 from math import cos, dist, radians
 
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.utils import timezone
+from django.utils.functional import cached_property
 
 from project.transit.bookings.rides import Connection, Leg, Ride, connection_on
 from project.transit.bookings.seats import free_places, most_free_places

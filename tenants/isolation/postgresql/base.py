@@ -1,13 +1,13 @@
 """Django's PostgreSQL backend, made subject to row-level security whichever role the operator connects as."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from time import monotonic
 from typing import Any, Self
 
 import psycopg
 from django.db.backends.base.base import NO_DB_ALIAS
 from django.db.backends.postgresql import base
+from django.utils.functional import cached_property
 from psycopg.pq import TransactionStatus
 from psycopg.sql import Composable
 

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from tenants.context import city_context
 from tests.support.factories import error_of, make_api
-from tests.support.webhooks import publish_in, subscribe
+from tests.support.webhooks import SESSION, publish_in, subscribe
 from webhooks.deliveries import retention
 from webhooks.events import catalog, feed
 from webhooks.models import Event, Feed
@@ -176,3 +176,14 @@ def test_placing_for_all_cities_at_once_keeps_each_feed_whole_and_in_order(city,
         with city_context(one):
             assert list(Event.objects.order_by("id").values_list("position", "id")) == list(enumerate(expected, 1))
             assert Feed.objects.get().last_position == len(expected)
+
+
+def test_a_page_ends_at_16_megabytes_and_the_next_goes_on(city, vendor):
+    published = [publish_in(city, data={**SESSION, "text": "ü" * 130_000}).public_id for _ in range(70)]
+
+    first = vendor.get("events", limit=500)
+    second = vendor.get("events", limit=500, cursor=first.json()["next_cursor"])
+
+    assert 15_000_000 < len(first.content) <= 16_000_000
+    assert (first.json()["has_more"], second.json()["has_more"]) == (True, False)
+    assert ids(first) + ids(second) == published

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
-from functools import cached_property
 from http import HTTPStatus
 
 import msgspec
 from django.conf import settings
+from django.utils.functional import cached_property
 
 from tenants.db import clock
 from webhooks.destinations.config import EndpointConfig

@@ -7,8 +7,9 @@ from tests.support.processes import ROOT, free_port
 
 EARLY_STOP = """
 import multiprocessing, os, signal, sys
-from granian import Granian
-from granian.constants import Interfaces
+from granian import Granian, loops
+from granian.constants import Interfaces, Loops
+from project.serving.web import Loop
 from tenants.runtime.processes import end_with_parent, pass_on_one_stop_signal
 
 def load(_target):
@@ -19,7 +20,8 @@ def load(_target):
     return print
 
 multiprocessing.set_start_method("fork")
-Granian("unused:app", port=int(sys.argv[1]), interface=Interfaces.WSGI, blocking_threads=4).serve(target_loader=load)
+loops.register(Loops.uvloop)(Loop)
+Granian("unused:app", port=int(sys.argv[1]), interface=Interfaces.RSGI, loop=Loops.uvloop).serve(target_loader=load)
 """
 
 

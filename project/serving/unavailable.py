@@ -1,0 +1,29 @@
+"""The answer to a request that never reached Django. It needs no database."""
+
+from typing import Any
+from wsgiref.types import StartResponse
+
+from django.core.handlers.wsgi import WSGIRequest
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.utils import translation
+from django.utils.translation import gettext as _
+
+from apikeys.api.errors import ApiError
+from apikeys.api.middleware import api_routes
+from project.middleware import identify_request
+
+
+def unavailable(environ: dict[str, Any], start_response: StartResponse) -> HttpResponseBase:
+    response = identify_request(_refuse)(WSGIRequest(environ))
+    start_response("503 Service Unavailable", [*response.items(), ("Retry-After", "5"), ("Cache-Control", "no-store")])
+    return response
+
+
+def _refuse(request: HttpRequest) -> HttpResponse:
+    if api_routes().pattern.match(request.path_info.removeprefix("/")):
+        return ApiError(
+            "UNAVAILABLE", "The request could not be started, and nothing was changed. Try again."
+        ).response()
+    with translation.override(translation.get_language_from_request(request)):
+        text = _("The server cannot take this request right now. Nothing was changed. Please try again.")
+    return HttpResponse(text, "text/plain; charset=utf-8", 503)
