@@ -35,7 +35,7 @@ def publisher(url, token):
 
 def moving(bench):
     """A city with a million deliveries to ten endpoints, while another city publishes 20 events a second."""
-    urls = [f"https://receiver-{n}.example/in" for n in range(10)]
+    urls = [f"http://127.0.0.1:9/never-called-{n}" for n in range(10)]
     for database in bench.databases:
         with bench.installation(database) as product:
             product.call("product.add_backlog", urls, 1, DELIVERIES, 500)
