@@ -127,18 +127,38 @@ def first_line(key_file: Path) -> str:
 
 
 def database(value: str) -> dict[str, Any]:
+    value, servers = _without_list_of_servers(value)
     scheme = urlsplit(value).scheme
     if scheme not in ("postgres", "postgresql", "sqlite"):
         raise ValueError("expected a URL that starts with postgres:// or sqlite://")
     config = environ.Env.db_url_config(value)
     if scheme == "sqlite":
         return sqlite(Path(config["NAME"]))
+    options = _libpq_defaults()
+    if servers:
+        options["target_session_attrs"] = "read-write"  # or libpq would settle for a standby
     return {
         **config,
+        **servers,
         "ENGINE": "tenants.isolation.postgresql",
-        "OPTIONS": {**_libpq_defaults(), **config.get("OPTIONS", {})},
+        "OPTIONS": options | config.get("OPTIONS", {}),
         "DISABLE_SERVER_SIDE_CURSORS": True,  # they would not carry the city
     }
+
+
+def _without_list_of_servers(url: str) -> tuple[str, dict[str, str]]:
+    """Takes `one,two:5433` out of the URL. django-environ would give both that port, and keep IPv6's brackets."""
+    found = re.match(r"postgres(?:ql)?://(?:[^/?#]*@)?([^/?#@]*,[^/?#@]*)(?:[/?]|$)", url)
+    if not found:
+        return url, {}
+    try:
+        servers = [urlsplit(f"//{server}") for server in found[1].split(",")]
+        hosts, ports = [server.hostname or "" for server in servers], [str(server.port or 5432) for server in servers]
+        if not all(hosts):
+            raise ValueError
+    except ValueError:  # Its message could quote a part of the password.
+        raise ValueError("expected each server as host or host:port, and a percent-encoded password") from None
+    return f"{url[: found.start(1)]}servers{url[found.end(1) :]}", {"HOST": ",".join(hosts), "PORT": ",".join(ports)}
 
 
 def _libpq_defaults() -> dict[str, Any]:

@@ -26,29 +26,36 @@ def find_programs():
 
 
 class Cluster:
-    """Listens on loopback only, at `url`. `settings` are those of postgresql.conf. A `certificate` turns TLS on."""
+    """Listens at `url`, on loopback only. `settings` are those of postgresql.conf. A `certificate` turns TLS on.
 
-    def __init__(self, certificate=None, **settings):
-        self._certificate = certificate
+    With a `primary` it is a standby of that cluster. With a `host` of the fault trial it runs there, on its disk.
+    """
+
+    def __init__(self, certificate=None, *, primary=None, host=None, **settings):
+        self._certificate, self._primary, self.host = certificate, primary, host
         self.programs = find_programs()
         if self.programs is None:
             raise SystemExit("PostgreSQL's server is not installed: initdb was not found.")
-        self.port = free_port()
-        self.url = f"postgres://postgres@127.0.0.1:{self.port}/postgres"
-        self._settings = {"listen_addresses": "127.0.0.1", "port": self.port, "unix_socket_directories": "", **settings}
-        self._server = None
+        self.address, self.port = (host.address, 5432) if host else ("127.0.0.1", free_port())
+        self.url = f"postgres://postgres@{self.address}:{self.port}/postgres"
+        self._settings = {
+            "listen_addresses": self.address,
+            "port": self.port,
+            "unix_socket_directories": "",
+            **settings,
+        }
+        self.server = None
 
     def __enter__(self):
-        self.folder = Path(tempfile.mkdtemp(prefix="stadttor-postgres-"))
-        self._as_owner = {"cwd": self.folder}
+        self.folder = Path(tempfile.mkdtemp(prefix="stadttor-postgres-", dir=self.host and self.host.disk))
+        self.log = self.host.folder / "postgres.log" if self.host else self.folder / "log"
+        self._as_owner = list(self.host.enter) if self.host else []
         try:
             if os.geteuid() == 0:  # PostgreSQL refuses to run as root
                 nobody = pwd.getpwnam("nobody")
                 os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
-                self._as_owner |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-            options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
-            command = [self.programs / "initdb", *options, "data"]
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **self._as_owner)
+                self._as_owner += ["setpriv", f"--reuid={nobody.pw_uid}", f"--regid={nobody.pw_gid}", "--clear-groups"]
+            self._make_data()
             if self._certificate:
                 self._turn_tls_on()
             self.start()
@@ -62,19 +69,62 @@ class Cluster:
         shutil.rmtree(self.folder)
 
     def start(self):
-        log = self.folder / "log"
+        self.launch()
+        wait_for(lambda: self.server.poll() is not None or self.answers(), 120, "PostgreSQL to start")
+        assert self.server.poll() is None, self.log.read_text()
+
+    def launch(self):
+        """Start without waiting for the outcome."""
         options = [f"--{name}={value}" for name, value in self._settings.items()]
-        with log.open("ab") as output:
-            command = [self.programs / "postgres", "-D", "data", *options]
-            self._server = subprocess.Popen(command, stdout=output, stderr=output, **self._as_owner)
-        wait_for(lambda: self._server.poll() is not None or self._answers(), 120, "PostgreSQL to start")
-        assert self._server.poll() is None, log.read_text()
+        with self.log.open("ab") as output:
+            command = [*self._as_owner, self.programs / "postgres", "-D", "data", *options]
+            self.server = subprocess.Popen(command, stdout=output, stderr=output, cwd=self.folder)
 
     def crash(self):
         """Stop at once, without a checkpoint. The next start recovers from the write-ahead log."""
-        if self._server:
-            self._server.send_signal(signal.SIGQUIT)
-            self._server.wait()
+        if self.server:
+            self.server.send_signal(signal.SIGQUIT)
+            self.server.wait()
+
+    def ask(self, statement):
+        """The first value of the result, if there is one."""
+        with psycopg.connect(self.url, autocommit=True, connect_timeout=30) as session:
+            result = session.execute(statement)
+            return (result.fetchone() or [None])[0] if result.description else None
+
+    def wait_for_standby(self):
+        """From now on, a commit waits until the standby has it."""
+        self._set("synchronous_standby_names", "*")
+        is_in_step = "SELECT true FROM pg_stat_replication WHERE sync_state = 'sync' AND state = 'streaming'"
+        wait_for(lambda: self.ask(is_in_step), 120, "the standby")
+
+    def promote(self):
+        """Become the primary, with no standby to wait for."""
+        self._set("synchronous_standby_names", "")
+        assert self.ask("SELECT pg_promote(wait_seconds => 120)")
+
+    def answers(self):
+        try:
+            psycopg.connect(self.url, connect_timeout=5).close()
+        except psycopg.OperationalError:
+            return False
+        return True
+
+    def _set(self, name, value):
+        self.ask(f"ALTER SYSTEM SET {name} = '{value}'")
+        self.ask("SELECT pg_reload_conf()")
+
+    def _make_data(self):
+        if self._primary:
+            options = [f"--dbname={self._primary.url}", "--write-recovery-conf", "--checkpoint=fast"]
+        else:
+            options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale"]
+        program = self.programs / ("pg_basebackup" if self._primary else "initdb")
+        command = [*self._as_owner, program, *options, "--no-sync", "--pgdata=data"]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, cwd=self.folder, timeout=300)
+        if self.host:
+            with (self.folder / "data" / "pg_hba.conf").open("a") as rules:
+                rules.write("host all,replication all samenet trust\n")
 
     def _turn_tls_on(self):
         file = self.folder / "server.pem"
@@ -82,13 +132,6 @@ class Cluster:
         file.chmod(0o600)
         os.chown(file, self.folder.stat().st_uid, -1)
         self._settings |= {"ssl": "on", "ssl_cert_file": file, "ssl_key_file": file}
-
-    def _answers(self):
-        try:
-            psycopg.connect(self.url, connect_timeout=5).close()
-        except psycopg.OperationalError:
-            return False
-        return True
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from psycopg.sql import Composable
 
 from tenants.context import NO_CITY, visible
 from tenants.db import limits
-from tenants.isolation.postgresql import session
+from tenants.isolation.postgresql import servers, session
 from tenants.isolation.postgresql.connection import BoundedConnection, OutageAwareErrors
 
 _TAKES_STATEMENTS = (TransactionStatus.IDLE, TransactionStatus.INTRANS)
@@ -62,7 +62,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> BoundedConnection:
         self.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
-        connection = BoundedConnection.connect(**conn_params)
+        connection = servers.connect(conn_params)
         connection.silence_limit = limits.ordinary().silence
         return connection
 
@@ -85,6 +85,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
         # Compiling takes longer than any query here. Keepalives let the server drop a machine that has vanished.
         self.connection.execute(f"SET jit = off; SET tcp_keepalives_idle = 60; SET stadttor.city = '{NO_CITY}'")
         self.set_limits(self.limits)
+        session.wait_for_standby(self.connection)
         session.step_down(self.connection, self.introspection.django_table_names)
 
     def set_limits(self, new: "limits.Limits") -> None:
@@ -108,4 +109,19 @@ class DatabaseWrapper(base.DatabaseWrapper):
         except psycopg.OperationalError:
             return False
         moment = limits.ordinary().lock
-        return bool(monotonic() - self.connection.heard_at < moment or self.connection.answers_within(moment / 2))
+        return self._is_alive(rest=moment, probe=moment / 2)
+
+    def create_cursor(self, name: str | None = None) -> Any:
+        """A connection also rests within a request, while its thread waits for one that waits for a silent server.
+
+        Without this check, such threads would each wait out the whole limit, one after the other.
+        """
+        usual = limits.ordinary()
+        may_probe = self.autocommit and self.limits.silence and not self.connection.closed
+        if may_probe and not self._is_alive(rest=usual.statement, probe=usual.lock):
+            self.connection.close()
+            raise psycopg.OperationalError("the server did not answer a probe")
+        return super().create_cursor(name)
+
+    def _is_alive(self, *, rest: float, probe: float) -> bool:
+        return bool(monotonic() - self.connection.heard_at < rest or self.connection.answers_within(probe))

@@ -1,4 +1,4 @@
-"""Setting up a new session: that it is the connection's own, its role, and its limits."""
+"""Setting up a new session: that it is the connection's own, its role, its limits, and its standby."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -30,6 +30,10 @@ _HAND_OVER = """
     WHERE proname ~ '^stadttor_' AND pg_function_is_visible(oid)
     ORDER BY 1
 """
+_HAS_STANDBY = """
+    SELECT 1
+    WHERE current_setting('synchronous_standby_names') <> '' AND current_setting('transaction_read_only') = 'off'
+"""
 _POOLER_PROBES = 8
 
 
@@ -47,6 +51,17 @@ def refuse_shared_sessions(connection: Connection, connect_again: Callable[[], C
                 "DATABASE_URL leads to a pooler in transaction or statement mode. Stadttor needs a session of its own "
                 "for row-level security, LISTEN and locks. Connect directly, or set pool_mode = session."
             )
+
+
+def wait_for_standby(connection: Connection) -> None:
+    """Return once a synchronous standby, if there is one, has everything that this session can see.
+
+    A server that restarts shows the commits that were still waiting for the standby. A repeated request would find its
+    record there and be confirmed without a write, and a promotion would then lose it.
+    """
+    if connection.execute(_HAS_STANDBY).fetchone():
+        # A commit waits for the standby only if it has written to the log. This writes there, and to no table.
+        connection.execute("SELECT pg_logical_emit_message(true, 'stadttor', '')")
 
 
 def step_down(connection: Connection, tables: Callable[[], Iterable[str]]) -> None:

@@ -80,6 +80,16 @@ def test_a_silent_connection_is_given_up(relayed, relay, step):
 
 
 @pytest.mark.postgresql
+def test_a_connection_that_fell_silent_within_a_request_is_not_waited_for(relayed, relay, settings):
+    relay.silence()
+    settings.STADTTOR_DATABASE_TIMEOUT = 0.3
+    relayed.connection.heard_at -= 1
+
+    with pytest.raises(OperationalError, match="did not answer a probe"):
+        relayed.cursor().execute("SELECT 1")
+
+
+@pytest.mark.postgresql
 def test_a_connection_that_fell_silent_at_rest_is_not_used_again(relayed, relay, settings):
     settings.STADTTOR_DATABASE_TIMEOUT = 1
     relay.silence()
