@@ -1,6 +1,7 @@
 """The database's clock, for times that machines compare with each other: leases, due times and quotas.
 
-Each process keeps the difference between that clock and its own, and measures it again every few seconds.
+Each process keeps the difference between that clock and its own, and measures it again every few seconds
+and whenever its own clock has been set.
 """
 
 import time
@@ -9,19 +10,24 @@ from datetime import UTC, datetime, timedelta
 from django.db import connection
 
 _SECONDS_BETWEEN_MEASUREMENTS = 5
+_SECONDS_OF_A_JUMP = 1
 
 _difference = timedelta()
 _measure_again_at = 0.0
+_lead_when_measured = 0.0
 
 
 def now() -> datetime:
     """May ask the database."""
-    global _difference, _measure_again_at
-    if time.monotonic() >= _measure_again_at:
+    global _difference, _measure_again_at, _lead_when_measured
+    started = time.monotonic()
+    lead = time.time() - started  # changes only when this machine's clock is set
+    if started >= _measure_again_at or abs(lead - _lead_when_measured) > _SECONDS_OF_A_JUMP:
         asked_at, answer, answered_at = datetime.now(UTC), ask_database(), datetime.now(UTC)
         # The database read its clock at some moment in between. Clocks that may agree are taken to agree.
         _difference = answer - min(max(answer, asked_at), answered_at)
-        _measure_again_at = time.monotonic() + _SECONDS_BETWEEN_MEASUREMENTS
+        # Counted from the question, since a measurement that took long is inexact.
+        _measure_again_at, _lead_when_measured = started + _SECONDS_BETWEEN_MEASUREMENTS, lead
     return estimate()
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from django.utils import timezone
 from django_q.brokers.orm import ORM
+from django_q.conf import Conf
 from django_q.signing import SignedPackage
 
 from tenants.context import all_cities
@@ -26,6 +27,8 @@ HEARTBEAT = timedelta(seconds=5)
 _NO_TIMEOUT = 10**8
 _IDLE_SECONDS = 1
 _BUSY_SECONDS = 0.1
+_CLOCK_TOLERANCE = timedelta(hours=3)
+"""A new task's `lock` is the time by the clock of the machine that queued it, which may be ahead by this much."""
 
 
 class Slots:
@@ -103,8 +106,11 @@ class Broker(ORM):
     def _next_task(self) -> list[tuple[Receipt, str]] | None:
         if not self.tasks.has_room or time.monotonic() < self._tasks_at:
             return None
-        for row_id, package in super().dequeue() or []:
-            return [(Receipt(self.tasks.take(), row_id), package)]
+        horizon = clock.now() + _CLOCK_TOLERANCE
+        waiting = self.get_connection().filter(key=self.list_key, lock__lt=horizon)
+        if row := waiting.first():
+            is_ours = waiting.filter(pk=row.pk).update(lock=horizon + timedelta(seconds=Conf.RETRY))
+            return [(Receipt(self.tasks.take(), row.pk), row.payload)] if is_ours else None
         self._tasks_at = time.monotonic() + _IDLE_SECONDS / 2
         return None
 
