@@ -50,7 +50,7 @@ $(VENV)/.lint: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[test,lint]'
 	@touch $@
 
-# Needs PostgreSQL's server programs.
+# Needs root, iproute2, nftables, libfaketime and PostgreSQL's server programs.
 faults: $(VENV)/.test
 	$(BIN)/python -m tests.faults $(ARGS)
 

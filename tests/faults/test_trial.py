@@ -3,6 +3,7 @@
 import pytest
 from django.db import connection
 
+from tests.faults.hosts import sandbox
 from tests.faults.trial import Trial
 from tests.support.postgres import Cluster, find_programs
 from tests.support.processes import Processes
@@ -35,3 +36,27 @@ def test_kills_and_a_database_crash_lose_nothing(tmp_path):
         assert_promises_kept(*trial.run(processes, database), 600)
 
     assert trial.answers_without_database == {(503, "UNAVAILABLE")}
+
+
+def test_several_hosts_lose_nothing_to_freezes_dropped_packets_clocks_a_full_disk_and_a_promotion():
+    if missing := sandbox.what_is_missing():
+        pytest.skip(missing)
+    faults = ["clocks jump", "send loop frozen", "web cut from primary", "disk full", "promotion"]
+
+    figures, broken = sandbox.run_trial(
+        900,
+        events=300,
+        events_per_second=60,
+        faults=faults,
+        fault_seconds=5,
+        seed=1,
+        skips_waits=True,
+        environment={"STADTTOR_DATABASE_TIMEOUT": "3"},
+    )
+
+    assert {name: count for name, count in broken.items() if count} == {}
+    assert figures["events that got a 201"] == figures["events that arrived"] >= 300
+    assert [fault for fault, _seconds in figures["seconds until work resumed"]] == faults
+    assert figures["API answers"]["503"] > 0
+    assert figures["packets dropped"] > 0
+    assert figures["largest process, in MB"].keys() == {"web", "worker", "postgres"}

@@ -1,22 +1,20 @@
-"""Publish through real processes while they are killed and the database crashes; then count what arrived."""
+"""On one host: publish while real processes are killed and the database crashes; then count what arrived."""
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from itertools import pairwise
 from random import Random
 
+from tests.faults import promises
 from tests.faults.services import Services
-from tests.faults.vendors import Vendor
+from tests.faults.vendors import BATCH_SIZES, CITIES, Vendor
 from tests.support.factories import error_of
-from tests.support.processes import wait_for
+from tests.support.processes import free_port, wait_for
 
 EVENTS_PER_SECOND = 150
-BATCH_SIZES = [1, 1, 5, 20]
-# From a receiver's answer to its record in the database, and from a parent's death to its children's.
-IN_FLIGHT_SECONDS = 3
+UNAVAILABLE = (503, "UNAVAILABLE")
 
 
 @dataclass
@@ -34,10 +32,15 @@ class Trial:
 
     def run(self, processes, database=None):
         """The figures, and the counts of broken promises."""
-        services = Services(processes, self.workers)
+        address, size = f"127.0.0.1:{free_port()}", ("--workers", str(self.workers))
+        services = Services(
+            web=(processes, "web", "--bind", address, *size),
+            worker_1=(processes, "worker", *size),
+            worker_2=(processes, "worker", *size),
+        )
         with ExitStack() as stack:
-            slugs = ("astadt", "bedorf")
-            vendors = [stack.enter_context(Vendor(processes, slug, services.url, self.seed)) for slug in slugs]
+            urls = [f"http://{address}/v1"]
+            vendors = [stack.enter_context(Vendor(processes, slug, urls, self.seed)) for slug in CITIES]
             stack.enter_context(services)
             for vendor in vendors:
                 vendor.subscribe()
@@ -45,9 +48,13 @@ class Trial:
             with ThreadPoolExecutor(4) as publishers:
                 for future in list(self._drive(vendors, publishers, services, database)):
                     future.result()
-            for vendor in vendors:
-                wait_for(lambda vendor=vendor: self._is_done(vendor), 600, "the deliveries")
-            return self._figures(vendors, time.monotonic() - started), self._broken(vendors)
+            promises.wait_for_deliveries(vendors, skips_waits=self.skips_waits)
+            figures = {"faults": dict(Counter(self.faults)), "seconds": round(time.monotonic() - started)}
+            broken = {
+                "repeated without a fault nearby": promises.unexplained_repeats(vendors, self.outages),
+                "answers other than 503 without the database": len(self.answers_without_database - {UNAVAILABLE}),
+            }
+            return promises.figures(vendors) | figures, promises.broken(vendors) | broken
 
     def _drive(self, vendors, publishers, services, database):
         random, faults, sent = Random(self.seed), list(self.faults), 0
@@ -70,57 +77,7 @@ class Trial:
             time.sleep(random.uniform(0.5, 2))
             database.start()
         else:
-            services.kill(fault, random)
+            services.kill_one("web" if fault == "web" else random.choice(["worker_1", "worker_2"]), random)
             start = time.time()
         if fault != "web":
             self.outages.append((start, time.time()))
-
-    def _is_done(self, vendor):
-        if self.skips_waits:
-            for endpoint in vendor.endpoints:
-                vendor.insist("POST", f"{endpoint}/recover")
-        time.sleep(0.5)
-        return next(vendor.deliveries(status="pending"), None) is None
-
-    def _figures(self, vendors, seconds):
-        repeats = _repeats(vendors)
-        return {
-            "events that got a 201": sum(len(vendor.published) for vendor in vendors),
-            "events that arrived": len({request.event_id for vendor in vendors for request in vendor.accepted}),
-            "faults": dict(Counter(self.faults)),
-            "receivers": dict(Counter(name for vendor in vendors for name in vendor.troubled.values())),
-            "repeats": len(repeats),
-            "longest time to a repeat, in seconds": round(max((b - a for a, b in repeats), default=0), 1),
-            "seconds": round(seconds),
-        }
-
-    def _broken(self, vendors):
-        broken = Counter()
-        for vendor in vendors:
-            seen = [request for receiver in vendor.receivers for request in receiver.requests]
-            arrived = {request.event_id for request in vendor.accepted}
-            successes = (sum(a["response_status"] == 200 for a in one["attempts"]) for one in vendor.deliveries())
-            broken["lost"] += len(vendor.published - arrived)
-            broken["stored twice despite an Idempotency-Key"] += len(arrived - vendor.published)
-            broken["sent to the wrong city"] += sum(request.json["data"]["city"] != vendor.slug for request in seen)
-            broken["not logged as one success"] += sum(count != 1 for count in successes)
-            broken["API answers other than 2xx and 503"] += sum(
-                count for status, count in vendor.answers.items() if status not in (None, 200, 201, 202, 503)
-            )
-        broken["repeated without a fault nearby"] = sum(
-            not any(start - IN_FLIGHT_SECONDS <= first <= end + IN_FLIGHT_SECONDS for start, end in self.outages)
-            for first, _again in _repeats(vendors)
-        )
-        broken["answers other than 503 without the database"] = len(
-            self.answers_without_database - {(503, "UNAVAILABLE")}
-        )
-        return dict(broken)
-
-
-def _repeats(vendors):
-    """For each event that was accepted again: when it had been, and when it was again."""
-    times = defaultdict(list)
-    for vendor in vendors:
-        for request in vendor.accepted:
-            times[request.event_id].append(request.at)
-    return [pair for moments in times.values() for pair in pairwise(sorted(moments))]

@@ -1,18 +1,25 @@
 """A city's vendor: it publishes until it gets a 201, and runs receivers that fail, reset and hang."""
 
+import math
 import socket
 import struct
 import time
 import uuid
 from collections import Counter
 from contextlib import ExitStack
-from random import Random
+from random import Random, choice
 
 import requests
 
 from tests.support.processes import wait_for
 from tests.support.receiver import Receiver, answer
 from tests.support.webhooks import VENDOR_SCOPES
+
+CITIES = ("astadt", "bedorf")
+BATCH_SIZES = [1, 1, 5, 20]
+WAITS = (3, 25)
+"""Seconds for a connection and for an answer. The latter is above the 20 s after which a silent database gives 503."""
+LEFT_OUT_SECONDS = 10
 
 
 def reset(handler):
@@ -34,16 +41,33 @@ TROUBLES = {
 }
 
 
+class _Receiver(Receiver):
+    def __init__(self, behaviour, address, certificate):
+        self._address = address
+        super().__init__(behaviour, certificate)
+        self.url = self.url.replace("127.0.0.1", address)
+
+    def server_bind(self):
+        self.server_address = (self._address, 0)
+        super().server_bind()
+
+
 class Vendor(ExitStack):
-    def __init__(self, processes, slug, url, seed):
+    """Calls the API at any of `urls`, and like a load balancer leaves one out for a while after it has failed."""
+
+    def __init__(self, processes, slug, urls, seed, address="127.0.0.1", certificate=None):
         super().__init__()
-        self.slug, self._url, self._seed = slug, url, seed
+        self.slug, self._seed, self._receivers_at = slug, seed, (address, certificate)
+        self._failed_at = dict.fromkeys(urls, -math.inf)
         processes.json("createcity", slug, "--rate-limit", "1000000")
         key = processes.json("issuekey", slug, "Vendor", *(f"--scope={scope}" for scope in VENDOR_SCOPES))["key"]
-        self._headers = {"Authorization": f"Bearer {key}"}
-        self.endpoints, self.receivers = [], []
-        self.published = set()
-        """The ids of the events that got a 201."""
+        self._headers = {"Authorization": f"Bearer {key}", "Host": "localhost"}
+        self.endpoints, self.receivers = [], {}
+        self.published = {}
+        """When each event got its 201, by its id."""
+        self.newest_arrival = dict.fromkeys(TROUBLES, 0)
+        """Per receiver, when the newest event that it has accepted was first offered to the API."""
+        self.last_sender = None
         self.accepted = []
         """The requests that got a 200."""
         self.troubled = {}
@@ -51,20 +75,19 @@ class Vendor(ExitStack):
 
     def subscribe(self):
         for event_type in TROUBLES:
-            self.receivers.append(receiver := self.enter_context(Receiver(self._receive)))
+            self.receivers[event_type] = receiver = self.enter_context(_Receiver(self._receive, *self._receivers_at))
             created = self.insist("POST", "webhook_endpoints", {"url": receiver.url, "events": [event_type]})
             self.endpoints.append(f"webhook_endpoints/{created['id']}")
 
     def publish(self, numbers):
         types = list(TROUBLES)
-        events = [
-            {"type": types[n % len(types)], "data": {"id": str(n), "object": "session", "city": self.slug}}
-            for n in numbers
-        ]
+        data = {"object": "session", "city": self.slug, "offered_at": time.time()}
+        events = [{"type": types[n % len(types)], "data": {"id": str(n), **data}} for n in numbers]
         if len(events) == 1:
-            self.published.add(self.insist("POST", "events", events[0])["id"])
+            stored = [self.insist("POST", "events", events[0])]
         else:
-            self.published.update(e["id"] for e in self.insist("POST", "events/batch", {"events": events})["data"])
+            stored = self.insist("POST", "events/batch", {"events": events})["data"]
+        self.published.update((event["id"], time.time()) for event in stored)
 
     def deliveries(self, **query):
         for endpoint in self.endpoints:
@@ -77,19 +100,26 @@ class Vendor(ExitStack):
         key = uuid.uuid4().hex
         return wait_for(lambda: self.call(method, path, body, key, query), 180, path).json()
 
-    def call(self, method, path, body=None, key=None, query=None):
+    def call(self, method, path, body=None, key=None, query=None, url=None):
         """The response, which is true if it is a success. None if there is none."""
         headers = {**self._headers, "Idempotency-Key": key}
+        url = url or self._choose_url()
         try:
             response = requests.request(
-                method, f"{self._url}/{path}", json=body, params=query, headers=headers, timeout=60
+                method, f"{url}/{path}", json=body, params=query, headers=headers, timeout=WAITS
             )
         except requests.RequestException:
             response = None
         self.answers[None if response is None else response.status_code] += 1
+        assert response is None or not 400 <= response.status_code < 500, response.text
         if not response:
+            self._failed_at[url] = time.monotonic()
             time.sleep(0.2)
         return response
+
+    def _choose_url(self):
+        working = [url for url, moment in self._failed_at.items() if time.monotonic() - moment > LEFT_OUT_SECONDS]
+        return choice(working) if working else min(self._failed_at, key=self._failed_at.get)
 
     def _receive(self, handler):
         request = handler.received
@@ -100,5 +130,7 @@ class Vendor(ExitStack):
             misbehave(handler)
         else:
             self.accepted.append(request)
+            self.last_sender, event = handler.client_address[0], request.json
+            self.newest_arrival[event["type"]] = max(self.newest_arrival[event["type"]], event["data"]["offered_at"])
             time.sleep(0.05)  # so that a kill meets requests in flight
             answer()(handler)
