@@ -75,16 +75,21 @@ def try_again(mail: QueuedMail) -> None:
     jobs.run_soon(send_queued_mail)
 
 
+def unsent() -> QuerySet[QueuedMail]:
+    """Those that are sent when their time comes."""
+    mails = QueuedMail.objects.filter(is_refused=False).exclude(expires_at__lte=clock.now())
+    return mails if settings.STADTTOR_SENDS_MAIL else mails.none()
+
+
 def send_queued_mail() -> None:
     with all_cities():
         now = clock.now()
         outdated = Q(expires_at__lte=now) | Q(is_refused=True, next_attempt_at__lt=now - REFUSED_KEPT)
         delete_in_batches(QueuedMail.objects.filter(outdated))
-        if not settings.STADTTOR_SENDS_MAIL:
-            return
-        due = QueuedMail.objects.filter(is_refused=False, next_attempt_at__lte=now).exclude(expires_at__lte=now)
+        due = unsent().filter(next_attempt_at__lte=now)
         try:
             while (mail := due.order_by("next_attempt_at").first()) and not _join_outage(due):
+                jobs.note_progress("mail")
                 _send(mail)
         except (OSError, ValueError) as error:
             _postpone_all(error)

@@ -9,8 +9,8 @@ class WebhooksConfig(AppConfig):
 
     def ready(self) -> None:
         from apikeys import access_history, applications, scopes
-        from tenants import audit, jobs
-        from webhooks.deliveries import recovery, retention
+        from tenants import audit, jobs, stalls
+        from webhooks.deliveries import queue_health, recovery, retention
         from webhooks.dispatch import withdrawals
         from webhooks.endpoints import health, history, key_dependence
         from webhooks.events import catalog_files, feed
@@ -38,6 +38,7 @@ class WebhooksConfig(AppConfig):
         access_history.sources.append(history.periods)
         withdrawals.connect()
 
+        stalls.watch(queue_health.DELIVERIES)
         jobs.repeat(feed.assign_all_positions, minutes=1)
         jobs.repeat(health.review_failing_endpoints, minutes=1)
         jobs.repeat(recovery.continue_recoveries, minutes=1)

@@ -18,6 +18,7 @@ class TransitConfig(AppConfig):
         scopes.register(*SCOPES)
         audit.value_labels.update(dates=_("single days"), flag=_("reason"), stops=_("stops"), times=_("times"))
         on_new_secret_key(phone_digests.recompute)
+        jobs.watch_messages("sms", sms.unsent)
         for job in (sms.send_queued_sms, uploads.read_uploads, review.review_all_cities):
             jobs.repeat(job, minutes=1)
         for job in (privacy.erase_expired, versions.delete_expired_versions, files.delete_unused_files):

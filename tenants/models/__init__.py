@@ -1,7 +1,7 @@
 from tenants.models.cities import DeletedCity, Municipality, Plan, current_city, time_zones
 from tenants.models.messages import QueuedMail, QueuedMessage
 from tenants.models.people import Authenticator, Invitation, Membership, User
-from tenants.models.records import AuditEntry, Installation, Submission
+from tenants.models.records import AuditEntry, Installation, Submission, Subtotal
 
 __all__ = [
     "AuditEntry",
@@ -15,6 +15,7 @@ __all__ = [
     "QueuedMail",
     "QueuedMessage",
     "Submission",
+    "Subtotal",
     "User",
     "current_city",
     "time_zones",

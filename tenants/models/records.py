@@ -1,4 +1,4 @@
-"""What the product keeps for its own work: the audit log, check values and sent forms."""
+"""What the product keeps for its own work: the audit log, check values, sent forms and counters."""
 
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
@@ -61,3 +61,15 @@ class Submission(models.Model):
     created_at = models.DateTimeField(default=now)
     is_running = models.BooleanField(default=False)
     answer = models.TextField(default="", help_text="Encrypted with a key that only the sent form gives")
+
+
+class Subtotal(models.Model):
+    """One process's share of a counter. `tenants.totals` adds to them and reads them."""
+
+    name = models.CharField(max_length=100)
+    source = models.CharField(max_length=32)
+    amount = models.BigIntegerField()
+    changed_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["name", "source"], name="one_subtotal_per_source")]

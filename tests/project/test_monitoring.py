@@ -7,9 +7,11 @@ from django.db import OperationalError, connection
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
+from tenants import totals
+from tenants.models import Subtotal
 from tests.support.processes import wait_for
 from tests.support.receiver import answer
-from tests.support.webhooks import publish_in, send_due, subscribe
+from tests.support.webhooks import deliveries_of, publish_in, send_due, subscribe
 from webhooks.deliveries import retention
 
 TOKEN = "a-token-for-the-scraper"
@@ -42,12 +44,13 @@ def test_readiness_follows_a_real_worker(processes, client):
         assert client.get("/readyz").status_code == 503
 
 
-def test_readiness_without_a_database(db, client):
+@pytest.mark.parametrize("path", ["/readyz", "/readyz?only=web"])
+def test_readiness_without_a_database(db, client, path):
     def fail(*_arguments):
         raise OperationalError
 
     with connection.execute_wrapper(fail):
-        response = client.get("/readyz")
+        response = client.get(path)
 
     assert (response.status_code, response.json()) == (503, {"status": "no_database"})
 
@@ -78,20 +81,48 @@ def test_metrics_show_backlog_outcomes_and_latency(city, vendor, receivers, scra
     assert after["attempt_delay_seconds_sum"] >= 200
 
 
-def test_counters_never_fall_except_to_zero_with_a_new_start_time(city, vendor, receiver, scrape):
-    with time_machine.travel(datetime(2027, 3, 4, 0, 1, tzinfo=UTC)) as clock:
-        endpoint = subscribe(vendor, receiver.url)
-        publish_in(city)
-        send_due()
-        vendor.delete(endpoint["path"])
-        clock.shift(timedelta(hours=23, minutes=50))
-        retention.clean_up()
-        evening = scrape()
-        clock.shift(timedelta(minutes=10))
-        morning = scrape()
+def test_histograms_put_each_attempt_into_its_bucket(city, vendor, receiver, scrape):
+    subscribe(vendor, receiver.url)
+    with time_machine.travel(datetime(2027, 3, 4, 12, tzinfo=UTC), tick=False) as clock:
+        for seconds in (60, 61, 4000):
+            publish_in(city)
+            clock.shift(seconds)
+            send_due()
+    figures = scrape()
 
-    assert (evening["attempts_total succeeded"], morning["attempts_total succeeded"]) == (1, 0)
-    assert morning["attempts_created succeeded"] - evening["attempts_created succeeded"] == 24 * 3600
+    delays = [figures[f"attempt_delay_seconds_bucket {bound}"] for bound in ("30.0", "60.0", "300.0", "3600.0", "+Inf")]
+    assert (delays, figures["attempt_delay_seconds_sum"]) == ([0, 1, 2, 2, 3], 4121)
+    durations = [delivery.attempts[0]["duration_ms"] for delivery in deliveries_of(city)]
+    assert figures["attempt_duration_seconds_sum"] == sum(durations) / 1000
+    for bound in (5, 25, 100, 30_000):
+        assert figures[f"attempt_duration_seconds_bucket {bound / 1000}"] == sum(one <= bound for one in durations)
+
+
+def test_counters_outlive_processes_endpoints_and_housekeeping(city, vendor, receiver, scrape):
+    def counters():
+        return {name: value for name, value in scrape().items() if name.startswith("attempt")}
+
+    endpoint = subscribe(vendor, receiver.url)
+    with time_machine.travel(timezone.now()) as clock:
+        for _process in range(3):
+            totals._source.cache_clear()
+            publish_in(city)
+            send_due()
+            before = counters()
+            clock.shift(timedelta(hours=2))
+            totals.merge_old_rows()
+            assert counters() == before
+        vendor.delete(endpoint["path"])
+        clock.shift(timedelta(days=40))
+        retention.clean_up()
+
+        assert counters() == before
+    assert before["attempts_total succeeded"] == 3
+    assert Subtotal.objects.filter(name="attempts.succeeded").count() == 1
+
+
+def test_a_load_balancer_hears_nothing_of_the_workers(db, client):
+    assert [client.get(path).status_code for path in ("/readyz", "/readyz?only=web")] == [503, 200]
 
 
 def test_probes_answer_over_plain_http_behind_a_tls_proxy(processes):

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
+from uuid import UUID
 
-from django.db.models import Min, OuterRef, Q, Subquery, Sum
+from django.db.models import Exists, Min, OuterRef, Q, Subquery, Sum
 from django.db.models.functions import Coalesce, Greatest
 
+from tenants import stalls
 from tenants.context import all_cities
 from tenants.db import clock
 from tenants.models import Municipality
@@ -15,6 +17,8 @@ COUNT_LIMIT = 100_000
 """Counting stops here, so that looking at a huge backlog does not slow down the work on it."""
 SILENCE_LIMIT = timedelta(seconds=30)
 """Six missed heartbeats."""
+MOVED = "deliveries.rounds"
+"""The counter of the rounds in which a send loop recorded an outcome, or had a request open."""
 
 
 @dataclass(frozen=True)
@@ -44,27 +48,68 @@ class QueueHealth:
     """The full hour from which `attempts` counts."""
 
 
+@dataclass(frozen=True)
+class Waits:
+    """Each is zero if nothing is due. An endpoint's rest does not count."""
+
+    oldest_due: timedelta
+    """How long the longest-waiting delivery has been due."""
+    unserved: timedelta
+    """The longest that an endpoint with a due delivery has gone without a send loop."""
+
+
 def queue_health(since: datetime | None = None) -> QueueHealth:
     """Attempts count from the start of the hour of `since`; by default, over the last 24 hours."""
-    now = clock.now()
-    since = (since or now - timedelta(hours=23)).replace(minute=0, second=0, microsecond=0)
+    since = (since or clock.now() - timedelta(hours=23)).replace(minute=0, second=0, microsecond=0)
     with all_cities():
-        # Each query names the cities or the endpoints, because the indexes start with them.
-        cities = list(Municipality.objects.values_list("id", flat=True))
-        backlog = Delivery.objects.filter(municipality__in=cities, status=Delivery.Status.PENDING)[:COUNT_LIMIT].count()
-        earliest = _due_since(now)
-        statistics = HourlyStatistics.objects.filter(municipality__in=cities, hour__gte=since)
+        statistics = HourlyStatistics.objects.filter(municipality__in=_cities(), hour__gte=since)
         sums = statistics.aggregate(**{field.name: Sum(field.name, default=0) for field in fields(Attempts)})
-    return QueueHealth(live_workers(), backlog, now - earliest, Attempts(**sums), since)
-
-
-def _due_since(now: datetime) -> datetime:
-    pending = Delivery.objects.filter(endpoint=OuterRef("pk"), next_attempt_at__isnull=False)
-    first = Coalesce(Subquery(pending.order_by("next_attempt_at").values("next_attempt_at")[:1]), now)
-    due = EndpointState.objects.filter(Q(next_due_at__lte=now) | Q(pk__in=Wakeup.objects.values("endpoint")))
-    since: datetime = due.aggregate(at=Min(Greatest(first, Coalesce("not_before", first)), default=now))["at"]
-    return min(since, now)
+    return QueueHealth(live_workers(), backlog(), waits().oldest_due, Attempts(**sums), since)
 
 
 def live_workers() -> int:
     return Heartbeat.objects.filter(seen_at__gt=clock.now() - SILENCE_LIMIT).count()
+
+
+def backlog() -> int:
+    with all_cities():
+        return Delivery.objects.filter(municipality__in=_cities(), status=Delivery.Status.PENDING)[:COUNT_LIMIT].count()
+
+
+def waits() -> Waits:
+    now = clock.now()
+    pending = Delivery.objects.filter(endpoint=OuterRef("pk"), next_attempt_at__isnull=False)
+    first = Coalesce(Subquery(pending.order_by("next_attempt_at").values("next_attempt_at")[:1]), now)
+    due_since = Greatest(first, Coalesce("not_before", first))
+    with all_cities():
+        due = EndpointState.objects.filter(Q(next_due_at__lte=now) | Q(pk__in=Wakeup.objects.values("endpoint")))
+        earliest = due.aggregate(
+            oldest_due=Min(due_since, default=now), unserved=Min(Greatest(due_since, "leased_until"), default=now)
+        )
+    return Waits(**{name: now - min(moment, now) for name, moment in earliest.items()})
+
+
+def _cities() -> list[UUID]:
+    """For a query to name, because the indexes start with the city."""
+    return list(Municipality.objects.values_list("id", flat=True))
+
+
+def _was_due_at(moment: datetime) -> bool:
+    """Stops at the first such endpoint, and visits none that waits."""
+    awake = EndpointState.objects.filter(Q(not_before=None) | Q(not_before__lte=moment))
+    woken = Wakeup.objects.filter(Exists(awake.filter(pk=OuterRef("endpoint"))), due_at__lte=moment)
+    first_due = EndpointState.objects.filter(next_due_at__isnull=False).aggregate(at=Min("next_due_at"))["at"]
+    return bool(first_due and first_due <= moment) or woken.exists()
+
+
+def _likely_cause() -> str:
+    with all_cities():
+        if EndpointState.objects.filter(leased_until__gt=clock.now()).exists():
+            return "A send loop takes endpoints but records nothing: it may fail, or be unable to write deliveries."
+    if live_workers():
+        return "A worker runs, but no send loop takes the endpoints: its processes may be frozen, or wait for a lock."
+    return "No worker is running."
+
+
+# A crashed or frozen send loop is replaced well within this time.
+DELIVERIES = stalls.Work("deliveries", timedelta(seconds=60), _was_due_at, (MOVED,), _likely_cause)

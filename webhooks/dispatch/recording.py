@@ -1,5 +1,6 @@
-"""Recording: outcomes, the endpoints' state and the hourly statistics are written in bulk, in one transaction."""
+"""Recording: outcomes, the endpoints' state and the statistics are written in bulk, in one transaction."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -12,10 +13,12 @@ from django.db import transaction
 
 from apikeys.disclosures import record_disclosures
 from apikeys.models import Disclosure
+from tenants import totals
 from tenants.context import city_context
 from tenants.db import clock
 from tenants.db.sql import Statement, rows
 from tenants.encryption import decrypt, encrypt
+from webhooks.deliveries import latencies, queue_health
 from webhooks.dispatch.attempts import Outcome
 from webhooks.dispatch.claiming import LEASE
 from webhooks.dispatch.queues import EndpointQueue, Report
@@ -112,6 +115,8 @@ def record(holder: str, reports: Mapping[EndpointQueue, Report], *, tidy: bool =
         _DELIVERIES.run(outcomes=rows(changed))
     if sums := [_sums(queue, counted) for queue, report in held.items() if (counted := _counted(report))]:
         _STATISTICS.run(hour=now.replace(minute=0, second=0, microsecond=0), sums=rows(sums))
+    if changed or busy & held.keys():
+        totals.add(_amounts([outcome for report in held.values() for outcome in _counted(report)]))
     if ids := [queue.endpoint_id for queue in held if tidy or queue not in busy]:
         # In this order, a delivery that the second statement cannot see yet still has its wake-up.
         _DELETE_WAKEUPS.run(ids=ids)
@@ -169,9 +174,26 @@ def _sums(queue: EndpointQueue, attempted: Sequence[Outcome]) -> tuple[Any, ...]
         queue.city_id,
         queue.endpoint_id,
         *map(statuses.count, (Delivery.Status.SUCCEEDED, Delivery.Status.PENDING, Delivery.Status.FAILED)),
-        sum(o.attempt["duration_ms"] for o in attempted if o.attempt),
-        sum((o.started_at - o.delivery.due_at) // _MILLISECOND for o in attempted if o.started_at),
+        sum(_durations_ms(attempted)),
+        sum(_delays_ms(attempted)),
     )
+
+
+def _amounts(attempted: Sequence[Outcome]) -> Counter[str]:
+    amounts = Counter({queue_health.MOVED: 1})
+    for status, count in Counter(outcome.status for outcome in attempted).items():
+        amounts[latencies.total_of(latencies.OUTCOMES[status])] = count
+    return (
+        amounts + latencies.DURATION.amounts(_durations_ms(attempted)) + latencies.DELAY.amounts(_delays_ms(attempted))
+    )
+
+
+def _durations_ms(attempted: Sequence[Outcome]) -> list[int]:
+    return [outcome.attempt["duration_ms"] for outcome in attempted if outcome.attempt]
+
+
+def _delays_ms(attempted: Sequence[Outcome]) -> list[int]:
+    return [(one.started_at - one.delivery.due_at) // _MILLISECOND for one in attempted if one.started_at]
 
 
 def _record_disclosures(queue: EndpointQueue, attempted: Sequence[Outcome]) -> None:

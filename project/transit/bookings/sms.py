@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from project.transit.bookings import gateway
@@ -37,14 +37,17 @@ def queue(bookings: Iterable[Booking], text_for: Callable[[Booking], str]) -> No
         jobs.run_soon(send_queued_sms)
 
 
+def unsent() -> QuerySet[QueuedSms]:
+    """Each booking's first, since a cancellation must not overtake its confirmation."""
+    earlier = QueuedSms.objects.filter(booking=OuterRef("booking"), pk__lt=OuterRef("pk"))
+    return QueuedSms.objects.filter(~Exists(earlier)) if settings.STADTTOR_SMS_URL else QueuedSms.objects.none()
+
+
 def send_queued_sms() -> None:
-    if not settings.STADTTOR_SMS_URL:
-        return
     with all_cities():
-        # A cancellation must not overtake its confirmation.
-        earlier = QueuedSms.objects.filter(booking=OuterRef("booking"), pk__lt=OuterRef("pk"))
-        due = QueuedSms.objects.filter(~Exists(earlier), next_attempt_at__lte=timezone.now())
+        due = unsent().filter(next_attempt_at__lte=timezone.now())
         for message in iter(due.select_related("booking").order_by("next_attempt_at").first, None):
+            jobs.note_progress("sms")
             with city_context(message.municipality_id):
                 _attempt(message)
 

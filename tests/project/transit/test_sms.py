@@ -7,6 +7,7 @@ import pytest
 from project import environment
 from project.transit.bookings import sms
 from project.transit.timetable.sample import install_sample
+from tenants import stalls
 from tenants.context import city_context
 from tests.project.transit.conftest import PHONE, book
 from tests.support.factories import ACTOR, make_api
@@ -80,3 +81,17 @@ def test_a_worker_that_starts_later_sends_it(city, processes, gateway, settings)
 def test_an_unusable_gateway_stops_start_up(url):
     with pytest.raises(ValueError, match="Apprise URL"):
         environment.sms_url(url)
+
+
+def test_an_sms_is_stalled_when_nobody_tries_it_and_not_behind_a_refused_one(clock, api, timetable, gateway):
+    def is_stalled():
+        return "sms" in [work.name for work in stalls.stalled()]
+
+    gateway.script = [answer(500)]
+    api.post(f"bookings/{book(api)['id']}/cancel")
+    clock.shift(timedelta(minutes=10))
+    assert is_stalled()
+
+    sms.send_queued_sms()
+    clock.shift(timedelta(minutes=9))
+    assert not is_stalled()
