@@ -7,12 +7,15 @@ class ApiKeysConfig(AppConfig):
     verbose_name = _("Access")
 
     def ready(self) -> None:
-        from apikeys import reminders
+        from apikeys import keys, reminders
         from apikeys.api import idempotency
-        from tenants import audit, jobs
+        from apikeys.models import ApiKey
+        from tenants import audit, jobs, journal
 
-        audit.file_under(self.get_model("ApiKey"), "application")
+        audit.file_under(ApiKey, "application")
         audit.value_labels["reason"] = _("reason")
+
+        journal.keep(keys.REVOKED, ApiKey.objects.filter(revoked_at=None), keys.revoke_key)
 
         jobs.repeat(idempotency.forget_old_requests, minutes=60)
         jobs.repeat(reminders.send_reminders, minutes=60)

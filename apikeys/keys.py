@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from apikeys.auth import tokens
 from apikeys.models import ApiKey, Application, KeyUsage
 from apikeys.scopes import any_personal, complete, publishing
-from tenants import changes
+from tenants import changes, journal
 from tenants.audit import Action, Actor
 from tenants.errors import Conflict
 
@@ -110,6 +110,7 @@ def revoke_key(key: ApiKey, *, actor: Actor, reason: str = "") -> ApiKey:
     if changes.lock(key).revoked_at:
         return key
     values = {"revoked_at": timezone.now(), "revoked_by": actor.name, "revocation_reason": reason}
+    journal.note(REVOKED, [key])
     return changes.update(key, values, REVOKED, actor)
 
 

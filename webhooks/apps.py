@@ -9,18 +9,19 @@ class WebhooksConfig(AppConfig):
 
     def ready(self) -> None:
         from apikeys import access_history, applications, scopes
-        from tenants import audit, jobs, stalls
+        from tenants import audit, jobs, journal, stalls
         from webhooks.deliveries import queue_health, recovery, retention
         from webhooks.dispatch import withdrawals
-        from webhooks.endpoints import health, history, key_dependence
+        from webhooks.endpoints import editing, health, history, key_dependence
         from webhooks.events import catalog_files, feed
+        from webhooks.models import Endpoint
         from webhooks.scopes import SCOPES
 
         scopes.register(*SCOPES)
         for folder in settings.STADTTOR_CATALOG_DIRS:
             catalog_files.load_folder(folder)
 
-        audit.file_under(self.get_model("Endpoint"), "application")
+        audit.file_under(Endpoint, "application")
         audit.file_under(self.get_model("Delivery"), "endpoint.application")
         audit.value_labels.update(
             disabled_by=_("disabled"),
@@ -37,6 +38,7 @@ class WebhooksConfig(AppConfig):
         applications.on_access_ended.append(key_dependence.disable_endpoints_of)
         access_history.sources.append(history.periods)
         withdrawals.connect()
+        journal.keep(editing.DELETED, Endpoint.existing(), editing.delete_endpoint)
 
         stalls.watch(queue_health.DELIVERIES)
         jobs.repeat(feed.assign_all_positions, minutes=1)

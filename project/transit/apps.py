@@ -10,14 +10,16 @@ class TransitConfig(AppConfig):
         from apikeys import scopes
         from project.transit.bookings import phone_digests, privacy, review, sms
         from project.transit.gtfs import files, uploads
+        from project.transit.models import Booking
         from project.transit.scopes import SCOPES
         from project.transit.timetable import versions
-        from tenants import audit, jobs
+        from tenants import audit, jobs, journal
         from tenants.encryption.digests import on_new_secret_key
 
         scopes.register(*SCOPES)
         audit.value_labels.update(dates=_("single days"), flag=_("reason"), stops=_("stops"), times=_("times"))
         on_new_secret_key(phone_digests.recompute)
+        journal.keep(privacy.ERASED, Booking.objects.filter(phone_digest__gt=""), privacy.erase_again)
         jobs.watch_messages("sms", sms.unsent)
         for job in (sms.send_queued_sms, uploads.read_uploads, review.review_all_cities):
             jobs.repeat(job, minutes=1)

@@ -78,6 +78,7 @@ def test_the_settings_file_serves_the_shell_and_the_secret_key_can_be_changed(tm
         url = installation.environment.pop("DATABASE_URL") + "?sslmode=prefer&sslrootcert=/etc/ssl/stadttor/ca.pem"
         script = re.sub(r"postgres://stadttor:[\w@.:/]+", url, "\n".join(steps))
         script = script.replace("/etc/stadttor.env", "./stadttor.env").replace("/opt/stadttor/bin/", "")
+        script = script.replace("/var/lib/stadttor", "./data")
         script = script.replace("createsuperuser", "createsuperuser --noinput --username root --email r@example.org")
 
         output = guides.follow(installation, script)

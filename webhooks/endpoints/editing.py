@@ -12,7 +12,7 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from tenants import audit, changes, jobs
+from tenants import audit, changes, jobs, journal
 from tenants.audit import Action, Actor
 from tenants.errors import Conflict
 from webhooks.deliveries import retention
@@ -108,6 +108,7 @@ def enable_endpoint(endpoint: Endpoint, *, actor: Actor) -> Endpoint:
 def delete_endpoint(endpoint: Endpoint, *, actor: Actor) -> None:
     """Without its state nothing more is sent. The deliveries go in the background."""
     with _changing(endpoint):
+        journal.note(DELETED, [endpoint])
         DELETED.record(actor, endpoint, before=audit.snapshot(endpoint, _AUDITED))
         Endpoint.objects.filter(pk=endpoint.pk).update(
             deleted_at=timezone.now(), url=endpoint.origin, secret="", previous_secret="", headers_json=""

@@ -19,7 +19,7 @@ import webhooks
 from apikeys.models import Disclosure
 from project.transit.bookings import events, phones
 from project.transit.models import Booking, PrivacySettings
-from tenants import changes
+from tenants import changes, journal
 from tenants.audit import Action, Actor
 from tenants.context import all_cities, city_context
 from tenants.db.batches import in_batches
@@ -76,7 +76,18 @@ def named(bookings: QuerySet[Booking], text: str) -> Iterator[UUID]:
 def erase_passenger(booking: Booking, *, actor: Actor) -> None:
     """The bookings stay, without name and number. `booking.updated` tells integrators to drop their copies."""
     changes.lock_city()
-    bookings = list(same_passenger(booking))
+    _erase_on_request(list(same_passenger(booking)), actor)
+
+
+@transaction.atomic
+def erase_again(booking: Booking, *, actor: Actor) -> None:
+    """After a restore. Only this booking, since the passenger may have booked anew since."""
+    changes.lock_city()
+    _erase_on_request([booking], actor)
+
+
+def _erase_on_request(bookings: list[Booking], actor: Actor) -> None:
+    journal.note(ERASED, bookings)
     _erase(Booking.objects.filter(pk__in=[found.pk for found in bookings]))
     for found in bookings:
         events.announce("booking.updated", [changes.lock(found)])

@@ -3,6 +3,7 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
+from tenants import journal
 from tenants.backups import restore
 from tenants.management.base import ReportingCommand
 from tenants.runtime import installation
@@ -24,8 +25,19 @@ class Command(ReportingCommand):
             restore(file)
         except OSError as error:
             raise CommandError(f"Cannot read {file}: {error.strerror}.") from error
+        is_current = installation.is_up_to_date()
         return {
             "file": str(file),
-            "migration_needed": not installation.is_up_to_date(),
-            "note": "Keys that were revoked after the backup work again. Revoke them before you start the services.",
+            "migration_needed": not is_current,
+            "repeated_from_journal": journal.replay() if is_current else 0,
+            "note": _note(is_current),
         }
+
+
+def _note(is_current: bool) -> str:
+    changes = "Revocations of keys, erasures of passengers and deletions of endpoints since the backup"
+    rest = "All other changes since then are undone, such as removals from a team and rotations of secrets."
+    if not journal.path().exists():
+        return f"{changes} are undone, unless {journal.path()} is put in place before a service starts. {rest}"
+    when = "have been repeated" if is_current else "will be repeated when a service of this version starts"
+    return f"{changes} {when}, as far as {journal.path()} lists them. {rest}"
