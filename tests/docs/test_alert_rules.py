@@ -53,7 +53,9 @@ def test_each_rule_is_set_off_by_its_cause_and_by_nothing_else(processes, tmp_pa
 
     with Processes(tmp_path) as monitor:
         monitor.command = (PROMETHEUS,)
-        monitor.start(f"--web.listen-address=127.0.0.1:{port}", "--config.file=prometheus.yml")
+        monitor.start(
+            f"--web.listen-address=127.0.0.1:{port}", "--config.file=prometheus.yml", "--storage.tsdb.path=series"
+        )
         wait_for(lambda: is_listening(port), 90, "Prometheus")
         expect("NoWorker")
         pretend_worker_runs()
