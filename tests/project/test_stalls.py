@@ -7,7 +7,6 @@ import pytest
 import time_machine
 from django.db import connection
 from django.utils import timezone
-from django_q.brokers import get_broker
 from django_q.signals import pre_execute
 
 from project import monitoring
@@ -20,7 +19,8 @@ from tests.support.threads import uncommitted
 from tests.support.webhooks import make_endpoint, pretend_worker_runs, publish_in, send_due, statuses_of, subscribe
 from webhooks.deliveries import queue_health
 from webhooks.dispatch import claiming, loop, recording
-from webhooks.models import EndpointState
+from webhooks.models import Endpoint, EndpointState
+from webhooks.worker.broker import Broker
 
 
 @pytest.fixture
@@ -159,13 +159,22 @@ def test_the_log_names_the_session_that_holds_a_lock(transactional_db, clock, st
     assert f"Database session {sessions[0]} has locked webhooks_delivery." in caplog.text
 
 
-def test_the_number_of_queries_does_not_grow_with_the_endpoints(stalled, city, receiver, django_assert_max_num_queries):
-    for _ in range(30):
-        make_endpoint(city, receiver.url)
-    publish_in(city)
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="counts the steps of SQLite's virtual machine")
+@pytest.mark.parametrize("due_in", [timedelta(hours=1), timedelta(hours=-1)])
+def test_the_check_costs_the_same_with_many_endpoints(in_city, due_in):
+    def steps_with_more(count):
+        endpoints = Endpoint.objects.bulk_create(Endpoint() for _ in range(count))
+        due_at, steps = timezone.now() + due_in, []
+        EndpointState.objects.bulk_create(EndpointState(endpoint=one, next_due_at=due_at) for one in endpoints)
+        stalls.stalled()  # prepares the statements
+        connection.connection.set_progress_handler(lambda: steps.append(1), 1)
+        try:
+            stalls.stalled()
+        finally:
+            connection.connection.set_progress_handler(None, 1)
+        return len(steps)
 
-    with django_assert_max_num_queries(12):
-        assert stalled() == []
+    assert 0 < steps_with_more(1) == steps_with_more(200)
 
 
 def queue_mail(city, count=1):
@@ -205,7 +214,7 @@ def test_a_long_run_of_mail_stalls_neither_itself_nor_the_jobs_behind_it(clock, 
 def test_jobs_are_stalled_behind_one_that_does_not_end(clock, stalled, caplog):
     jobs.run_soon(mail.send_queued_mail)
     clock.shift(1)
-    assert get_broker().dequeue()
+    assert Broker(loops=1, tasks=1).dequeue()
     jobs.run_soon(totals.merge_old_rows)
     clock.shift(200)
     assert stalled() == []
