@@ -23,7 +23,8 @@ def now() -> datetime:
     started = time.monotonic()
     lead = time.time() - started  # changes only when this machine's clock is set
     if started >= _measure_again_at or abs(lead - _lead_when_measured) > _SECONDS_OF_A_JUMP:
-        asked_at, answer, answered_at = datetime.now(UTC), ask_database(), datetime.now(UTC)
+        answer, answered_at = ask_database(), datetime.now(UTC)
+        asked_at = answered_at - timedelta(seconds=time.monotonic() - started)
         # The database read its clock at some moment in between. Clocks that may agree are taken to agree.
         _difference = answer - min(max(answer, asked_at), answered_at)
         # Counted from the question, since a measurement that took long is inexact.

@@ -16,12 +16,13 @@ django.setup()
 
 from tests.faults.hosts import sandbox  # noqa: E402
 from tests.faults.hosts.faults import FAULTS  # noqa: E402
-from tests.faults.trial import EVENTS_PER_SECOND, Trial  # noqa: E402
+from tests.faults.trial import Trial  # noqa: E402
 from tests.support.postgres import Cluster  # noqa: E402
 from tests.support.processes import Processes  # noqa: E402
 
 EVENTS_PER_KILL = 1600
 EVENTS_PER_FAULT = 2500
+EVENTS_PER_SECOND = 100
 FAULT_SECONDS = 25  # longer than a lease, and than every limit on a wait for the database
 PROMISED_SECONDS = 60
 

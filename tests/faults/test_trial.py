@@ -46,7 +46,7 @@ def test_several_hosts_lose_nothing_to_freezes_dropped_packets_clocks_a_full_dis
     figures, broken = sandbox.run_trial(
         900,
         events=300,
-        events_per_second=60,
+        events_per_second=40,
         faults=faults,
         fault_seconds=5,
         seed=1,

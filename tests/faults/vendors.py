@@ -65,8 +65,8 @@ class Vendor(ExitStack):
         self.endpoints, self.receivers = [], {}
         self.published = {}
         """When each event got its 201, by its id."""
-        self.newest_arrival = dict.fromkeys(TROUBLES, 0)
-        """Per receiver, when the newest event that it has accepted was first offered to the API."""
+        self.last_worked = dict.fromkeys(["API", *TROUBLES], 0)
+        """When the API last gave an event a 201, and when each receiver last accepted one."""
         self.last_sender = None
         self.accepted = []
         """The requests that got a 200."""
@@ -81,13 +81,14 @@ class Vendor(ExitStack):
 
     def publish(self, numbers):
         types = list(TROUBLES)
-        data = {"object": "session", "city": self.slug, "offered_at": time.time()}
+        data = {"object": "session", "city": self.slug}
         events = [{"type": types[n % len(types)], "data": {"id": str(n), **data}} for n in numbers]
         if len(events) == 1:
             stored = [self.insist("POST", "events", events[0])]
         else:
             stored = self.insist("POST", "events/batch", {"events": events})["data"]
         self.published.update((event["id"], time.time()) for event in stored)
+        self.last_worked["API"] = time.time()
 
     def deliveries(self, **query):
         for endpoint in self.endpoints:
@@ -130,7 +131,6 @@ class Vendor(ExitStack):
             misbehave(handler)
         else:
             self.accepted.append(request)
-            self.last_sender, event = handler.client_address[0], request.json
-            self.newest_arrival[event["type"]] = max(self.newest_arrival[event["type"]], event["data"]["offered_at"])
+            self.last_sender, self.last_worked[request.json["type"]] = handler.client_address[0], request.at
             time.sleep(0.05)  # so that a kill meets requests in flight
             answer()(handler)

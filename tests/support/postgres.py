@@ -86,9 +86,9 @@ class Cluster:
             self.server.send_signal(signal.SIGQUIT)
             self.server.wait()
 
-    def ask(self, statement):
+    def ask(self, statement, database="postgres"):
         """The first value of the result, if there is one."""
-        with psycopg.connect(self.url, autocommit=True, connect_timeout=30) as session:
+        with psycopg.connect(self.url, dbname=database, autocommit=True, connect_timeout=30) as session:
             result = session.execute(statement)
             return (result.fetchone() or [None])[0] if result.description else None
 

@@ -23,6 +23,11 @@ from tests.support.processes import wait_for
 PUBLISHERS = 8
 MEGABYTES_PER_PROCESS = 250
 GIVE_UP_SECONDS = 180
+# What a host would write that trusted its own clock, which is two minutes ahead.
+_TOO_FAR_AHEAD = """
+    SELECT (SELECT count(*) FROM webhooks_delivery WHERE failures = 0 AND next_attempt_at > now() + interval '60 s')
+         + (SELECT count(*) FROM webhooks_endpointstate WHERE leased_until > now() + interval '60 s')
+"""
 
 
 @dataclass
@@ -55,6 +60,7 @@ class Trial:
         broken[f"kinds of process above {MEGABYTES_PER_PROCESS} MB"] = sum(
             peak > MEGABYTES_PER_PROCESS for peak in memory.peaks.values()
         )
+        broken["due times and leases by a host's own clock"] = sum(one.times_too_far_ahead for one in episodes)
         outages = [(episode.start, episode.end) for episode in episodes]
         return promises.figures(vendors) | {
             "repeats without a fault nearby": promises.unexplained_repeats(vendors, outages),
@@ -79,15 +85,15 @@ class Trial:
     def _inflict(self, name, scene, vendors):
         fault, start = FAULTS[name], time.time()
         with fault.inflict(scene):
-            in_force_at = time.time()
             if fault.is_survived:
-                resumed_at = _wait_for_work(vendors, since=in_force_at)
+                resumed_at = _wait_for_work(vendors, since=time.time() + promises.IN_FLIGHT_SECONDS)
             if fault.lasts:
                 time.sleep(max(0, start + self.fault_seconds - time.time()))
         recovered_at = _wait_for_work(vendors, since=time.time())
         for url in scene.site.urls:
             wait_for(lambda url=url: vendors[0].call("GET", "me", url=url), GIVE_UP_SECONDS, url)
-        return _Episode(name, start, time.time(), round((resumed_at if fault.is_survived else recovered_at) - start, 1))
+        seconds = round((resumed_at if fault.is_survived else recovered_at) - start, 1)
+        return _Episode(name, start, time.time(), seconds, scene.site.primary.ask(_TOO_FAR_AHEAD, "stadttor"))
 
 
 @dataclass
@@ -96,13 +102,12 @@ class _Episode:
     start: float
     end: float
     resumed_after: float
+    times_too_far_ahead: int
 
 
 def _wait_for_work(vendors, since):
-    """The time by which every receiver has accepted an event that was first offered to the API after `since`."""
-    wait_for(
-        lambda: all(min(one.newest_arrival.values()) > since for one in vendors), GIVE_UP_SECONDS, "work to resume"
-    )
+    """The time by which each city has got a 201 and each receiver has accepted an event, after `since`."""
+    wait_for(lambda: all(min(one.last_worked.values()) > since for one in vendors), GIVE_UP_SECONDS, "work to resume")
     return time.time()
 
 
