@@ -205,6 +205,7 @@ DEFAULT_FROM_EMAIL = env.read(
 Q_CLUSTER = {
     "name": "stadttor",
     "orm": "default",
+    "broker_class": "tenants.jobs.Queue",
     "poll": 0,  # the broker does its own waiting
     "queue_limit": 1,
     "save_limit": -1,

@@ -8,12 +8,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
+from uuid import uuid4
 
 from django.core.signing import BadSignature
 from django.db import Error, transaction
 from django.db.models import Min, QuerySet
 from django.utils import timezone
 from django.utils.module_loading import import_string
+from django_q.brokers.orm import ORM
 from django_q.models import OrmQ, Schedule
 from django_q.signals import pre_execute
 from django_q.signing import SignedPackage
@@ -29,6 +31,26 @@ _repeated: dict[str, int] = {}
 _PATIENCE = timedelta(minutes=5)
 _PATIENCE_WITH_MESSAGES = timedelta(minutes=3)  # a retry waits for the next minute's run, and then for a slot
 _MOVED = "jobs.steps"
+
+
+class Queue(ORM):
+    """Writes `<job> <what for>` into each row's `key`, so that a worker can choose among tasks without unpacking them.
+
+    Rows have the same key if they ask for a job without arguments in the same city. One run then serves them all.
+    """
+
+    def enqueue(self, package: str) -> int:
+        task = SignedPackage.loads(package)
+        city, job, *args = _call_in(task)
+        what_for = uuid4().hex if args or task["kwargs"] else city or ""
+        key = f"{job[-60:]} {what_for}"
+        return int(self.get_connection().create(key=key, payload=package, lock=timezone.now()).pk)
+
+
+def _call_in(task: dict[str, Any]) -> tuple[Any, ...]:
+    """The city or None, the job's path, and its arguments."""
+    function = task["func"] if isinstance(task["func"], str) else _path(task["func"])
+    return tuple(task["args"]) if function == _path(run_in_city) else (None, function, *task["args"])
 
 
 def run_soon(job: Callable[..., object], *args: Any) -> None:
@@ -113,11 +135,10 @@ def _what_runs() -> str:
     names = set()
     for payload in OrmQ.objects.filter(lock__gt=timezone.now()).values_list("payload", flat=True)[:100]:
         with suppress(BadSignature):  # queued under an earlier secret key
-            task = SignedPackage.loads(payload)
-            names.add(task["args"][1] if task["func"] == _path(run_in_city) else task["func"])
+            names.add(_call_in(SignedPackage.loads(payload))[1])
     if not names:
         return "No job is running: the workers may be frozen, or unable to write to the database."
-    return f"These jobs have started and not ended, and may hold all slots: {', '.join(sorted(map(str, names)))}."
+    return f"These jobs have started and not ended, and may hold all slots: {', '.join(sorted(names))}."
 
 
 def _path(job: Callable[..., object]) -> str:

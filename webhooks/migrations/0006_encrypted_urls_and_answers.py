@@ -22,6 +22,7 @@ class Migration(migrations.Migration):
             model_name="delivery",
             name="attempts",
             field=tenants.encryption.PartlyEncryptedListField(
+                blank=True,
                 default=list,
                 encrypted_key="response_excerpt",
                 help_text="A list of `Attempt`, oldest first",

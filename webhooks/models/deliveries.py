@@ -75,7 +75,11 @@ class Delivery(TenantModel):
     next_attempt_at = models.DateTimeField(_("next attempt"), null=True, help_text="Set exactly while it is pending")
     failures = models.PositiveSmallIntegerField(default=0, help_text="How far along its schedule it is")
     attempts = PartlyEncryptedListField(  # an answer may repeat a token from the request
-        _("attempts"), encrypted_key="response_excerpt", default=list, help_text="A list of `Attempt`, oldest first"
+        _("attempts"),
+        encrypted_key="response_excerpt",
+        default=list,
+        blank=True,
+        help_text="A list of `Attempt`, oldest first",
     )
     probe = models.CharField(max_length=20, choices=Probe, blank=True, help_text="Set for a receiver check")
     resolution = models.CharField(max_length=10, choices=Resolution, blank=True, default="", db_default="")

@@ -10,12 +10,12 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from django.utils import timezone
-from django_q.brokers.orm import ORM
 from django_q.conf import Conf
 from django_q.signing import SignedPackage
 
 from tenants.context import all_cities
 from tenants.db import clock
+from tenants.jobs import Queue
 from tenants.runtime.processes import on_one_core
 from webhooks.dispatch import claiming
 from webhooks.dispatch.lifecycle import stop, surviving_outages
@@ -46,6 +46,9 @@ class Slots:
     def has_room(self) -> bool:
         return self.in_use < self.size
 
+    def is_taken(self, slot: int) -> bool:
+        return bool(self._taken[slot])
+
     def take(self) -> int:
         slot = self._taken[:].index(0)
         self._taken[slot] = 1
@@ -63,7 +66,7 @@ class Receipt(NamedTuple):
     """A send loop has none."""
 
 
-class Broker(ORM):
+class Broker(Queue):
     """Send loops and ordinary tasks have separate slots, so neither starves the other and nothing is prefetched."""
 
     def __init__(self, *, loops: int, tasks: int) -> None:
@@ -73,6 +76,8 @@ class Broker(ORM):
         # Drawn by chance, so that the workers on one host spread over its cores. Their process ids may be equal.
         self._first_core = random.randrange(2**16)
         self._listener = Listener()
+        self._jobs: dict[int, str] = {}
+        """By slot."""
         self._tasks_at = self._heartbeat_at = 0.0
 
     def dequeue(self) -> list[tuple[Receipt, str]] | None:
@@ -104,13 +109,24 @@ class Broker(ORM):
             self._heartbeat_at = time.monotonic() + HEARTBEAT.total_seconds()
 
     def _next_task(self) -> list[tuple[Receipt, str]] | None:
+        """One task of each job runs at a time, so that a job which hangs leaves a slot for the others."""
+        running = {slot: job for slot, job in self._jobs.items() if self.tasks.is_taken(slot)}
+        if running != self._jobs:  # the same job may be waiting to run again
+            self._jobs, self._tasks_at = running, 0
         if not self.tasks.has_room or time.monotonic() < self._tasks_at:
             return None
         horizon = clock.now() + _CLOCK_TOLERANCE
-        waiting = self.get_connection().filter(key=self.list_key, lock__lt=horizon)
+        waiting = self.get_connection().filter(lock__lt=horizon)
+        for job in running.values():
+            waiting = waiting.exclude(key__startswith=job)
         if row := waiting.first():
-            is_ours = waiting.filter(pk=row.pk).update(lock=horizon + timedelta(seconds=Conf.RETRY))
-            return [(Receipt(self.tasks.take(), row.pk), row.payload)] if is_ours else None
+            if not waiting.filter(pk=row.pk).update(lock=horizon + timedelta(seconds=Conf.RETRY)):
+                return None
+            job, space, _what_for = row.key.partition(" ")
+            if space:  # rows that version 1.0.0 stored all have one key, without a space
+                waiting.filter(key=row.key).delete()
+            self._jobs[slot := self.tasks.take()] = f"{job} "
+            return [(Receipt(slot, row.pk), row.payload)]
         self._tasks_at = time.monotonic() + _IDLE_SECONDS / 2
         return None
 

@@ -14,6 +14,8 @@ from project.transit.bookings.gateway import Outcome
 from project.transit.models import Booking, QueuedSms
 from tenants import changes, jobs
 from tenants.context import all_cities, city_context
+from tenants.db import clock
+from tenants.db.turns import next_in_turn
 
 logger = logging.getLogger(__name__)
 
@@ -45,8 +47,8 @@ def unsent() -> QuerySet[QueuedSms]:
 
 def send_queued_sms() -> None:
     with all_cities():
-        due = unsent().filter(next_attempt_at__lte=timezone.now())
-        for message in iter(due.select_related("booking").order_by("next_attempt_at").first, None):
+        due, message = unsent().select_related("booking"), None
+        while message := next_in_turn(due.filter(next_attempt_at__lte=clock.now()), message):
             jobs.note_progress("sms")
             with city_context(message.municipality_id):
                 _attempt(message)

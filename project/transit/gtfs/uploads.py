@@ -21,6 +21,7 @@ from tenants.audit import Action, Actor
 from tenants.context import all_cities, city_context
 from tenants.db import clock
 from tenants.db.locks import global_lock
+from tenants.db.turns import next_in_turn
 from tenants.errors import Conflict, in_one_line
 
 UPLOADED = Action("timetable.uploaded", _("Timetable uploaded"))
@@ -69,12 +70,13 @@ def _close(upload: FeedUpload, status: Status) -> None:
 def read_uploads() -> None:
     """Read the uploads that are waiting, and those whose worker has died."""
     with all_cities():
-        while upload := _claim_next():
+        upload = None
+        while upload := _claim_next(upload):
             with city_context(upload.municipality_id), translation.override(upload.language):
                 _read(upload)
 
 
-def _claim_next() -> FeedUpload | None:
+def _claim_next(previous: FeedUpload | None) -> FeedUpload | None:
     """One is read at a time, so that a worker always has a process free for SMS and mail."""
     open_uploads = FeedUpload.objects.filter(status__in=[Status.WAITING, Status.READING])
     if not open_uploads.exists():
@@ -83,7 +85,7 @@ def _claim_next() -> FeedUpload | None:
         now = clock.now()
         if open_uploads.filter(status=Status.READING, due_at__gt=now).exists():
             return None  # its reader goes on with the others
-        if upload := open_uploads.order_by("due_at").first():
+        if upload := next_in_turn(open_uploads, previous):
             claim = {"status": Status.READING, "attempts": F("attempts") + 1, "due_at": now + LEASE}
             open_uploads.filter(pk=upload.pk).update(**claim)
         return upload

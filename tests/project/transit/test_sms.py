@@ -11,6 +11,7 @@ from tenants import stalls
 from tenants.context import city_context
 from tests.project.transit.conftest import PHONE, book
 from tests.support.factories import ACTOR, make_api
+from tests.support.feeds import import_feed
 from tests.support.processes import wait_for
 from tests.support.receiver import answer
 
@@ -95,3 +96,14 @@ def test_an_sms_is_stalled_when_nobody_tries_it_and_not_behind_a_refused_one(clo
     sms.send_queued_sms()
     clock.shift(timedelta(minutes=9))
     assert not is_stalled()
+
+
+def test_cities_take_turns_at_the_gateway(api, timetable, other_city, gateway):
+    import_feed(other_city)
+    for one in [api] * 3 + [make_api(other_city, "write:bookings")] * 2:
+        book(one)
+
+    sms.send_queued_sms()
+
+    senders = [request.json["message"].partition(":")[0] for request in gateway.requests]
+    assert (len(senders), set(senders[:2]), set(senders[2:4])) == (5, *[{"Astadt", other_city.name}] * 2)
