@@ -25,6 +25,7 @@ class Body(io.RawIOBase):
         self._seconds_left: float = MAX_PAUSE
         self._is_whole = False
         self._failure = self._refusal = ""
+        self._empty_chunks = 0
 
     async def prefetch(self, *, may_be_long: bool) -> io.BufferedIOBase:
         """Receive the beginning. Reading the result raises `BadRequest` where the rest is missing."""
@@ -68,9 +69,11 @@ class Body(io.RawIOBase):
             except TimeoutError:
                 self._failure = "The body arrived too slowly."
             except StopAsyncIteration:
-                self._is_whole = self._length is None
-                self._failure = "" if self._is_whole else "The body is shorter than announced."
+                # granian marks the end with an empty chunk, and reports a broken connection only by another before it.
+                self._is_whole = self._length is None and self._empty_chunks <= 1
+                self._failure = "" if self._is_whole else "The body broke off before its end."
             else:
+                self._empty_chunks += not chunk
                 self._unread += chunk
                 self._received += len(chunk)
                 self._is_whole = self._received == self._length

@@ -5,10 +5,11 @@ the sender likes, and all requests wait in one line. Here they wait in the event
 """
 
 import asyncio
+import gc
 import io
 import logging
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import lru_cache, partial
 from itertools import chain
 from tempfile import NamedTemporaryFile
@@ -21,6 +22,7 @@ from django.db import Error
 from apikeys.api.media import MAX_BODY_BYTES
 from project.serving.bodies import Body
 from project.serving.owners import ANONYMOUS, Owners
+from project.serving.sign_in import MAX_UPLOAD_BYTES, ask_to_sign_in, is_upload
 from project.serving.threads import FairThreads, Overloaded
 from project.serving.unavailable import unavailable
 from tenants.db.limits import cause_of
@@ -30,7 +32,7 @@ logger = logging.getLogger(__name__)
 THREADS = 8
 """Per web process. One city gets at most half. Each thread that has been used holds a database connection."""
 MAX_WAITING = 256
-_STREAMED_IN_MEMORY = 1024 * 1024
+_ANSWER_IN_MEMORY = 1024 * 1024
 _SECONDS_TO_OPEN = 5
 
 
@@ -59,7 +61,7 @@ class Gateway:
             logger.error("A request could not be started: %s", cause_of(error))
             status, headers, content = _call(unavailable, environ)
         if body:
-            await body.finish(MAX_BODY_BYTES)
+            await body.finish(MAX_UPLOAD_BYTES if is_upload(environ) else MAX_BODY_BYTES)
         if isinstance(content, bytes):
             protocol.response_bytes(status, headers, content)
         else:
@@ -69,6 +71,8 @@ class Gateway:
     async def _answer(self, environ: dict[str, Any], body: Body | None) -> _Answer:
         owner = await self._owners.of(environ)
         if body:
+            if owner is ANONYMOUS and is_upload(environ):
+                return await self._threads.run(owner, partial(_call, ask_to_sign_in, environ))
             environ["wsgi.input"] = await body.prefetch(may_be_long=owner is not ANONYMOUS)
         answer = await self._threads.run(owner, partial(_call, self._application, environ))
         if answer.status == 401:
@@ -103,21 +107,41 @@ def _variable_for(header: str) -> str:
 
 
 def _call(application: Any, environ: dict[str, Any]) -> _Answer:
+    answer = _respond(application, environ)
+    if not isinstance(answer.content, bytes):
+        gc.collect()  # a response is part of a reference cycle, and the collector counts objects rather than bytes
+    return answer
+
+
+def _respond(application: Any, environ: dict[str, Any]) -> _Answer:
     head: list[Any] = []
     response = application(environ, lambda *status_and_headers: head.extend(status_and_headers))
     with closing(response):
-        content = _gathered(response) if response.streaming else response.content
+        content = _gathered(response) if response.streaming else _set_aside(response.content)
+    if not isinstance(content, bytes) and not response.has_header("Content-Length"):
+        head[1].append(("Content-Length", str(content.tell())))
     return _Answer(int(head[0][:3]), head[1], content)
 
 
+def _set_aside(content: bytes) -> bytes | IO[bytes]:
+    if len(content) > _ANSWER_IN_MEMORY:
+        with suppress(OSError):  # the request has taken effect, so a full disk must not cost its answer
+            return _in_file([content])
+    return content
+
+
 def _gathered(chunks: Iterable[bytes]) -> bytes | IO[bytes]:
-    """A long download goes through a file, so a slow reader holds neither memory, a thread nor a transaction."""
     rest, beginning = iter(chunks), bytearray()
     for chunk in rest:
         beginning += chunk
-        if len(beginning) > _STREAMED_IN_MEMORY:
-            file = NamedTemporaryFile(prefix="stadttor-download-")  # noqa: SIM115 # closed once granian has opened it
-            file.writelines(chain([beginning], rest))
-            file.flush()
-            return file
+        if len(beginning) > _ANSWER_IN_MEMORY:
+            return _in_file(chain([bytes(beginning)], rest))
     return bytes(beginning)
+
+
+def _in_file(chunks: Iterable[bytes]) -> IO[bytes]:
+    """A long answer goes through a file, so a slow reader holds neither memory, a thread nor a transaction."""
+    file = NamedTemporaryFile(prefix="stadttor-download-")  # noqa: SIM115 # closed once granian has opened it
+    file.writelines(chunks)
+    file.flush()
+    return file

@@ -7,7 +7,8 @@ import selectors
 import socket
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
+from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import pytest
@@ -16,8 +17,9 @@ from django.conf import settings
 
 from project.serving.gateway import MAX_WAITING
 from tenants import changes
+from tenants.cities import update_city
 from tenants.context import city_context
-from tests.support.factories import in_days, make_api
+from tests.support.factories import ACTOR, in_days, make_api
 from tests.support.feeds import import_feed
 from tests.support.people import make_member, signed_in
 from tests.support.processes import members_of, wait_for
@@ -70,6 +72,10 @@ def answered(sockets):
         return [key.fileobj for key, _events in selector.select(0)]
 
 
+def session_of(city):
+    return {settings.SESSION_COOKIE_NAME: signed_in(make_member(city)).session.session_key}
+
+
 def events_of(city):
     with city_context(city):
         return Event.objects.count()
@@ -98,12 +104,15 @@ def test_stalled_uploads_are_cut_off_and_others_are_served_meanwhile(web, begin,
     assert events_of(city) == 0
 
 
-def test_a_body_that_breaks_off_changes_nothing(processes, city, vendor):
+@pytest.mark.parametrize(
+    "framing", ["Content-Length: 999\r\n\r\n", f"Transfer-Encoding: chunked\r\n\r\n{len(EVENT):x}\r\n"]
+)
+def test_a_body_that_breaks_off_changes_nothing(processes, city, vendor, framing):
     web = processes.listen("web", "--workers", "1", STADTTOR_LOG_LEVEL="info")
-    head = f"POST /v1/events HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {vendor.token}\r\nContent-Length: 999"
+    head = f"POST /v1/events HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {vendor.token}\r\n"
 
     with socket.create_connection(("127.0.0.1", urlsplit(web.url).port)) as sock:
-        sock.sendall(f"{head}\r\n\r\n".encode() + EVENT)
+        sock.sendall(f"{head}{framing}".encode() + EVENT + b"\r\n")
         requests.get(f"{web.url}/healthz")
 
     wait_for(lambda: '"status": 400' in web.log.read_text())
@@ -129,7 +138,7 @@ def test_a_city_whose_requests_hang_gets_503_and_holds_up_no_other(web, begin, c
     import_feed(city)
     ride = {"trip": "out", "date": str(in_days(3).date()), "from_stop": "A", "to_stop": "C", "phone": "+4915112345678"}
     body, keys = json.dumps(ride).encode(), [make_api(city, "write:bookings") for _ in range(10)]
-    cookies = {settings.SESSION_COOKIE_NAME: signed_in(make_member(city)).session.session_key}
+    cookies = session_of(city)
 
     def book(count):
         return [
@@ -173,16 +182,76 @@ def test_bodies_of_countless_values_are_refused_without_being_parsed(web, city):
     assert max(sizes) - sizes[0] < 150_000_000
 
 
+def test_a_key_over_its_limit_is_refused_without_its_body_being_read(web, begin, city):
+    update_city(city, rate_limit_override=1, actor=ACTOR)
+    key = bearer(make_api(city, *VENDOR_SCOPES))
+
+    requests.get(f"{web.url}/v1/me", headers=key)
+    unfinished = [begin("POST /v1/events", b"0.1," * 50_000, Content_Length=8_000_000, **key) for _ in range(3)]
+
+    # Reading gives 400, which one of them may get if a new minute has begun.
+    assert sorted(sock.recv(12)[-3:] for sock in unfinished)[1:] == [b"429", b"429"]
+
+
 def test_a_long_download_arrives_whole_and_leaves_no_file(processes, city, tmp_path):
     (folder := tmp_path / "downloads").mkdir()
     web = processes.listen("web", "--workers", "1", TMPDIR=str(folder))
     for _ in range(12):
         publish_in(city, data={**SESSION, "noise": os.urandom(120_000).hex()})
-    cookies = {settings.SESSION_COOKIE_NAME: signed_in(make_member(city)).session.session_key, "csrftoken": "a" * 32}
+    cookies = {**session_of(city), "csrftoken": "a" * 32}
     url = f"{web.url}/admin/city/{city.slug}/tenants/municipality/{city.pk}/download/"
 
     download = requests.post(url, {"csrfmiddlewaretoken": "a" * 32}, cookies=cookies)
 
-    assert len(download.content) > 1_200_000
+    assert int(download.headers["Content-Length"]) == len(download.content) > 1_200_000
     assert zipfile.ZipFile(io.BytesIO(download.content)).testzip() is None
     wait_for(lambda: not list(folder.glob("stadttor-download-*")))
+
+
+@pytest.mark.parametrize("slug", ["{other}", "unknown-{n}"])
+def test_staff_cannot_take_the_threads_of_a_city_that_is_not_theirs(web, begin, city, other_city, slug):
+    [(name, session)] = session_of(city).items()
+    others = bearer(make_api(other_city))
+    form = {"Content_Type": "application/x-www-form-urlencoded", "Content_Length": 200_000}
+    requests.get(f"{web.url}/admin/", cookies={name: session})
+
+    paths = [f"/admin/city/{slug.format(other=other_city.slug, n=n)}/login/" for n in range(8)]
+    stalled = [begin(f"POST {path}", b" " * 100_000, Cookie=f"{name}={session}", **form) for path in paths]
+
+    assert {requests.get(f"{web.url}/v1/me", headers=others).status_code for _ in range(5)} == {200}
+    assert answered(stalled) == []
+
+
+def test_an_upload_after_the_session_has_ended_leads_to_the_sign_in_and_back(web, city):
+    path = f"/admin/city/{city.slug}/transit/feedupload/add/"
+    headers = {"Content-Type": "multipart/form-data; boundary=x", "Cookie": f"{settings.SESSION_COOKIE_NAME}=ended123"}
+
+    with closing(HTTPConnection(urlsplit(web.url).netloc, timeout=60)) as browser:
+        browser.request("POST", path, b" " * 30_000_000, headers)
+        answer = browser.getresponse()
+
+    assert (answer.status, answer.headers["Location"]) == (302, f"/admin/login/?next={path}")
+
+
+def test_long_pages_that_nobody_reads_are_not_kept_in_memory(web, begin, city, vendor):
+    for _ in range(20):
+        publish_in(city, data={**SESSION, "noise": os.urandom(120_000).hex()})
+    page = requests.get(f"{web.url}/v1/events", headers=bearer(vendor))
+    before = members_of(web)[-1].memory_info().rss
+
+    for _ in range(40):
+        assert begin("GET /v1/events", **bearer(vendor)).recv(12) == b"HTTP/1.1 200"
+
+    assert len(page.json()["data"]) == 20
+    assert members_of(web)[-1].memory_info().rss - before < 40 * len(page.content) / 2
+
+
+def test_a_long_page_arrives_without_a_temporary_folder(processes, city, vendor, tmp_path):
+    (folder := tmp_path / "downloads").mkdir()
+    web = processes.listen("web", "--workers", "1", TMPDIR=str(folder))
+    for _ in range(5):
+        publish_in(city, data={**SESSION, "noise": os.urandom(120_000).hex()})
+    page = requests.get(f"{web.url}/v1/events", headers=bearer(vendor))
+    folder.rename(tmp_path / "gone")
+
+    assert requests.get(f"{web.url}/v1/events", headers=bearer(vendor)).json()["data"] == page.json()["data"]
