@@ -61,7 +61,10 @@ def read(file: Path, table: str, columns: Sequence[str]) -> list[Any]:
         rows = (zip(names, line.decode()[:-1].split("\t"), strict=True) for _table, names, line in _rows(script))
         return [tuple(row[column] for column in columns) for row in map(dict, rows)]
 
-    return _run("pg_restore", "--data-only", f"--table={table}", "--file=-", str(file), read=pick)
+    try:
+        return _run("pg_restore", "--data-only", f"--table={table}", "--file=-", str(file), read=pick)
+    except ValidationError as error:  # on some damage, pg_restore crashes without a word
+        raise ValidationError(f"{file} cannot be read as a backup: {error.message}") from error
 
 
 def restore(file: Path) -> None:

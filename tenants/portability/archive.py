@@ -25,10 +25,10 @@ class Archive:
         self._folder = found[0].parent
         text = b"".join(self._lines(manifest.NAME))
         try:
-            if msgspec.json.decode(text, type=dict).get("format", 0) > manifest.FORMAT:
+            if msgspec.json.decode(text, type=manifest.Versioned).format > manifest.FORMAT:
                 raise ValidationError("A newer version of Stadttor made this export. Upgrade this installation first.")
             self.manifest = msgspec.json.decode(text, type=manifest.Manifest)
-        except (msgspec.DecodeError, UnicodeDecodeError, TypeError) as error:
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise ValidationError(f"{manifest.NAME} is damaged: {error}") from None
 
     def rows(self, entry: manifest.TableEntry) -> Iterator[tuple[str, int, dict[str, Any]]]:

@@ -23,8 +23,13 @@ class Member(msgspec.Struct):
     role: str
 
 
-class Manifest(msgspec.Struct):
+class Versioned(msgspec.Struct):
+    """What the manifest of every format has."""
+
     format: int
+
+
+class Manifest(Versioned):
     city_id: UUID
     slug: str
     exported_at: datetime

@@ -74,13 +74,14 @@ def test_every_row_comes_back_and_can_be_backed_up_again(backup, processes, empt
 def test_a_refused_restore_leaves_the_database_empty(backup, empty, tmp_path):
     restored, whole = empty(), backup.read_bytes()
     other_kind = b"PGDMP" if connection.vendor == "sqlite" else b"SQLite format 3\0"
-    for name, content in {"cut": whole[:-3000], "text": b"SELECT 1;", "other": other_kind}.items():
+    files = {"cut": whole[:-3000], "stub": whole[:200], "text": b"SELECT 1;", "other": other_kind}
+    for name, content in files.items():
         (tmp_path / name).write_bytes(content)
 
     for variable in ("STADTTOR_SECRET_KEY", "STADTTOR_ENCRYPTION_KEYS"):
         assert variable in refusal_of(restored.run("restore", backup, **{variable: Fernet.generate_key().decode()}))
     causes = {"cut": ("damaged", "end of file"), "text": ("not a file that",), "other": ("is a backup of",)}
-    for name, wordings in {**causes, "missing": ("No such file",)}.items():
+    for name, wordings in {**causes, "stub": ("damaged", "cannot be read as"), "missing": ("No such file",)}.items():
         refusal = refusal_of(restored.run("restore", tmp_path / name))
         assert any(wording in refusal for wording in wordings), refusal
 

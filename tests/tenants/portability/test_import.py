@@ -94,6 +94,7 @@ KEYS = "tables/apikeys.apikey.jsonl"
     [
         (replacing("manifest.json", '"with_secrets": true', '"with_secrets": false'), "--with-secrets"),
         (replacing("manifest.json", '"format": 1', '"format": 2'), "newer version"),
+        (replacing("manifest.json", '"format": 1', '"format": "1"'), "Expected `int`, got `str` - at `..format`"),
         (replacing("manifest.json", '"slug": "astadt"', '"slug": "bedorf"'), "the slug bedorf already exists"),
         (replacing("manifest.json", '"apikeys.apikey"', '"bikes.bike"'), "no table bikes.bike"),
         (replacing("manifest.json", '"revoked_by"', '"colour"'), "no column colour"),
