@@ -131,3 +131,16 @@ def test_a_repeat_is_not_confirmed_from_a_commit_that_the_standby_lacks(pair, tm
         primary.crash()
         standby.promote()
         assert standby.ask("SELECT count(*) FROM webhooks_event") == 2
+
+
+@needs_servers
+def test_a_backup_can_be_taken_while_the_standby_is_away(pair, tmp_path):
+    primary, standby = pair
+    with Processes(tmp_path, DATABASE_URL=url_of(standby.port, primary.port)) as processes:
+        processes.json("createcity", "astadt")
+        standby.crash()
+
+        result = processes.run("backup", "dump", PGOPTIONS="-c synchronous_commit=local")
+
+    assert result.returncode == 0, result.stderr
+    assert (tmp_path / "dump").read_bytes().startswith(b"PGDMP")
