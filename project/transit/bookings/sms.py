@@ -7,7 +7,6 @@ from datetime import timedelta
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
-from django.utils import timezone
 
 from project.transit.bookings import gateway
 from project.transit.bookings.gateway import Outcome
@@ -35,7 +34,12 @@ def first_status(*, livemode: bool) -> Booking.Sms:
 def queue(bookings: Iterable[Booking], text_for: Callable[[Booking], str]) -> None:
     """Send each passenger their text, if the booking's `sms_status` says that one is to be sent."""
     pending = [booking for booking in bookings if booking.sms_status == Booking.Sms.PENDING]
-    if QueuedSms.objects.bulk_create(QueuedSms(booking=booking, text=text_for(booking)) for booking in pending):
+    if pending:
+        now = clock.now()
+        QueuedSms.objects.bulk_create(
+            QueuedSms(booking=booking, text=text_for(booking), created_at=now, next_attempt_at=now)
+            for booking in pending
+        )
         jobs.run_soon(send_queued_sms)
 
 
@@ -57,7 +61,7 @@ def send_queued_sms() -> None:
 def _attempt(message: QueuedSms) -> None:
     if not message.claim(SHORTEST_WAIT, LONGEST_WAIT):
         return
-    now, booking = timezone.now(), message.booking
+    now, booking = clock.now(), message.booking
     if not booking.phone or now > min(booking.last_departure_at + LONGEST_WAIT, message.created_at + PATIENCE):
         _finish(message, Booking.Sms.FAILED)
         return
