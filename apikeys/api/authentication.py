@@ -1,18 +1,39 @@
+import time
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
 from apikeys.api.errors import ApiError
 from apikeys.auth.callers import Caller, identify
 
+CHECKED = "stadttor.checked_key"
+"""In a request's environment: the `KeyCheck` that the web server made to learn its city."""
+SECONDS_A_CHECK_HOLDS = 0.25
 
-def caller_in(authorization: str) -> Caller | None:
-    scheme, _space, token = authorization.partition(" ")
-    return identify(token.strip(" ")) if scheme.lower() == "bearer" else None
+
+class KeyCheck(NamedTuple):
+    caller: Caller | None
+    began_at: float
+    """By `time.monotonic`, and after the request arrived."""
+
+
+def token_in(environ: Mapping[str, Any]) -> str:
+    scheme, _space, token = str(environ.get("HTTP_AUTHORIZATION", "")).partition(" ")
+    return token.strip(" ") if scheme.lower() == "bearer" else ""
+
+
+def _caller_of(environ: Mapping[str, Any]) -> Caller | None:
+    check: KeyCheck | None = environ.get(CHECKED)
+    if check and time.monotonic() - check.began_at < SECONDS_A_CHECK_HOLDS:
+        return check.caller
+    return identify(token_in(environ))
 
 
 class KeyAuthentication(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[None, Caller]:
-        if caller := caller_in(request.META.get("HTTP_AUTHORIZATION", "")):
+        if caller := _caller_of(request.META):
             return None, caller
         # One answer for every cause, so that nobody can probe which keys exist.
         raise ApiError(

@@ -1,6 +1,7 @@
 """From the text of a key to who is calling, in one statement. Nothing is cached, so a revocation is immediate."""
 
 import hmac
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from uuid import UUID
 
@@ -13,18 +14,19 @@ from apikeys.auth.rules import IS_ENTITLED, KEY_IS_VALID, RATE_LIMIT, agreement_
 from apikeys.scopes import MissingScope
 from tenants.audit import Actor, Channel
 from tenants.context import all_cities
-from tenants.db.sql import Statement
+from tenants.db.sql import Statement, rows
 
 _FIND = Statement(
     f"""
     SELECT key.id, key.digest, key.livemode, key.scopes, key.expires_at,
            application.id, application.name, application.agreement_reference, application.agreement_ends_at,
            city.id, city.slug, city.name, city.timezone, {IS_ENTITLED}, {RATE_LIMIT}
-    FROM apikeys_apikey key
+    FROM ROWS(ids: id text) wanted
+    JOIN apikeys_apikey key ON key.id = wanted.id
     JOIN apikeys_application application ON application.id = key.application_id
     JOIN tenants_municipality city ON city.id = key.municipality_id
     JOIN tenants_plan plan ON plan.id = city.plan_id
-    WHERE key.id = %(id)s AND city.is_active AND {KEY_IS_VALID}
+    WHERE city.is_active AND {KEY_IS_VALID}
     """,
     prepared=True,
 )
@@ -76,8 +78,19 @@ class Caller(msgspec.Struct, array_like=True, dict=True):
 
 
 def identify(token: str) -> Caller | None:
-    if not (key_id := tokens.key_id_in(token)):
-        return None
+    return identify_all([token]).get(token)
+
+
+def identify_all(texts: Iterable[str]) -> dict[str, Caller]:
+    """The caller of each text that is a valid key."""
+    key_ids = {token: key_id for token in texts if (key_id := tokens.key_id_in(token))}
+    if not key_ids:
+        return {}
     with all_cities():
-        found = _FIND.fetch(Caller, id=key_id, now=datetime.now(UTC))
-    return found[0] if found and hmac.compare_digest(found[0].digest, tokens.digest(token)) else None
+        found = _FIND.fetch(Caller, ids=rows((one,) for one in set(key_ids.values())), now=datetime.now(UTC))
+    callers = {caller.key_id: caller for caller in found}
+    return {
+        token: caller
+        for token, key_id in key_ids.items()
+        if (caller := callers.get(key_id)) and hmac.compare_digest(caller.digest, tokens.digest(token))
+    }

@@ -74,10 +74,7 @@ class Gateway:
             if owner is ANONYMOUS and is_upload(environ):
                 return await self._threads.run(owner, partial(_call, ask_to_sign_in, environ))
             environ["wsgi.input"] = await body.prefetch(may_be_long=owner is not ANONYMOUS)
-        answer = await self._threads.run(owner, partial(_call, self._application, environ))
-        if answer.status == 401:
-            self._owners.forget(environ)
-        return answer
+        return await self._threads.run(owner, partial(_call, self._application, environ))
 
 
 def _environ_of(scope: Any) -> dict[str, Any]:

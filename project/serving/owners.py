@@ -1,9 +1,7 @@
-"""Whose share of the threads a request uses. This decides only where it waits, and never what it may do."""
+"""Whose share of the threads a request uses."""
 
-import math
 import time
 from collections import OrderedDict
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,7 +11,8 @@ from django.contrib.sessions.backends.db import SessionStore
 from django.db import close_old_connections
 from django.http import parse_cookie
 
-from apikeys.api.authentication import caller_in
+from apikeys.api.authentication import CHECKED, token_in
+from project.serving.key_checks import KeyChecks
 from project.serving.threads import FairThreads
 from tenants.admin.addresses import parse_address
 from tenants.context import all_cities
@@ -22,70 +21,54 @@ from tenants.models import Membership
 # A city's requests go by its slug, which has no brackets.
 ANONYMOUS = "(anonymous callers)"
 _STAFF = "(staff without a city)"
-_LOOKUPS = "(callers not yet identified)"
+_LOOKUPS = "(session checks)"
 _PROBES = ("/healthz", "/readyz", "/metrics")
-_REMEMBERED = 100_000
+_REMEMBERED = 10_000
 _SESSION_SECONDS = 60
 
 
-class _Shares(NamedTuple):
-    """Whose threads a key or a session may use."""
-
+class _Session(NamedTuple):
     owners: tuple[str, ...]
-    until: float = math.inf
+    until: float
+    """A session ends, and its person joins and leaves teams."""
 
 
 class Owners:
-    """Looks a key up once, since it never changes its city. A session ends, and its person joins and leaves teams."""
-
     def __init__(self, threads: FairThreads) -> None:
-        self._threads = threads
-        self._known: OrderedDict[int, _Shares] = OrderedDict()
+        self._threads, self._keys = threads, KeyChecks(threads)
+        self._sessions: OrderedDict[int, _Session] = OrderedDict()
 
     async def of(self, environ: dict[str, Any]) -> str:
+        """Leaves the check of a key in `environ`, so that the view need not repeat it."""
         path = environ["PATH_INFO"]
         if path in _PROBES:
             return f"({path})"
-        credential, find = _credential_in(environ)
-        if not credential:
-            return ANONYMOUS
-        shares = self._known.get(hash(credential))
-        if not shares or shares.until < time.monotonic():
-            if not (shares := await self._threads.run(_LOOKUPS, partial(_look_up, find, credential))):
-                return ANONYMOUS
-            self._known[hash(credential)] = shares
-            if len(self._known) > _REMEMBERED:
-                self._known.popitem(last=False)
+        if token := token_in(environ):
+            check = environ[CHECKED] = await self._keys.check(token)
+            return check.caller.city_slug if check.caller else ANONYMOUS
+        owners = await self._of_session(parse_cookie(environ.get("HTTP_COOKIE", "")))
         # Anyone can write any slug into an address, so it only chooses among the caller's own cities.
-        if (address := parse_address(path)) and address.slug in shares.owners:
+        if (address := parse_address(path)) and address.slug in owners:
             return address.slug
-        return shares.owners[0]
+        return owners[0]
 
-    def forget(self, environ: dict[str, Any]) -> None:
-        """So that the holder of a revoked key cannot crowd its city out."""
-        self._known.pop(hash(_credential_in(environ)[0]), None)
+    async def _of_session(self, cookies: dict[str, str]) -> tuple[str, ...]:
+        if not (key := cookies.get(settings.SESSION_COOKIE_NAME, "")).isalnum():
+            return (ANONYMOUS,)
+        session = self._sessions.get(hash(key))
+        if not session or session.until < time.monotonic():
+            if not (session := await self._threads.run(_LOOKUPS, partial(_look_up, key))):
+                return (ANONYMOUS,)
+            self._sessions[hash(key)] = session
+            if len(self._sessions) > _REMEMBERED:
+                self._sessions.popitem(last=False)
+        return session.owners
 
 
-def _credential_in(environ: dict[str, Any]) -> tuple[str, Callable[[str], _Shares | None]]:
-    authorization = environ.get("HTTP_AUTHORIZATION", "")
-    if authorization[:6].lower() == "bearer":  # a proxy may put a Basic password in front of the admin
-        return authorization, _city_of_key
-    return parse_cookie(environ.get("HTTP_COOKIE", "")).get(settings.SESSION_COOKIE_NAME, ""), _cities_of_session
-
-
-def _look_up(find: Callable[[str], _Shares | None], credential: str) -> _Shares | None:
+def _look_up(session_key: str) -> _Session | None:
     close_old_connections()
-    return find(credential)
-
-
-def _city_of_key(authorization: str) -> _Shares | None:
-    caller = caller_in(authorization)
-    return _Shares((caller.city_slug,)) if caller else None
-
-
-def _cities_of_session(session_key: str) -> _Shares | None:
-    if not (session_key.isalnum() and (user := SessionStore(session_key).get(SESSION_KEY))):
+    if not (user := SessionStore(session_key).get(SESSION_KEY)):
         return None
     with all_cities():
         slugs = sorted(Membership.objects.filter(user=user).values_list("municipality__slug", flat=True))
-    return _Shares(tuple(slugs) or (_STAFF,), time.monotonic() + _SESSION_SECONDS)
+    return _Session(tuple(slugs) or (_STAFF,), time.monotonic() + _SESSION_SECONDS)

@@ -5,6 +5,7 @@ import json
 import os
 import selectors
 import socket
+import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
@@ -15,6 +16,8 @@ import pytest
 import requests
 from django.conf import settings
 
+from apikeys.api.authentication import SECONDS_A_CHECK_HOLDS
+from apikeys.keys import revoke_key
 from project.serving.gateway import MAX_WAITING
 from tenants import changes
 from tenants.cities import update_city
@@ -125,6 +128,34 @@ def test_a_body_may_be_chunked_and_long(web, vendor, padding):
 
     for sent in (iter(body), b"".join(body)):
         assert requests.post(f"{web.url}/v1/events", sent, headers=bearer(vendor)).json()["data"] == SESSION
+
+
+def test_keys_that_are_checked_together_each_get_their_own_answer(web, city, other_city):
+    apis = [make_api(one) for one in (city, other_city) * 3]
+    expected = {api.token: api.get("me").json()["key"]["id"] for api in apis}
+    with city_context(city):
+        revoke_key(apis[0].key, actor=ACTOR)
+    expected |= {apis[0].token: 401, "nonsense": 401}
+
+    def ask(token):
+        answer = requests.get(f"{web.url}/v1/me", headers={"Authorization": f"Bearer {token}"})
+        return answer.json()["key"]["id"] if answer.ok else answer.status_code
+
+    with ThreadPoolExecutor(16) as threads:
+        assert list(threads.map(ask, [*expected] * 20)) == [*expected.values()] * 20
+
+
+def test_a_revocation_holds_for_the_next_request_and_for_one_that_was_waiting(web, begin, city, vendor):
+    waiting = begin("POST /v1/events", EVENT[:9], Content_Length=len(EVENT), **bearer(vendor))
+    assert requests.get(f"{web.url}/v1/me", headers=bearer(vendor)).status_code == 200
+
+    with city_context(city):
+        revoke_key(vendor.key, actor=ACTOR)
+
+    assert requests.get(f"{web.url}/v1/me", headers=bearer(vendor)).status_code == 401
+    time.sleep(SECONDS_A_CHECK_HOLDS)
+    waiting.sendall(EVENT[9:])
+    assert (waiting.recv(12), events_of(city)) == (b"HTTP/1.1 401", 0)
 
 
 def test_a_header_that_is_not_ascii_is_not_taken_for_a_missing_one(web, vendor):
