@@ -1,7 +1,7 @@
 """Reading an answer so that its status decides, whatever else the receiver sends.
 
 Left to itself, http.client holds up to 6 MB of headers, refuses more than 100, and takes `103 Early Hints` for the
-final answer. So the head is read here, and http.client is given only the headers that matter.
+final answer. So the head is read here, and only the headers that matter are kept. http.client reads the body.
 """
 
 import http.client
@@ -13,6 +13,8 @@ MAX_BYTES = 64 * 1024
 """Of one answer, head and body together. The rest is not read."""
 
 _INTERIM = re.compile(rb"HTTP/1\.\d\s+1(?!01)\d\d\s")
+_STATUS_LINE = re.compile(rb"HTTP/1\.(\d)\s+([1-9]\d\d)\s")
+_WITHOUT_BODY = (101, 204, 304)
 _BLANK = (b"\r\n", b"\n")
 _MATTER = {b"connection", b"content-encoding", b"content-length", b"content-type", b"retry-after", b"transfer-encoding"}
 _SKIP_THE_BODY = {b"connection": b"close", b"content-length": b"0"}
@@ -20,12 +22,18 @@ _SKIP_THE_BODY = {b"connection": b"close", b"content-length": b"0"}
 
 class BoundedResponse(http.client.HTTPResponse):
     def begin(self) -> None:
-        stream = self.fp = io.BufferedReader(_Capped(self.fp.detach()))
-        self.fp = io.BytesIO(_read_head(stream))  # type: ignore[assignment]
-        try:
-            super().begin()
-        finally:
-            self.fp = stream
+        self.fp = io.BufferedReader(_Capped(self.fp.detach()))
+        self.version, self.status = _read_status(self.fp)
+        self.reason, headers = "", _read_headers(self.fp)
+        self.headers = self.msg = http.client.HTTPMessage()
+        for name, value in headers.items():
+            self.headers.set_raw(name.decode(), value.decode("latin-1"))
+        length = 0 if self.status in _WITHOUT_BODY else headers.get(b"content-length")
+        self.length = None if length is None else int(length)
+        self.chunked, self.chunk_left = self.length is None and b"transfer-encoding" in headers, None
+        connection = headers.get(b"connection", b"").lower()
+        stays_open = b"close" not in connection and (self.version == 11 or b"keep-alive" in connection)
+        self.will_close = not stays_open or (self.length is None and not self.chunked)
 
 
 class _Capped(io.RawIOBase):
@@ -47,13 +55,16 @@ class _Capped(io.RawIOBase):
         super().close()
 
 
-def _read_head(stream: io.BufferedReader) -> bytes:
-    while (status_line := stream.readline()) in _BLANK or _INTERIM.match(status_line):
-        if status_line not in _BLANK:
+def _read_status(stream: io.BufferedReader) -> tuple[int, int]:
+    """The final answer's version of HTTP, as 10 or 11, and its status."""
+    while (line := stream.readline()) in _BLANK or _INTERIM.match(line):
+        if line not in _BLANK:
             _read_headers(stream)
-    if not status_line.startswith(b"HTTP/") or not status_line.endswith(b"\n"):
-        return status_line  # for http.client to judge
-    return b"".join([status_line, *(b"%s: %s\r\n" % header for header in _read_headers(stream).items()), b"\r\n"])
+    if not line:
+        raise http.client.RemoteDisconnected("The connection was closed without an answer.")
+    if not (found := _STATUS_LINE.match(line)):
+        raise http.client.BadStatusLine("The answer does not begin with a status line.")
+    return 10 if found[1] == b"0" else 11, int(found[2])
 
 
 def _read_headers(stream: io.BufferedReader) -> dict[bytes, bytes]:
