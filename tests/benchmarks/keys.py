@@ -8,25 +8,28 @@ from tests.benchmarks.peer.installation import peers
 from tests.benchmarks.wrk import requests_per_second
 from tests.support.processes import free_port, is_listening, wait_for
 
+KEYS = 100
+
 
 def key_check(bench):
-    """`GET me`, with last use and rate limit, against a bare DRF view behind djangorestframework-api-key."""
+    """`GET me` with 100 keys in turn, against a bare DRF view behind djangorestframework-api-key."""
 
-    def load(base, authorization):
-        return partial(requests_per_second, bench.folder, f"{base}/api/v1/me", authorization, seconds=3, connections=32)
+    def load(base, scheme, keys):
+        url, authorizations = f"{base}/api/v1/me", [f"{scheme} {key}" for key in keys]
+        return partial(requests_per_second, bench.folder, url, *authorizations, seconds=3, connections=32)
 
     def ours(product):
-        key = product.call("product.add_city", "city", [])
-        return load(product.listen("web").url, f"Bearer {key}")
+        keys = product.call("product.add_keys", KEYS)
+        return load(product.listen("web").url, "Bearer", keys)
 
     def theirs(peer, threads):
-        key, port = peer.call("peer.steps.add_key"), free_port()
+        keys, port = peer.call("peer.steps.add_keys", KEYS), free_port()
         peer.start_module(
             *("granian", "--interface", "wsgi", "--http", "1", "--port", str(port), "--workers", "2"),
             *("--blocking-threads", str(threads), "tests.benchmarks.peer.wsgi:application"),
         )
         wait_for(lambda: is_listening(port), what="granian")
-        return load(f"http://127.0.0.1:{port}", f"Api-Key {key}")
+        return load(f"http://127.0.0.1:{port}", "Api-Key", keys)
 
     # All servers stay up and take many short turns, since a shared machine's speed drifts within a minute.
     with ExitStack() as stack:

@@ -46,7 +46,7 @@ def over_http(bench):
         with bench.installation(database) as product:
             key = product.call("product.add_city", "city", [URL])
             url = f"{product.listen('web').url}/api/v1/{path}"
-            return requests_per_second(bench.folder, url, f"Bearer {key}", bodies, connections=connections)
+            return requests_per_second(bench.folder, url, f"Bearer {key}", bodies=bodies, connections=connections)
 
     for database in bench.databases:
         rates = bench.medians(

@@ -154,7 +154,7 @@ def _compare_rides(bench, trips):
         base, bearer = _serve(product)
         _get(f"{base}/{route}", bearer).raise_for_status()
         yield requests_per_second(bench.folder, f"{base}/{route}", bearer)
-        yield requests_per_second(bench.folder, f"{base}/bookings", bearer, bookings)
+        yield requests_per_second(bench.folder, f"{base}/bookings", bearer, bodies=bookings)
 
     baseline.side_by_side(bench, ["Availability", "Booking"], measure)
 

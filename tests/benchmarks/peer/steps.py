@@ -7,11 +7,11 @@ from django.core.management import call_command
 from tests.benchmarks.payloads import session
 
 
-def add_key():
+def add_keys(count):
     from rest_framework_api_key.models import APIKey
 
     call_command("migrate", run_syncdb=True, verbosity=0)
-    return APIKey.objects.create_key(name="vendor")[1]
+    return [APIKey.objects.create_key(name="vendor")[1] for _ in range(count)]
 
 
 def add_endpoints(urls):
