@@ -61,7 +61,7 @@ def end_with_parent(parent: int, by: signal.Signals) -> None:
 def on_one_core(number: int) -> Iterator[None]:
     """Keep this thread, and those that it starts, on one of the allowed cores. Only Linux offers that.
 
-    Python runs one thread at a time anyway, and passing the turn between cores costs a third of the sending rate.
+    Python runs one thread at a time anyway, and passing the turn between cores is slow.
     """
     if not hasattr(os, "sched_setaffinity"):
         yield

@@ -73,7 +73,6 @@ class Connection(HTTPConnection):
         super().__init__(route.host, route.port, timeout=None)
         self.default_port = 443 if route.tls else 80  # type: ignore[misc]  # which the Host header leaves out
         self.sock = self._socket = _open(route, deadline)
-        self._unsent: list[bytes] = []
 
     def post(self, path: str, headers: dict[str, str], body: bytes, deadline: Deadline) -> Answer:
         """Raises one of `ERRORS`. The connection stays open only if it is fit for another request."""
@@ -99,15 +98,9 @@ class Connection(HTTPConnection):
 
     def urlopen(self, method: str, url: str, body: bytes, headers: dict[str, str], **_options: Any) -> Any:
         """What requests calls, in place of a urllib3 pool. That would encode the path anew, and break a signed URL."""
-        self.request(method, url, body, headers, preload_content=False)
-        whole, self._unsent = b"".join(self._unsent), []
         with suppress(BrokenPipeError, ConnectionResetError):  # a receiver may answer and close before it has read all
-            self._socket.sendall(whole)
+            self.request(method, url, body, headers, preload_content=False)
         return self.getresponse()
-
-    def send(self, data: Any) -> None:
-        """`request` writes the head and the body separately. Gathered, they need one packet and wake the peer once."""
-        self._unsent.append(data)
 
 
 def _open(route: Route, deadline: Deadline) -> socket.socket:

@@ -345,12 +345,3 @@ def test_the_host_header_leaves_out_only_the_schemes_own_port(receivers, authori
         transport.post(f"https://127.0.0.1:{port}/", {}, b"{}", 30)
 
     assert [request.headers["Host"] for request in receiver.requests] == ["127.0.0.1", "127.0.0.1:80"]
-
-
-def test_a_requests_head_and_body_are_written_together(receiver, monkeypatch):
-    written, sendall = [], socket.socket.sendall
-    monkeypatch.setattr(socket.socket, "sendall", lambda sock, data: written.append(data) or sendall(sock, data))
-
-    transport.post(receiver.url, {}, b"{}", 30)
-
-    assert (written[0][:4], written[0][-6:]) == (b"POST", b"\r\n\r\n{}")
