@@ -18,6 +18,7 @@ from tenants.admin.display import admin_url
 from tenants.admin.sites import city_site, operator_site
 from tenants.cities import find_city
 from tenants.context import city_context
+from tenants.db import limits
 from tenants.db.sql import Statement, rows
 from tenants.ids import first_id_at
 from tenants.models import AuditEntry
@@ -42,6 +43,7 @@ def copy_row(row, **columns):
     ).run(id=row.id, rows=rows(zip(*columns.values(), strict=True)))
 
 
+@limits.patiently()
 def add_history(count):
     """That many events, deliveries, audit entries and past bookings, over the last four weeks."""
     fill(find_city("city"), "marker")

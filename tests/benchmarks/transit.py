@@ -113,7 +113,7 @@ def _coming_days(count):
 
 
 def routes(bench):
-    """On a generated feed of 200,000 stop times: building the export, then requests a second."""
+    """On a generated feed of 200,000 stop times: downloading the export, then requests a second."""
     path, stops = generated_feed(bench.folder, 10_000)
     (day,) = _coming_days(1)
     reads = {
