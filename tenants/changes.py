@@ -10,7 +10,17 @@ from tenants.isolation import CityBoundModel
 from tenants.models import Municipality
 
 _NAME = "SELECT name FROM tenants_municipality WHERE id = %(city)s"
-_LOCK_CITY = Statement(_NAME, postgresql=f"{_NAME} FOR NO KEY UPDATE", prepared=True)
+# Advisory locks, because a row's shared lock lets newcomers pass whoever waits for the whole city.
+_LOCK_ALL_PARTS = Statement("SELECT 1", postgresql="SELECT pg_advisory_xact_lock(hashtextextended(%(whole)s, 0))")
+_LOCK_PART = Statement(
+    _NAME,
+    postgresql="""
+    SELECT name, pg_advisory_xact_lock_shared(hashtextextended(%(whole)s, 0)),
+           pg_advisory_xact_lock(hashtextextended(%(part)s, 0))
+    FROM tenants_municipality WHERE id = %(city)s
+    """,
+    prepared=True,
+)
 
 M = TypeVar("M", bound=CityBoundModel)
 
@@ -23,13 +33,18 @@ def lock(row: M) -> M:
 
 def lock_city() -> Municipality:
     """Changes that must each see the other whole take turns within the present city, until the transaction ends."""
-    return Municipality.objects.select_for_update(no_key=True).get(pk=current_city_id())
+    city = Municipality.objects.select_for_update(no_key=True).get(pk=current_city_id())
+    _LOCK_ALL_PARTS.run(whole=str(city.pk))
+    return city
 
 
-def lock_city_for_name() -> str:
-    """`lock_city` for a hot path, where building the ORM's query takes longer than the change."""
-    ((name,),) = _LOCK_CITY.fetch(tuple[str], city=current_city_id())
-    return name
+def lock_part_of_city(part: str) -> str:
+    """Take turns with `lock_city` and with changes to the same part, but not to other parts. Returns the city's name.
+
+    Calling `lock_city` later in the same transaction can deadlock.
+    """
+    city = current_city_id()
+    return _LOCK_PART.fetch(tuple[str, ...], city=city, whole=str(city), part=f"{city} {part}")[0][0]
 
 
 def create(row: M, action: audit.Action, actor: audit.Actor, audited: Iterable[str]) -> M:

@@ -50,7 +50,7 @@ def book(
 ) -> Booking:
     """`expected_departure` is the time that the passenger was offered. A ride that has moved since is refused."""
     phone, wanted = phones.normalize(phone), _places_for(passengers, wheelchairs)
-    city = changes.lock_city_for_name()  # against other bookings, and against a change of the timetable
+    city = changes.lock_part_of_city(f"trip {trip}")  # against its other bookings, and a change of the timetable
     ride = find_ride(current_timetable(), trip, date, from_stop, to_stop, pickup_time)
     if expected_departure not in (None, ride.earliest):
         message = _("The timetable has changed, and this ride now leaves on %(time)s. Nothing was booked.")
@@ -83,7 +83,7 @@ def book(
 def correct(booking: Booking, *, name: str, phone: str, passengers: int, wheelchairs: int, actor: Actor) -> Booking:
     """Change who travels. A new number gets the confirmation, which went to somebody else."""
     phone, wanted = phones.normalize(phone), _places_for(passengers, wheelchairs)
-    city = changes.lock_city_for_name()
+    city = changes.lock_city().name
     if not changes.lock(booking).can_be_corrected:
         raise Conflict(_("A booking that is cancelled, over or erased can no longer be corrected."))
     if booking.has_seat and not wanted.fit_into(wanted_by(booking)):
@@ -112,7 +112,7 @@ def correct(booking: Booking, *, name: str, phone: str, passengers: int, wheelch
 @transaction.atomic
 def cancel(booking: Booking, *, actor: Actor) -> Booking:
     """Cancelling again changes nothing."""
-    city = changes.lock_city_for_name()
+    city = changes.lock_city().name
     if changes.lock(booking).status == Booking.Status.CANCELLED:
         return booking
     if not booking.can_be_cancelled:
