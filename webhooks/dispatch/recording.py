@@ -86,12 +86,13 @@ _DELETE_WAKEUPS = Statement(
     prepared=True,
     by_index=True,
 )
+# PostgreSQL names the CASE after its ELSE, so a bare column in ORDER BY would sort the whole backlog.
 _SET_NEXT_DUE = Statement(
     """
     UPDATE webhooks_endpointstate AS state SET next_due_at = (
         SELECT CASE WHEN state.not_before > next_attempt_at THEN state.not_before ELSE next_attempt_at END
         FROM webhooks_delivery WHERE endpoint_id = state.endpoint_id AND next_attempt_at IS NOT NULL
-        ORDER BY next_attempt_at LIMIT 1
+        ORDER BY webhooks_delivery.next_attempt_at LIMIT 1
     )
     WHERE endpoint_id = ANY(%(ids)s)
     """,
