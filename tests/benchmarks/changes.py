@@ -36,7 +36,10 @@ def make_changes(city, things):
     api("POST", f"{endpoint}/recover", since=things["since"])
     api("POST", f"bookings/{api('POST', 'bookings', **things['ride'])['id']}/cancel")
 
-    issued = admin("issue key", "/admin/apikeys/apikey/add/", 200, application=things["application"], livemode=True)
-    admin("revoke key", "/admin/apikeys/apikey/{}/revoke/".format(re.search(r"_live_(\w{16})_", issued.text)[1]))
+    keys = "/admin/city/city/apikeys/apikey/"
+    issued = admin(
+        "issue key", f"{keys}add/", 200, application=things["application"], livemode=True, scopes="read:charging"
+    )
+    admin("revoke key", "{}{}/revoke/".format(keys, re.search(r"_live_(\w{16})_", issued.text)[1]))
     for page in ("disable", "enable", "test"):
         admin(f"{page} endpoint", f"{things['endpoint_page']}{page}/")
