@@ -14,6 +14,7 @@ from django_q.models import Schedule
 from apikeys import scopes
 from apikeys.models import Application
 from project.transit.models import Booking
+from tenants.admin.addresses import parse_address
 from tenants.admin.display import admin_url
 from tenants.admin.sites import city_site, operator_site
 from tenants.cities import find_city
@@ -81,14 +82,15 @@ def addresses():
     """Every admin page and API list, by a name that holds across installations, each with its credentials."""
     city, found = find_city("city"), {}
     for site, user in ((city_site, make_member(city)), (operator_site, make_operator())):
-        client, working = signed_in(user), set()
+        client = signed_in(user)
         cookie = {"Cookie": _cookie_of(client)}
         for page in admin_pages(site, city):
             name = f"{site.name} {page.admin.opts.model_name if page.admin else ''} {page.name}"
-            if name not in working:  # a page may apply to some rows only, and turn the others back
-                found[name] = page.url, cookie
-                if client.get(page.url, SERVER_NAME="127.0.0.1").status_code == 200:
-                    working.add(name)
+            if name not in found:  # a page may apply to some rows only, and turn the others back
+                address = parse_address(page.url)
+                url = str(address._replace(slug=city.slug)) if address else page.url
+                if client.get(url, SERVER_NAME="127.0.0.1").status_code == 200:
+                    found[name] = url, cookie
         for model, query in _ADMIN_QUERIES if site is city_site else ():
             url, _ = found[f"admin {model} changelist"]
             found[f"admin {model} changelist ?{query}"] = f"{url}?{query}", cookie
