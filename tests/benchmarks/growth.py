@@ -67,6 +67,8 @@ def add_history(count):
                 id=ids,
                 updated_at=times,
                 departure_at=rides,
+                promised_departure_at=rides,
+                occupied_until=rides,
                 date=[ride.date() for ride in rides],
                 trip=[f"trip-{random.randrange(500)}" for _ in ids],
                 phone_digest=[random.randbytes(32).hex() for _ in ids],

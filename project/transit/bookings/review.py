@@ -123,7 +123,8 @@ def offer_freed_places(booking: Booking) -> None:
     """Those who lost their seat or their time on the line get the booking's places before any newcomer does."""
     days = [booking.date + timedelta(days=n) for n in (-1, 0, 1)]
     nearby = Q(line=booking.line, date__in=days, livemode__in=[booking.livemode])
-    waiting = Q(status=Booking.Status.CONFIRMED, flag__in=[Booking.Flag.NO_SEAT, Booking.Flag.RESCHEDULED])
+    # Negated, or SQLite would go by the index of the status, through all of the city's bookings.
+    waiting = ~Q(status=Booking.Status.CANCELLED) & Q(flag__in=[Booking.Flag.NO_SEAT, Booking.Flag.RESCHEDULED])
     if Booking.objects.filter(nearby, waiting).exists():
         review_bookings(nearby)
 
