@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from django.conf import settings
-from drf_spectacular.generators import SchemaGenerator
+from drf_spectacular.generators import EndpointEnumerator, SchemaGenerator
 
 from apikeys import payloads, scopes
 from project import __version__
@@ -25,7 +25,15 @@ Times are RFC 3339. Lists take `limit` and `cursor`. Every POST honours `Idempot
 """
 
 
+class _Routes(EndpointEnumerator):
+    def get_allowed_methods(self, callback: Any) -> list[str]:
+        """drf-spectacular gives them in a set's order, which differs from one start to the next."""
+        return sorted(super().get_allowed_methods(callback), key=["POST", "GET", "PUT", "PATCH", "DELETE"].index)
+
+
 class _Generator(SchemaGenerator):
+    endpoint_inspector_cls = _Routes
+
     def create_view(self, callback: Any, method: str, request: Any = None) -> Any:
         view = super().create_view(callback, method, request)
         self._set_schema_to_view(view, type("Schema", (view.schema.__class__, RouteSchema), {})())

@@ -3,6 +3,7 @@ import sys
 
 import jsonschema_rs
 import pytest
+import requests
 import schemathesis
 from django.test import Client
 from drf_spectacular.drainage import GENERATOR_STATS
@@ -138,3 +139,11 @@ def test_loading_the_routes_does_not_load_the_generator():
 
     assert "webhooks.api.events" in modules
     assert "drf_spectacular.openapi" not in modules
+
+
+def test_every_start_gives_the_same_document(processes, transactional_db):
+    webs = [processes.listen("web", "--workers", "1", PYTHONHASHSEED=seed) for seed in ("1", "3")]
+
+    first, second = (requests.get(f"{web.url}/v1/openapi.json") for web in webs)
+
+    assert (first.status_code, first.text == second.text) == (200, True)

@@ -61,3 +61,11 @@ def test_a_rides_seats_are_counted_along_the_trips_index(api):
     (plan,) = plans(lambda: api.get("trips/out/availability", date="2027-03-02", from_stop="A", to_stop="C"), "run =")
 
     assert "date=? AND trip=?" in plan
+
+
+def test_a_cancellation_looks_for_waiting_passengers_only_on_nearby_days(api):
+    booking = book(api)
+
+    (plan,) = plans(lambda: api.post(f"bookings/{booking['id']}/cancel"), '"flag" IN')
+
+    assert "date=?" in plan
