@@ -18,11 +18,12 @@ LOWEST := .venv-lowest
 SMOKE := tests/project/test_demo.py
 
 # uv can choose the lowest versions, which pip cannot. They go in last, or the tests' tools would raise some.
+# Schemathesis does not load with the lowest jsonschema-rs.
 lowest: $(VENV)/.test
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --constraint constraints.txt --requirement pyproject.toml --extra test
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --upgrade --resolution lowest-direct --requirement pyproject.toml
-	$(LOWEST)/bin/pytest --numprocesses auto $(or $(ARGS),$(SMOKE))
+	$(LOWEST)/bin/pytest -p no:schemathesis --numprocesses auto $(or $(ARGS),$(SMOKE))
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
