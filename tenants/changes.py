@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable, Mapping
 from typing import Any, TypeVar
+from zoneinfo import ZoneInfo
 
 from tenants import audit
 from tenants.context import current_city_id
@@ -9,13 +10,12 @@ from tenants.db.sql import Statement
 from tenants.isolation import CityBoundModel
 from tenants.models import Municipality
 
-_NAME = "SELECT name FROM tenants_municipality WHERE id = %(city)s"
 # Advisory locks, because a row's shared lock lets newcomers pass whoever waits for the whole city.
 _LOCK_ALL_PARTS = Statement("SELECT 1", postgresql="SELECT pg_advisory_xact_lock(hashtextextended(%(whole)s, 0))")
 _LOCK_PART = Statement(
-    _NAME,
+    "SELECT name, timezone FROM tenants_municipality WHERE id = %(city)s",
     postgresql="""
-    SELECT name, pg_advisory_xact_lock_shared(hashtextextended(%(whole)s, 0)),
+    SELECT name, timezone, pg_advisory_xact_lock_shared(hashtextextended(%(whole)s, 0)),
            pg_advisory_xact_lock(hashtextextended(%(part)s, 0))
     FROM tenants_municipality WHERE id = %(city)s
     """,
@@ -38,13 +38,14 @@ def lock_city() -> Municipality:
     return city
 
 
-def lock_part_of_city(part: str) -> str:
-    """Take turns with `lock_city` and with changes to the same part, but not to other parts. Returns the city's name.
+def lock_part_of_city(part: str) -> tuple[str, ZoneInfo]:
+    """Take turns with `lock_city` and with changes to the same part, but not to other parts.
 
-    Calling `lock_city` later in the same transaction can deadlock.
+    Returns the city's name and time zone. Calling `lock_city` later in the same transaction can deadlock.
     """
     city = current_city_id()
-    return _LOCK_PART.fetch(tuple[str, ...], city=city, whole=str(city), part=f"{city} {part}")[0][0]
+    [(name, zone, *_locks)] = _LOCK_PART.fetch(tuple[str, ...], city=city, whole=str(city), part=f"{city} {part}")
+    return name, ZoneInfo(zone)
 
 
 def create(row: M, action: audit.Action, actor: audit.Actor, audited: Iterable[str]) -> M:

@@ -50,7 +50,8 @@ def book(
 ) -> Booking:
     """`expected_departure` is the time that the passenger was offered. A ride that has moved since is refused."""
     phone, wanted = phones.normalize(phone), _places_for(passengers, wheelchairs)
-    city = changes.lock_part_of_city(f"trip {trip}")  # against its other bookings, and a change of the timetable
+    # Against the trip's other bookings, and against a change of the timetable.
+    city = messages.Sender(*changes.lock_part_of_city(f"trip {trip}"))
     ride = find_ride(current_timetable(), trip, date, from_stop, to_stop, pickup_time)
     if expected_departure not in (None, ride.earliest):
         message = _("The timetable has changed, and this ride now leaves on %(time)s. Nothing was booked.")
@@ -74,7 +75,7 @@ def book(
     insert([booking])
     # Not the stops: the audit log is kept for good, and where somebody travels says who they are.
     BOOKED.record(actor, booking, after=audit.snapshot(booking, ["trip", "date", "passengers", "livemode"]))
-    sms.queue([booking], lambda booking: messages.booked(booking, messages.Sender.called(city)))
+    sms.queue([booking], lambda booking: messages.booked(booking, city))
     events.announce("booking.created", [booking])
     return booking
 
@@ -83,7 +84,7 @@ def book(
 def correct(booking: Booking, *, name: str, phone: str, passengers: int, wheelchairs: int, actor: Actor) -> Booking:
     """Change who travels. A new number gets the confirmation, which went to somebody else."""
     phone, wanted = phones.normalize(phone), _places_for(passengers, wheelchairs)
-    city = changes.lock_city().name
+    city = messages.Sender.of(changes.lock_city())
     if not changes.lock(booking).can_be_corrected:
         raise Conflict(_("A booking that is cancelled, over or erased can no longer be corrected."))
     if booking.has_seat and not wanted.fit_into(wanted_by(booking)):
@@ -104,7 +105,7 @@ def correct(booking: Booking, *, name: str, phone: str, passengers: int, wheelch
         events.revise(booking, "booking.updated", **values)
     CORRECTED.record(actor, booking, before, audit.snapshot(booking, changed, _PERSONAL))
     if "phone" in changed:
-        sms.queue([booking], lambda booking: messages.as_last_told(booking, messages.Sender.called(city)))
+        sms.queue([booking], lambda booking: messages.as_last_told(booking, city))
     review.offer_freed_places(booking)
     return booking
 
@@ -112,7 +113,7 @@ def correct(booking: Booking, *, name: str, phone: str, passengers: int, wheelch
 @transaction.atomic
 def cancel(booking: Booking, *, actor: Actor) -> Booking:
     """Cancelling again changes nothing."""
-    city = changes.lock_city().name
+    city = messages.Sender.of(changes.lock_city())
     if changes.lock(booking).status == Booking.Status.CANCELLED:
         return booking
     if not booking.can_be_cancelled:
@@ -127,7 +128,7 @@ def cancel(booking: Booking, *, actor: Actor) -> Booking:
         sms_status=Booking.Sms.NO_NUMBER if sms_status == Booking.Sms.PENDING and not booking.phone else sms_status,
     )
     CANCELLED.record(actor, booking)
-    sms.queue([booking], lambda booking: messages.cancelled(booking, messages.Sender.called(city)))
+    sms.queue([booking], lambda booking: messages.cancelled(booking, city))
     review.offer_freed_places(booking)
     return booking
 

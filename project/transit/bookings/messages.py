@@ -8,11 +8,7 @@ from django.utils import translation
 from django.utils.translation import gettext as _
 
 from project.transit.models import Booking
-from tenants.context import current_city_id
-from tenants.db.sql import Statement
 from tenants.models import Municipality
-
-_ZONE = Statement("SELECT timezone FROM tenants_municipality WHERE id = %(city)s", prepared=True)
 
 
 class Sender(NamedTuple):
@@ -24,12 +20,6 @@ class Sender(NamedTuple):
     @classmethod
     def of(cls, city: Municipality) -> Self:
         return cls(city.name, city.zone)
-
-    @classmethod
-    def called(cls, name: str) -> Self:
-        """The present city, for a hot path that has read only its name."""
-        ((zone,),) = _ZONE.fetch(tuple[str], city=current_city_id())
-        return cls(name, ZoneInfo(zone))
 
 
 @translation.override("de")
