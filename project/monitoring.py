@@ -29,8 +29,7 @@ _explain_again_at = 0.0
 
 def answer_probes(get_response: Handler) -> Handler:
     """Answers before the host name is checked, because load balancers and scrapers ask by address."""
-    views = {"/healthz": health, "/readyz": readiness, "/metrics": metrics}
-    probes: dict[str, Handler] = {path: never_cache(require_safe(view)) for path, view in views.items()}
+    probes: dict[str, Handler] = {path: never_cache(require_safe(view)) for path, view in PROBES.items()}
 
     def middleware(request: HttpRequest) -> HttpResponseBase:
         try:
@@ -66,6 +65,9 @@ def metrics(request: HttpRequest) -> HttpResponse:
     if scheme.lower() != "bearer" or not constant_time_compare(token, settings.STADTTOR_METRICS_TOKEN):
         return HttpResponse("Send the metrics token.\n", "text/plain", 401, headers={"WWW-Authenticate": "Bearer"})
     return HttpResponse(generate_latest(_Installation()), CONTENT_TYPE_PLAIN_0_0_4)
+
+
+PROBES = {"/healthz": health, "/readyz": readiness, "/metrics": metrics}
 
 
 class _Installation(Collector):

@@ -12,6 +12,7 @@ from django.db import close_old_connections
 from django.http import parse_cookie
 
 from apikeys.api.authentication import CHECKED, token_in
+from project.monitoring import PROBES
 from project.serving.key_checks import KeyChecks
 from project.serving.threads import FairThreads
 from tenants.admin.addresses import parse_address
@@ -22,7 +23,6 @@ from tenants.models import Membership
 ANONYMOUS = "(anonymous callers)"
 _STAFF = "(staff without a city)"
 _LOOKUPS = "(session checks)"
-_PROBES = ("/healthz", "/readyz", "/metrics")
 _REMEMBERED = 10_000
 _SESSION_SECONDS = 60
 
@@ -41,7 +41,7 @@ class Owners:
     async def of(self, environ: dict[str, Any]) -> str:
         """Leaves the check of a key in `environ`, so that the view need not repeat it."""
         path = environ["PATH_INFO"]
-        if path in _PROBES:
+        if path in PROBES:
             return f"({path})"
         if token := token_in(environ):
             check = environ[CHECKED] = await self._keys.check(token)
