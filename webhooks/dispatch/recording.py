@@ -112,19 +112,21 @@ def record(holder: str, reports: Mapping[EndpointQueue, Report], *, tidy: bool =
     states = rows(_state(queue, report, now + LEASE if queue in busy else now) for queue, report in reports.items())
     still_leased = {one for (one,) in _STATES.fetch(tuple[UUID], holder=holder, states=states)}
     held = {queue: report for queue, report in reports.items() if queue.endpoint_id in still_leased}
+    counted = {queue: _counted(report) for queue, report in reports.items()}
+    renewed = busy & held.keys()
     if changed := [row for report in held.values() for row in _deliveries(report)]:
         _DELIVERIES.run(outcomes=rows(changed))
-    if sums := [_sums(queue, counted) for queue, report in held.items() if (counted := _counted(report))]:
+    if sums := [_sums(queue, counted[queue]) for queue in held if counted[queue]]:
         _STATISTICS.run(hour=now.replace(minute=0, second=0, microsecond=0), sums=rows(sums))
-    if changed or busy & held.keys():
-        totals.add(_amounts([outcome for report in held.values() for outcome in _counted(report)]))
+    if changed or renewed:
+        totals.add(_amounts([outcome for queue in held for outcome in counted[queue]]))
     if ids := [queue.endpoint_id for queue in held if tidy or queue not in busy]:
         # In this order, a delivery that the second statement cannot see yet still has its wake-up.
         _DELETE_WAKEUPS.run(ids=ids)
         _SET_NEXT_DUE.run(ids=ids)
-    for queue, report in reports.items():  # with or without the lease: the data has left
-        _record_disclosures(queue, _counted(report))
-    return busy & held.keys()
+    for queue, attempted in counted.items():  # with or without the lease: the data has left
+        _record_disclosures(queue, attempted)
+    return renewed
 
 
 def _counted(report: Report) -> list[Outcome]:
