@@ -54,6 +54,33 @@ def networks(value: str) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
     return [ipaddress.ip_network(part) for part in value.replace(",", " ").split()]
 
 
+def addresses(value: str) -> list[str]:
+    return [str(found.network_address if found.num_addresses == 1 else found) for found in networks(value)]
+
+
+def link(value: str) -> str:
+    url = urlsplit(value)
+    if url.scheme not in ("http", "https") or not url.hostname:
+        raise ValueError("expected an address such as https://example.org/imprint")
+    return value
+
+
+def proxy(value: str) -> str:
+    with suppress(ValueError):  # Its message could quote a part of the password.
+        url = urlsplit(value)
+        if url.scheme == "http" and url.hostname and url.port and not url.path.strip("/"):
+            return value
+    raise ValueError("expected http://host:port or http://user:password@host:port, with a percent-encoded password")
+
+
+def image(value: str) -> Path:
+    path = Path(value).resolve()
+    if path.suffix.lower() not in (".gif", ".jpeg", ".jpg", ".png", ".svg", ".webp"):
+        raise ValueError("expected a GIF, JPEG, PNG, SVG or WebP file")
+    path.open("rb").close()
+    return path
+
+
 def ca_bundle(value: str) -> str:
     ssl.create_default_context(cafile=value)
     return value

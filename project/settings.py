@@ -24,11 +24,25 @@ STADTTOR_BRAND = env.read(
     env.matching(r"[A-Za-z][A-Za-z0-9-]{0,39}", "ASCII letters, digits and hyphens, as it names HTTP headers"),
     "Stadttor",
 )
+STADTTOR_TITLE = env.read(
+    "STADTTOR_TITLE", env.matching(r".{1,100}", "one line of up to 100 characters"), STADTTOR_BRAND
+)
+STADTTOR_LOGO = env.read("STADTTOR_LOGO", env.image, None)
+STADTTOR_IMPRINT_URL = env.read("STADTTOR_IMPRINT_URL", env.link, "")
+STADTTOR_PRIVACY_URL = env.read("STADTTOR_PRIVACY_URL", env.link, "")
+STADTTOR_ACCESSIBILITY_URL = env.read("STADTTOR_ACCESSIBILITY_URL", env.link, "")
+STADTTOR_DEFAULT_PROFILE = env.read(
+    "STADTTOR_DEFAULT_PROFILE",
+    env.matching(r"timestamped|simple|cloudevents", "timestamped, simple or cloudevents"),
+    "timestamped",
+)
 STADTTOR_KEY_PREFIX = env.read(
     "STADTTOR_KEY_PREFIX", env.matching(r"[A-Za-z0-9]{1,16}", "1 to 16 ASCII letters or digits"), "st"
 )
 STADTTOR_ALLOWED_NETWORKS = env.read("STADTTOR_ALLOWED_NETWORKS", env.networks, ())
 STADTTOR_CA_BUNDLE = env.read("STADTTOR_CA_BUNDLE", env.ca_bundle, "")
+STADTTOR_EGRESS_PROXY = env.read("STADTTOR_EGRESS_PROXY", env.proxy, "")
+STADTTOR_SENDER_ADDRESSES = env.read("STADTTOR_SENDER_ADDRESSES", env.addresses, ())
 STADTTOR_CATALOG_DIRS = [BASE_DIR / "project" / "catalogs"]
 if _catalogs := env.read("STADTTOR_CATALOG_DIR", env.folder, None):
     STADTTOR_CATALOG_DIRS.append(_catalogs)
