@@ -30,6 +30,10 @@ class EndpointConfig:
     revision: int
     url: str
     profile: str
+    ordered: bool
+    max_per_minute: int | None
+    batch_size: int
+    template: str
     headers_json: str
     secret: str
     previous_secret: str

@@ -21,6 +21,8 @@ class Endpoint(TenantModel):
     class DisabledBy(models.TextChoices):
         REQUEST = "request", _("Disabled on request")
         FAILURES = "failures", _("Disabled after five days without success")
+        BLOCKED = "blocked", _("Disabled because an event that others wait for could not be delivered")
+        GONE = "gone", _("Disabled because the receiver answered that it is gone for good")
 
     id = models.UUIDField(primary_key=True, default=new_id, editable=False)
     application = models.ForeignKey(
@@ -32,6 +34,11 @@ class Endpoint(TenantModel):
     events = models.JSONField(_("events"), default=list)
     scopes = models.JSONField(_("scopes"), default=list, blank=True, help_text=_("The most that it may receive."))
     profile = models.CharField(_("profile"), max_length=20, choices=profile_choices, default=DEFAULT_PROFILE)
+    filter = models.JSONField(_("filter"), default=dict, blank=True)
+    ordered = models.BooleanField(_("in order"), default=False, db_default=False)
+    max_per_minute = models.PositiveIntegerField(_("requests per minute"), null=True, blank=True)
+    batch_size = models.PositiveSmallIntegerField(_("events per request"), default=1, db_default=1)
+    template = EncryptedTextField(_("template"), blank=True)  # JSON text, in which some receivers want a token
     headers_json = EncryptedTextField(blank=True, editable=False)
     secret = EncryptedTextField(blank=True, editable=False)
     previous_secret = EncryptedTextField(blank=True, editable=False)
@@ -85,6 +92,8 @@ class Endpoint(TenantModel):
             url=self.url,
             profile=self.profile,
             header_names=list(self.headers),
+            batch_size=self.batch_size,
+            template=self.template,
         )
 
 
@@ -100,6 +109,8 @@ class Revision(TenantModel):
     url = EncryptedTextField()
     profile = models.CharField(max_length=20)
     header_names = models.JSONField(default=list)
+    batch_size = models.PositiveSmallIntegerField(default=1, db_default=1)
+    template = EncryptedTextField(blank=True)
     replaced_at = models.DateTimeField(default=timezone.now)
 
     class Meta(TenantModel.Meta):
