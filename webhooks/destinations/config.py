@@ -35,6 +35,9 @@ class EndpointConfig:
     batch_size: int
     template: str
     headers_json: str
+    auth_json: str
+    client_certificate_json: str
+    ca_certificate: str
     secret: str
     previous_secret: str
     previous_secret_expires_at: datetime | None

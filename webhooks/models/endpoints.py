@@ -40,6 +40,9 @@ class Endpoint(TenantModel):
     batch_size = models.PositiveSmallIntegerField(_("events per request"), default=1, db_default=1)
     template = EncryptedTextField(_("template"), blank=True)  # JSON text, in which some receivers want a token
     headers_json = EncryptedTextField(blank=True, editable=False)
+    auth_json = EncryptedTextField(blank=True, editable=False, default="", db_default="")
+    client_certificate_json = EncryptedTextField(blank=True, editable=False, default="", db_default="")
+    ca_certificate = EncryptedTextField(blank=True, editable=False, default="", db_default="")
     secret = EncryptedTextField(blank=True, editable=False)
     previous_secret = EncryptedTextField(blank=True, editable=False)
     previous_secret_expires_at = models.DateTimeField(_("old secret valid until"), null=True, blank=True)
@@ -76,6 +79,15 @@ class Endpoint(TenantModel):
     @property
     def headers(self) -> dict[str, str]:
         return msgspec.json.decode(self.headers_json or "{}", type=dict[str, str])
+
+    @property
+    def auth(self) -> dict[str, str] | None:
+        return msgspec.json.decode(self.auth_json, type=dict[str, str]) if self.auth_json else None
+
+    @property
+    def client_certificate(self) -> dict[str, str] | None:
+        stored = self.client_certificate_json
+        return msgspec.json.decode(stored, type=dict[str, str]) if stored else None
 
     @property
     def overlap_ends_at(self) -> datetime | None:
