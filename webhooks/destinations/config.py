@@ -28,7 +28,9 @@ class EndpointConfig:
     id: UUID
     application_id: UUID | None
     revision: int
+    kind: str
     url: str
+    language: str
     profile: str
     ordered: bool
     max_per_minute: int | None
@@ -42,15 +44,28 @@ class EndpointConfig:
     previous_secret: str
     previous_secret_expires_at: datetime | None
 
+    city_name: str
+    city_timezone: str
+    """These two are the city's columns, for messages that people read."""
+
     is_damaged: bool = False
     """Not a column: a value could not be decrypted and was left empty, so nothing may be sent."""
 
 
+_OF_CITY = ("city_name", "city_timezone")
 _COLUMNS = {
-    field.name: Endpoint._meta.get_field(field.name) for field in fields(EndpointConfig) if field.name != "is_damaged"
+    field.name: Endpoint._meta.get_field(field.name)
+    for field in fields(EndpointConfig)
+    if field.name not in (*_OF_CITY, "is_damaged")
 }
 _SELECT = Statement(
-    f"SELECT {', '.join(_COLUMNS)} FROM webhooks_endpoint WHERE id = ANY(%(ids)s)", prepared=True, by_index=True
+    f"""
+    SELECT {", ".join(f"endpoint.{name}" for name in _COLUMNS)}, city.name, city.timezone
+    FROM webhooks_endpoint endpoint JOIN tenants_municipality city ON city.id = endpoint.municipality_id
+    WHERE endpoint.id = ANY(%(ids)s)
+    """,
+    prepared=True,
+    by_index=True,
 )
 
 
@@ -61,7 +76,7 @@ def load_configs(endpoint_ids: Iterable[UUID]) -> dict[UUID, EndpointConfig]:
 
 @lru_cache(maxsize=4096)  # keyed by the stored values, so a change is seen at once
 def _from_row(row: tuple[Any, ...]) -> EndpointConfig:
-    values = dict(zip(_COLUMNS, row, strict=True))
+    values = dict(zip((*_COLUMNS, *_OF_CITY), row, strict=True))
     for name, field in _COLUMNS.items():
         if isinstance(field, EncryptedTextField):
             try:

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 import msgspec
+from django.conf import settings
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -15,6 +16,7 @@ from webhooks.destinations.http import addresses
 from webhooks.destinations.http.profiles import DEFAULT_PROFILE, profile_choices
 
 ENDPOINT_PREFIX = "we"
+WEBHOOK_KIND = "webhook"
 
 
 class Endpoint(TenantModel):
@@ -24,7 +26,15 @@ class Endpoint(TenantModel):
         BLOCKED = "blocked", _("Disabled because an event that others wait for could not be delivered")
         GONE = "gone", _("Disabled because the receiver answered that it is gone for good")
 
+    class Consent(models.TextChoices):
+        """Why a recipient who has to agree gets nothing. Blank once they have agreed, and where nobody is asked."""
+
+        AWAITED = "awaited", _("Not confirmed yet")
+        WITHDRAWN = "withdrawn", _("Unsubscribed")
+
     id = models.UUIDField(primary_key=True, default=new_id, editable=False)
+    # Without choices, so that a new kind in `destinations/kinds.py` needs no migration.
+    kind = models.CharField(_("kind"), max_length=20, default=WEBHOOK_KIND, db_default=WEBHOOK_KIND)
     application = models.ForeignKey(
         Application, models.PROTECT, null=True, blank=True, related_name="endpoints", verbose_name=_("application")
     )
@@ -39,6 +49,11 @@ class Endpoint(TenantModel):
     max_per_minute = models.PositiveIntegerField(_("requests per minute"), null=True, blank=True)
     batch_size = models.PositiveSmallIntegerField(_("events per request"), default=1, db_default=1)
     template = EncryptedTextField(_("template"), blank=True)  # JSON text, in which some receivers want a token
+    language = models.CharField(
+        _("language"), max_length=10, choices=settings.LANGUAGES, blank=True, default="", db_default=""
+    )
+    consent = models.CharField(_("consent"), max_length=10, choices=Consent, blank=True, default="", db_default="")
+    consent_asked_at = models.DateTimeField(null=True, blank=True, editable=False)
     headers_json = EncryptedTextField(blank=True, editable=False)
     auth_json = EncryptedTextField(blank=True, editable=False, default="", db_default="")
     client_certificate_json = EncryptedTextField(blank=True, editable=False, default="", db_default="")
@@ -57,6 +72,14 @@ class Endpoint(TenantModel):
     """Set only on the object that creating or rotating returns."""
 
     class Meta(TenantModel.Meta):
+        constraints = [
+            # The API shows a key only its application's endpoints, and only those can get personal fields.
+            models.CheckConstraint(
+                condition=models.Q(kind=WEBHOOK_KIND) | models.Q(application=None),
+                name="applications_have_only_webhooks",
+                violation_error_message=_("Only a webhook can belong to an application."),
+            )
+        ]
         verbose_name = _("webhook endpoint")
         verbose_name_plural = _("webhook endpoints")
 
@@ -106,6 +129,7 @@ class Endpoint(TenantModel):
             header_names=list(self.headers),
             batch_size=self.batch_size,
             template=self.template,
+            language=self.language,
         )
 
 
@@ -123,6 +147,7 @@ class Revision(TenantModel):
     header_names = models.JSONField(default=list)
     batch_size = models.PositiveSmallIntegerField(default=1, db_default=1)
     template = EncryptedTextField(blank=True)
+    language = models.CharField(max_length=10, blank=True, default="", db_default="")
     replaced_at = models.DateTimeField(default=timezone.now)
 
     class Meta(TenantModel.Meta):
