@@ -1,11 +1,13 @@
 """The scopes that exist. Apps and event catalogues register theirs at start-up."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from django.core.exceptions import ImproperlyConfigured, ValidationError
 from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
+
+from tenants import products
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,8 @@ class Scope:
     implies: tuple[str, ...] = ()
     personal: bool = False
     """Needs a data processing agreement, and has no effect once that ends."""
+    product: str | None = None
+    """With one, the scope is offered and has effect only where the city's plan includes that product."""
 
 
 registry: dict[str, Scope] = {}
@@ -30,6 +34,14 @@ class MissingScope(Exception):
     def __init__(self, *names: str) -> None:
         super().__init__(" or ".join(names))
         self.names = names
+
+
+class NotEntitled(Exception):
+    """The city's plan does not include what the caller asks for."""
+
+    @classmethod
+    def to(cls, product: str | None) -> "NotEntitled":
+        return cls(f"The city's plan does not include the product {product}.")
 
 
 def register(*scopes: Scope) -> None:
@@ -54,6 +66,13 @@ def complete(names: Iterable[str], *, held: Iterable[str] = ()) -> list[str]:
 
 def effective(names: Iterable[str], *, has_agreement: bool) -> frozenset[str]:
     return frozenset(n for n in names if n in registry and (has_agreement or not registry[n].personal))
+
+
+def in_plan(names: Iterable[str], sold: Collection[str] | None) -> frozenset[str]:
+    """Without the scopes of products that a plan lacks. `sold` is its products, or None for all."""
+    if sold is None:
+        return frozenset(names)
+    return frozenset(n for n in names if n not in registry or products.includes(sold, registry[n].product))
 
 
 def any_personal(names: Iterable[str]) -> bool:

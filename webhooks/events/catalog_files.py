@@ -1,6 +1,7 @@
-"""Reads event catalogues from JSON files. docs/extending.md describes the format."""
+"""Reads catalogues from JSON files. docs/extending.md describes the format."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,8 +15,10 @@ from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
 from apikeys import scopes
+from tenants import products
 from tenants.errors import in_one_line
 from webhooks.events.catalog import TEST_TYPE, Catalog, EventType, catalogs, ending_types, event_types
+from webhooks.scopes import SCOPES
 
 Text = str | Annotated[dict[str, str], msgspec.Meta(min_length=1)]
 TypeName = Annotated[str, msgspec.Meta(pattern=r"^[a-z][a-z0-9_]*(\.[a-z0-9_]+)+\Z", max_length=100)]
@@ -31,11 +34,20 @@ class TypeEntry(msgspec.Struct, forbid_unknown_fields=True):
     ended_by: tuple[str, ...] = ()
 
 
+class ScopeEntry(msgspec.Struct, forbid_unknown_fields=True):
+    name: ScopeName
+    label: Text
+    description: Text
+    implies: tuple[str, ...] = ()
+    personal: bool = False
+
+
 class CatalogFile(msgspec.Struct, forbid_unknown_fields=True):
     name: Annotated[str, msgspec.Meta(pattern=r"^[a-z][a-z0-9_-]*\Z")]
     title: Text
-    read_scope: ScopeName
-    types: Annotated[list[TypeEntry], msgspec.Meta(min_length=1)]
+    scopes: tuple[ScopeEntry, ...] = ()
+    read_scope: ScopeName | None = None
+    types: tuple[TypeEntry, ...] = ()
     write_scope: ScopeName | None = None
     personal_scope: ScopeName | None = None
     personal_fields: tuple[str, ...] = ()
@@ -44,35 +56,89 @@ class CatalogFile(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def load_folder(folder: Path) -> None:
-    for path in sorted(folder.glob("[!.]*.[jJ][sS][oO][nN]")):
-        try:
-            _register(msgspec.convert(json.loads(path.read_bytes()), CatalogFile))
-        except (OSError, ValueError) as error:
-            raise ImproperlyConfigured(f"The event catalogue {path} is not usable: {error}") from error
+    for path in files_in(folder):
+        load_file(path)
+
+
+def files_in(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[!.]*.[jJ][sS][oO][nN]"))
+
+
+def load_file(path: Path) -> str:
+    """Gives the name of its product."""
+    try:
+        file = msgspec.convert(json.loads(path.read_bytes()), CatalogFile)
+        _register(file)
+    except (OSError, ValueError) as error:
+        raise ImproperlyConfigured(f"The catalogue {path} is not usable: {error}") from error
+    return file.name
 
 
 def _register(file: CatalogFile) -> None:
-    named = [scope for scope in (file.read_scope, file.write_scope, file.personal_scope) if scope]
-    taken = {scope for c in catalogs.values() for scope in (c.read_scope, c.write_scope, c.personal_scope)}
-    if file.name in catalogs:
-        raise ValueError(f"there already is a catalogue named {file.name}")
-    if len(set(named) - taken) < len(named):
-        raise ValueError("each of its scopes must differ from the others and from other catalogues' scopes")
+    if file.name in products.titles:
+        raise ValueError(f"there already is a catalogue named {file.name}. STADTTOR_PRODUCTS can switch that one off")
+    if not (file.types or file.scopes):
+        raise ValueError("it needs types or scopes")
+    if not file.read_scope and (file.types or file.write_scope or file.personal_scope):
+        raise ValueError("types, write_scope and personal_scope need a read_scope")
     if bool(file.personal_scope) != bool(file.personal_fields):
         raise ValueError("personal_scope and personal_fields go together")
-    catalog = catalogs[file.name] = Catalog(
-        file.name, _text(file.title), file.read_scope, file.write_scope, file.personal_scope, file.personal_fields
-    )
+    title, defaults = _text(file.title), []
+    if file.read_scope:
+        catalog = Catalog(
+            file.name, title, file.read_scope, file.write_scope, file.personal_scope, file.personal_fields
+        )
+        _register_types(catalog, file)
+        defaults = _event_scopes(catalog)
+    scopes.registry.update(_own_scopes(file, defaults))
+    if file.write_scope:
+        scopes.publishing.add(file.write_scope)
+    products.titles[file.name] = title
+
+
+def _register_types(catalog: Catalog, file: CatalogFile) -> None:
     for entry in file.types:
         if entry.name in event_types or entry.name == TEST_TYPE:
             raise ValueError(f"the type {entry.name} is already defined")
         _check_endings(entry, file)
         ending_types.update(entry.ended_by)
         event_types[entry.name] = _event_type(catalog, entry, entry.schema or file.schema)
-    # An app may have registered a scope itself, to guard its routes with it too.
-    scopes.register(*(scope for scope in _scopes(catalog) if scope.name not in scopes.registry))
-    if catalog.write_scope:
-        scopes.publishing.add(catalog.write_scope)
+    if file.types:
+        catalogs[file.name] = catalog
+
+
+def _own_scopes(file: CatalogFile, defaults: list[scopes.Scope]) -> dict[str, scopes.Scope]:
+    """An entry in `scopes`, or the product's app, may describe one of the events' scopes in its own words."""
+    listed = [scopes.Scope(s.name, _text(s.label), _text(s.description), s.implies, s.personal) for s in file.scopes]
+    for group in (defaults, listed):
+        names = [scope.name for scope in group]
+        for name in names:
+            if names.count(name) > 1 or _is_taken(name, file.name, shared=group is defaults):
+                raise ValueError(f"its scope {name} must differ from its others and from those that already exist")
+    own = {scope.name: scope for scope in listed}
+    for default in defaults:
+        given = own.get(default.name) or scopes.registry.get(default.name, default)
+        implies = tuple(dict.fromkeys((*given.implies, *default.implies)))
+        own[default.name] = replace(given, implies=implies, personal=given.personal or default.personal)
+    for scope in listed:
+        _check_implied(own[scope.name], own, file.write_scope)
+    return {name: replace(scope, product=file.name) for name, scope in own.items()}
+
+
+def _is_taken(name: str, product: str, *, shared: bool) -> bool:
+    """`shared` allows a scope that an app has registered itself, to guard its routes with it too."""
+    known = scopes.registry.get(name)
+    return known is not None and (not shared or known in SCOPES or known.product not in (None, product))
+
+
+def _check_implied(scope: scopes.Scope, own: dict[str, scopes.Scope], write_scope: str | None) -> None:
+    for name in scope.implies:
+        if name not in own:
+            raise ValueError(f"{scope.name} implies {name}, which is no scope of this catalogue")
+        if name == write_scope:
+            raise ValueError(f"{scope.name} implies the write_scope, which only the operator grants")
+        if own[name].personal and not scope.personal:
+            raise ValueError(f"{scope.name} implies the personal scope {name}, so it must be personal too")
 
 
 def _check_endings(entry: TypeEntry, file: CatalogFile) -> None:
@@ -104,7 +170,7 @@ def _offline(uri: str) -> Any:
     raise ValueError("a schema may only refer to its own parts")
 
 
-def _scopes(catalog: Catalog) -> list[scopes.Scope]:
+def _event_scopes(catalog: Catalog) -> list[scopes.Scope]:
     def scope(name: str, label: StrOrPromise, description: StrOrPromise, **options: Any) -> scopes.Scope:
         values = {"title": catalog.title, "fields": ", ".join(catalog.personal_fields)}
         return scopes.Scope(name, format_lazy(label, **values), format_lazy(description, **values), **options)

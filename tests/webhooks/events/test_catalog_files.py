@@ -7,12 +7,16 @@ from django.utils import translation
 
 from apikeys import scopes
 from project.reference.events import describe_webhooks, events_page
+from tenants import products
+from tests.support.catalogs import restored_catalogs
 from tests.support.processes import Processes
 from webhooks.events import catalog
 from webhooks.events.catalog_files import load_folder
 
 TYPE = {"name": "bike.added", "description": {"de": "Räder", "en": "Bikes"}, "example": {"id": "Mühle"}}
 BIKES = {"name": "bikes", "title": "Bikes", "read_scope": "read:bikes", "types": [TYPE]}
+READ = {"name": "read:permits", "label": {"de": "Lesen", "en": "Read"}, "description": "All permits."}
+PERMITS = {"name": "permits", "title": "Permits", "scopes": [READ]}
 
 
 @pytest.fixture
@@ -20,14 +24,10 @@ def load(tmp_path):
     def load(content):
         (tmp_path / "bikes.json").write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
         load_folder(tmp_path)
-        return catalog.event_types["bike.added"]
+        return catalog.event_types.get("bike.added")
 
-    registries = (catalog.catalogs, catalog.event_types, catalog.ending_types, scopes.registry)
-    before = [(registry, registry.copy()) for registry in registries]
-    yield load
-    for registry, content in before:
-        registry.clear()
-        registry.update(content)
+    with restored_catalogs():
+        yield load
 
 
 def with_type(**values):
@@ -58,6 +58,17 @@ def test_a_missing_language_falls_back_to_english(load, language, text):
         (BIKES | {"name": "charging"}, "already is a catalogue"),
         (BIKES | {"read_scope": "read:charging"}, "must differ"),
         (BIKES | {"personal_fields": ["phone"]}, "go together"),
+        (BIKES | {"read_scope": "read:webhooks"}, "must differ"),
+        (PERMITS | {"scopes": []}, "needs types or scopes"),
+        (PERMITS | {"types": [TYPE]}, "need a read_scope"),
+        (PERMITS | {"scopes": [READ, READ]}, "read:permits must differ"),
+        (PERMITS | {"scopes": [READ | {"name": "read:schedule"}]}, "read:schedule must differ"),
+        (PERMITS | {"scopes": [READ | {"implies": ["read:charging"]}]}, "no scope of this catalogue"),
+        (BIKES | {"write_scope": "write:b", "scopes": [READ | {"implies": ["write:b"]}]}, "only the operator"),
+        (
+            PERMITS | {"scopes": [READ | {"implies": ["read:x"]}, READ | {"name": "read:x", "personal": True}]},
+            "must be personal too",
+        ),
         (with_type(name="session.started"), "already defined"),
         (with_type(name="Bike Added"), r"types\[0\].name"),
         (with_type(schema={"properties": {"id": {"type": "String"}}}), "invalid at /properties/id/type"),
@@ -68,6 +79,27 @@ def test_a_missing_language_falls_back_to_english(load, language, text):
 def test_a_bad_file_is_refused_with_its_name_and_the_cause(load, content, cause):
     with pytest.raises(ImproperlyConfigured, match=f"bikes.json.*{cause}"):
         load(content)
+
+
+def test_a_catalogue_may_have_scopes_and_no_events(load):
+    names = READ | {"name": "read:permits:names", "implies": ["read:permits"], "personal": True}
+
+    load(PERMITS | {"scopes": [READ, names]})
+
+    assert scopes.complete(["read:permits:names"]) == ["read:permits", "read:permits:names"]
+    assert scopes.effective(["read:permits", "read:permits:names"], has_agreement=False) == {"read:permits"}
+    assert scopes.in_plan(["read:permits", "read:webhooks"], ["charging"]) == {"read:webhooks"}
+    assert "read:permits" not in catalog.reading_scopes()
+    assert products.checked(["permits"]) == ["permits"]
+
+
+def test_own_words_for_the_personal_scope_leave_it_personal(load):
+    personal = {"personal_scope": "read:bikes:pii", "personal_fields": ["phone"]}
+
+    load(BIKES | personal | {"scopes": [READ | {"name": "read:bikes:pii"}]})
+
+    scope = scopes.registry["read:bikes:pii"]
+    assert (scope.description, scope.personal, scope.implies) == ("All permits.", True, ("read:bikes",))
 
 
 def test_a_bad_file_stops_start_up_with_one_line(tmp_path):

@@ -1,0 +1,34 @@
+"""Catalogues that exist for one test."""
+
+import json
+from contextlib import contextmanager
+
+from apikeys import scopes
+from tenants import products
+from webhooks.events import catalog
+from webhooks.events.catalog_files import load_file
+
+_REGISTRIES = (
+    *(catalog.catalogs, catalog.event_types, catalog.ending_types),
+    *(scopes.registry, scopes.publishing, products.titles),
+)
+
+
+@contextmanager
+def restored_catalogs():
+    before = [(registry, registry.copy()) for registry in _REGISTRIES]
+    try:
+        yield
+    finally:
+        for registry, content in before:
+            registry.clear()
+            registry.update(content)
+
+
+@contextmanager
+def added_catalog(folder, content):
+    path = folder / f"{content['name']}.json"
+    path.write_text(json.dumps(content))
+    with restored_catalogs():
+        load_file(path)
+        yield
