@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from apikeys.auth.callers import Caller
 from apikeys.auth.usage import Quota
-from apikeys.scopes import MissingScope
+from apikeys.scopes import NotEntitled
+from tenants import products
 
 
 class Needs(NamedTuple):
@@ -17,10 +18,8 @@ class Needs(NamedTuple):
     plan: bool = True
     check_content: Callable[[], None] | None = None
     """Requires the scopes that depend on what the request's body names."""
-
-
-class NotEntitled(Exception):
-    """The city's plan does not include what the caller asks for."""
+    product: str | None = None
+    """The one that the route belongs to."""
 
 
 class RateLimited(Exception):
@@ -31,12 +30,14 @@ class RateLimited(Exception):
 
 def authorize(caller: Caller, needs: Needs, quota: Quota) -> None:
     """Raises `MissingScope`, `NotEntitled` or `RateLimited`. `quota` is from `count_use`, since refusals count too."""
-    if needs.any_of and caller.scopes.isdisjoint(needs.any_of):
-        raise MissingScope(*needs.any_of)
+    if needs.any_of:
+        caller.require_any(needs.any_of)
     caller.require(*needs.all_of)
     if needs.check_content and quota.granted:  # A key over its limit must not cost the server a parsed body.
         needs.check_content()
     if needs.plan and not caller.entitled:
         raise NotEntitled("The city's plan does not include the API.")
+    if needs.product and not products.includes(caller.products, needs.product):
+        raise NotEntitled.to(needs.product)
     if not quota.granted:
         raise RateLimited(quota)

@@ -1,7 +1,7 @@
 """From the text of a key to who is calling, in one statement. Nothing is cached, so a revocation is immediate."""
 
 import hmac
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from uuid import UUID
 
@@ -10,8 +10,8 @@ from django.utils.functional import cached_property
 
 from apikeys import scopes
 from apikeys.auth import tokens
-from apikeys.auth.rules import IS_ENTITLED, KEY_IS_VALID, RATE_LIMIT, agreement_holds
-from apikeys.scopes import MissingScope
+from apikeys.auth.rules import IS_ENTITLED, KEY_IS_VALID, PRODUCTS, RATE_LIMIT, agreement_holds
+from apikeys.scopes import MissingScope, NotEntitled
 from tenants.audit import Actor, Channel
 from tenants.context import all_cities
 from tenants.db.sql import Statement, rows
@@ -20,7 +20,7 @@ _FIND = Statement(
     f"""
     SELECT key.id, key.digest, key.livemode, key.scopes, key.expires_at,
            application.id, application.name, application.agreement_reference, application.agreement_ends_at,
-           city.id, city.slug, city.name, city.timezone, {IS_ENTITLED}, {RATE_LIMIT}
+           city.id, city.slug, city.name, city.timezone, {IS_ENTITLED}, {PRODUCTS}, {RATE_LIMIT}
     FROM ROWS(ids: id text) wanted
     JOIN apikeys_apikey key ON key.id = wanted.id
     JOIN apikeys_application application ON application.id = key.application_id
@@ -49,6 +49,7 @@ class Caller(msgspec.Struct, array_like=True, dict=True):
     city_name: str
     city_timezone: str
     entitled: bool
+    products_json: str | None
     rate_limit: int | None
     """Requests per minute; the operator's own applications have no limit."""
 
@@ -57,8 +58,16 @@ class Caller(msgspec.Struct, array_like=True, dict=True):
         return msgspec.json.decode(self.scopes_json, type=list[str])
 
     @cached_property
+    def products(self) -> list[str] | None:
+        """Those of the city's plan, or None for all."""
+        return msgspec.json.decode(self.products_json, type=list[str]) if self.products_json else None
+
+    @cached_property
     def scopes(self) -> frozenset[str]:
         """The granted scopes that are in effect."""
+        return scopes.in_plan(self._scopes_whatever_the_plan(), self.products)
+
+    def _scopes_whatever_the_plan(self) -> frozenset[str]:
         has_agreement = agreement_holds(self.agreement_reference, self.agreement_ends_at, datetime.now(UTC))
         return scopes.effective(self.granted_scopes, has_agreement=has_agreement)
 
@@ -71,10 +80,17 @@ class Caller(msgspec.Struct, array_like=True, dict=True):
         return Actor(Channel.API, f"{self.application_name} ({self.key_id})")
 
     def require(self, *names: str) -> None:
-        """Require every one of these scopes."""
-        for name in sorted(names):
-            if name not in self.scopes:
-                raise MissingScope(name)
+        """Require every one of these scopes, and then that the plan includes their products."""
+        if lacking := set(names) - self.scopes:
+            if missing := lacking - self._scopes_whatever_the_plan():
+                raise MissingScope(min(missing))
+            raise NotEntitled.to(scopes.registry[min(lacking)].product)
+
+    def require_any(self, names: Sequence[str]) -> None:
+        if self.scopes.isdisjoint(names):
+            if held := self._scopes_whatever_the_plan().intersection(names):
+                raise NotEntitled.to(scopes.registry[min(held)].product)
+            raise MissingScope(*names)
 
 
 def identify(token: str) -> Caller | None:

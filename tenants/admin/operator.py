@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
 from tenants.accounts import two_factor
-from tenants.admin import cities, team
+from tenants.admin import cities, products, team
 from tenants.admin.access import AdminRequest, admit_operator
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.dashboard import Attention, Panel, Step
@@ -32,7 +32,11 @@ _CUSTOMERS = _("Customers")
 class PlanForm(forms.ModelForm[Plan]):
     class Meta:
         model = Plan
-        fields = ["name", "includes_api", "rate_limit"]
+        fields = ["name", "includes_api", "rate_limit", "products"]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["products"] = products.ProductsField(self.instance.products)
 
 
 class AddPlan(ChangePage):
@@ -63,12 +67,16 @@ class PlanAdmin(CityModelAdmin[Plan]):
     menu_group = _CUSTOMERS
     menu_order = 11
     has_history = False
-    list_display = ["name", "api", "rate_limit"]
+    list_display = ["name", "api", "rate_limit", "sold"]
     pages = [AddPlan, EditPlan]
 
     @admin.display(description=_("API and webhooks"))
     def api(self, plan: Plan) -> str:
         return cities.api_badge(plan.includes_api)
+
+    @admin.display(description=_("products"))
+    def sold(self, plan: Plan) -> str:
+        return products.describe(plan.products)
 
 
 class CityForm(cities.SettingsForm):

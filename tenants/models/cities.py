@@ -8,6 +8,7 @@ from django.db import models
 from django.utils.timezone import now
 from django.utils.translation import gettext_lazy as _
 
+from tenants import products
 from tenants.context import current_city_id
 from tenants.isolation import CityBoundModel
 
@@ -29,6 +30,8 @@ class Plan(models.Model):
     name = models.CharField(_("name"), max_length=100, unique=True)
     includes_api = models.BooleanField(_("includes the API"), default=True)
     rate_limit = models.PositiveIntegerField(_("requests per minute and key"), default=6000, validators=_RATE_RANGE)
+    products = models.JSONField(_("products"), null=True, blank=True)
+    """Their names, or None for all."""
 
     class Meta:
         ordering = ["name"]
@@ -37,6 +40,11 @@ class Plan(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def clean(self) -> None:
+        if self.products is not None:
+            stored = Plan.objects.filter(pk=self.pk).values_list("products", flat=True).first()
+            self.products = products.checked(self.products, held=stored or ())
 
 
 class Municipality(CityBoundModel):
@@ -80,6 +88,9 @@ class Municipality(CityBoundModel):
     @property
     def has_api(self) -> bool:
         return self.plan.includes_api if self.api_override is None else self.api_override
+
+    def has_product(self, product: str | None) -> bool:
+        return products.includes(self.plan.products, product)
 
     @property
     def rate_limit(self) -> int:

@@ -13,7 +13,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from apikeys import scopes
-from apikeys.auth.rules import IS_ENTITLED, KEY_IS_VALID, agreement_holds
+from apikeys.auth.rules import IS_ENTITLED, KEY_IS_VALID, PRODUCTS, agreement_holds
 from tenants.context import current_city_id
 from tenants.db.sql import Statement
 from webhooks.events import catalog
@@ -21,7 +21,8 @@ from webhooks.models import Delivery, Endpoint
 
 _SELECT = f"""
     SELECT endpoint.id, endpoint.events, endpoint.scopes, endpoint.disabled_by, endpoint.application_id IS NULL,
-           city.is_active, {IS_ENTITLED}, application.agreement_reference, application.agreement_ends_at, key.scopes
+           city.is_active, {IS_ENTITLED}, {PRODUCTS},
+           application.agreement_reference, application.agreement_ends_at, key.scopes
     FROM webhooks_endpoint endpoint
     JOIN tenants_municipality city ON city.id = endpoint.municipality_id
     JOIN tenants_plan plan ON plan.id = city.plan_id
@@ -46,6 +47,7 @@ class Status(models.TextChoices):
 class Withdrawal(models.TextChoices):
     CITY_INACTIVE = "city_inactive", _("The city is deactivated")
     NOT_ENTITLED = "not_entitled", _("The city's plan does not include the API")
+    PRODUCT_NOT_IN_PLAN = "product_not_in_plan", _("The city's plan does not include the product of these events")
     NO_VALID_KEY = "no_valid_key", _("The application has no valid key in this mode")
     OUTSIDE_SCOPES = "outside_scopes", _("The endpoint may receive none of the events chosen for it")
     MISSING_SCOPE = "missing_scope", _("No valid key of the application may read these events")
@@ -58,8 +60,10 @@ class Access:
     max_scopes: frozenset[str]
     disabled_by: str
     granted: frozenset[str]
-    """The part of the maximum scopes that some valid key has."""
+    """The part of the maximum scopes that some valid key has, and that the plan includes."""
     withdrawal: Withdrawal | None
+    products: tuple[str, ...] | None = None
+    """Those of the city's plan, or None for all."""
 
     def subscribes_to(self, event_type: str) -> bool:
         known = catalog.event_types.get(event_type)
@@ -92,6 +96,8 @@ class Access:
             return self.withdrawal
         if not self.wanted:
             return Withdrawal.OUTSIDE_SCOPES
+        if not scopes.in_plan(self.wanted, self.products):
+            return Withdrawal.PRODUCT_NOT_IN_PLAN
         return None if self.wanted & self.granted else Withdrawal.MISSING_SCOPE
 
     @property
@@ -109,6 +115,7 @@ class _Row(NamedTuple):
     belongs_to_city: bool
     city_is_active: bool
     entitled: bool
+    products: str | None
     agreement_reference: str | None
     agreement_ends_at: datetime | None
     key_scopes: str | None
@@ -130,12 +137,13 @@ def _combine(found: list[_Row], now: datetime) -> dict[UUID, Access]:
         max_scopes = frozenset(_names(row.max_scopes))
         held = max_scopes if row.belongs_to_city else max_scopes.intersection(_names(row.key_scopes or "[]"))
         has_agreement = agreement_holds(row.agreement_reference or "", row.agreement_ends_at, now)
-        granted = scopes.effective(held, has_agreement=has_agreement)
+        sold = _names(row.products) if row.products else None
+        granted = scopes.in_plan(scopes.effective(held, has_agreement=has_agreement), sold)
         if known := accesses.get(row.endpoint_id):
             known.granted |= granted
         else:
             accesses[row.endpoint_id] = Access(
-                row.endpoint_id, _names(row.events), max_scopes, row.disabled_by, granted, _withdrawal(row)
+                row.endpoint_id, _names(row.events), max_scopes, row.disabled_by, granted, _withdrawal(row), sold
             )
     return accesses
 

@@ -1,18 +1,16 @@
 """Who receives what."""
 
-import json
 from datetime import timedelta
-from unittest.mock import patch
 
 import pytest
 import time_machine
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
-from apikeys import scopes
 from apikeys.applications import update_application
 from apikeys.keys import revoke_key, update_key
 from tenants.cities import update_city
+from tests.support.catalogs import added_catalog
 from tests.support.factories import ACTOR, error_of, make_api, make_application
 from tests.support.receiver import answer
 from tests.support.webhooks import (
@@ -29,7 +27,6 @@ from tests.support.webhooks import (
 )
 from webhooks import erase_personal
 from webhooks.events import catalog
-from webhooks.events.catalog_files import load_folder
 
 PERMIT = {"id": "permit_1", "plate": "GR-AB 123"}
 FORBIDDEN = (403, "INSUFFICIENT_SCOPE")
@@ -41,9 +38,7 @@ def permits(tmp_path):
     types = [{"name": "permit.issued", "description": "A parking permit was issued.", "example": PERMIT}]
     file = {"name": "permits", "title": "Permits", "read_scope": "read:permits", "types": types}
     personal = {"personal_scope": "read:permits:pii", "personal_fields": ["plate"]}
-    (tmp_path / "permits.json").write_text(json.dumps(file | personal))
-    with patch.dict(catalog.catalogs), patch.dict(catalog.event_types), patch.dict(scopes.registry):
-        load_folder(tmp_path)
+    with added_catalog(tmp_path, file | personal):
         yield
 
 
