@@ -10,8 +10,8 @@ from rest_framework import exceptions as drf_errors
 from rest_framework.serializers import as_serializer_error
 
 from apikeys.api.media import json_response
-from apikeys.auth.authorization import NotEntitled, RateLimited
-from apikeys.scopes import MissingScope
+from apikeys.auth.authorization import RateLimited
+from apikeys.scopes import MissingScope, NotEntitled
 from tenants.db.limits import cause_of
 from tenants.errors import Conflict, TooLarge, in_one_line
 
