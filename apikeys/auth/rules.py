@@ -23,11 +23,17 @@ def valid_keys(now: datetime) -> Q:
 
 # The operator's own applications are exempt from the plan. A city's own endpoint has no application.
 IS_ENTITLED = "(coalesce(application.is_operator, FALSE) OR coalesce(city.api_override, plan.includes_api))"
+PRODUCTS = "CASE WHEN NOT coalesce(application.is_operator, FALSE) THEN plan.products END"
 RATE_LIMIT = "CASE WHEN NOT application.is_operator THEN coalesce(city.rate_limit_override, plan.rate_limit) END"
 
 
 def is_entitled(city: Municipality, *, is_operator: bool) -> bool:
     return is_operator or city.has_api
+
+
+def products_of(city: Municipality, *, is_operator: bool) -> list[str] | None:
+    """None stands for all."""
+    return None if is_operator else city.plan.products
 
 
 def agreement_holds(reference: str, ends_at: datetime | None, now: datetime) -> bool:
