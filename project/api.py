@@ -2,6 +2,7 @@
 
 from django.urls import path
 
+from apikeys.api.auth import AuthViewSet
 from apikeys.api.keys import ApiKeyViewSet, MeViewSet
 from apikeys.api.router import Router
 from project.reference.views import openapi
@@ -14,6 +15,7 @@ from webhooks.api.events import EventTypeViewSet, EventViewSet
 
 router = Router()
 router.register("me", MeViewSet, "me")
+router.register("auth", AuthViewSet, "auth")
 router.register("api_keys", ApiKeyViewSet, "api_key")
 router.register("webhook_endpoints", EndpointViewSet, "webhook_endpoint")
 router.register("events", EventViewSet, "event")

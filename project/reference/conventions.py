@@ -13,6 +13,7 @@ _MEANINGS = {
     "UNAUTHENTICATED": "The key is missing, wrong, revoked or expired, or the city is deactivated.",
     "INSUFFICIENT_SCOPE": "The key lacks a scope, which the message names.",
     "NOT_ENTITLED": "The city's plan does not include the API.",
+    "WRONG_MODE": "The key is a test key where a live key is asked for, or the reverse.",
     "NOT_FOUND": "There is no such object for this key.",
     "METHOD_NOT_ALLOWED": "The route does not take this method.",
     "CONFLICT": "The object's state does not allow this, or the Idempotency-Key was used for another request.",

@@ -113,6 +113,7 @@ class RouteSchema(AutoSchema):
         possible = {
             "INSUFFICIENT_SCOPE": bool(self.scopes),
             "NOT_ENTITLED": self.view.needs_plan,
+            "WRONG_MODE": False,
             "NOT_FOUND": changes or self.view.detail,
             "METHOD_NOT_ALLOWED": False,
             "CONFLICT": changes,

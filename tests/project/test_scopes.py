@@ -16,6 +16,7 @@ PUBLISH_EVENTS = "write:charging write:participation"
 ROUTES = [
     ("GET", "openapi.json", NO_KEY),
     ("GET", "me", ANY_KEY),
+    ("GET", "auth", ANY_KEY),
     ("GET", "api_keys", ANY_KEY),
     ("GET", "api_keys/ID", ANY_KEY),
     ("GET", "webhook_endpoints", "read:webhooks"),
@@ -53,7 +54,7 @@ ROUTES = [
     ("POST", "bookings/ID/cancel", "write:bookings"),
 ]
 KEYED_ROUTES = [route for route in ROUTES if route[2] != NO_KEY]
-PAST_THE_CHECKS = {200, 400, 404}  # the ids are unknown and the bodies empty
+PAST_THE_CHECKS = {200, 204, 400, 404}  # the ids are unknown and the bodies empty
 
 
 def test_every_route_has_a_row():
