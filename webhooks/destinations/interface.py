@@ -29,10 +29,18 @@ class Failure(models.TextChoices):
     CERTIFICATE_EXPIRED = "certificate_expired", _("The certificate has expired")
     CERTIFICATE_WRONG_HOST = "certificate_wrong_host", _("The certificate is for another host")
     CERTIFICATE_UNTRUSTED = "certificate_untrusted", _("The certificate is not trusted")
+    CLIENT_CERTIFICATE_REJECTED = "client_certificate_rejected", _("The client certificate was not accepted")
+    CLIENT_CERTIFICATE_EXPIRED = "client_certificate_expired", _("The client certificate has expired")
+    CLIENT_CERTIFICATE_REQUIRED = "client_certificate_required", _("The receiver asks for a client certificate")
     TLS_FAILED = "tls_failed", _("No encrypted connection could be made")
     CONNECTION_CLOSED = "connection_closed", _("The connection was closed without an answer")
     INVALID_RESPONSE = "invalid_response", _("The answer was not HTTP")
     TIMEOUT = "timeout", _("No answer in time")
+    TOKEN_REFUSED = "token_refused", _("The access token was refused")
+    TOKEN_UNAVAILABLE = "token_unavailable", _("The token server gave no usable answer")
+    PROXY_DOWN = "proxy_down", _("The outgoing proxy cannot be reached")
+    PROXY_LOGIN_REFUSED = "proxy_login_refused", _("The outgoing proxy refused the login")
+    PROXY_DENIED = "proxy_denied", _("The outgoing proxy does not allow this address")
     INTERNAL_ERROR = "internal_error", _("A fault in the sender")
 
 
