@@ -86,7 +86,7 @@ def check_url(url: str) -> CheckedUrl:
 
 def resolve(scheme: str, host: str, seconds: float) -> list[str]:
     """The host's addresses, if every one is allowed. Connect to these, and never resolve again."""
-    addresses = [host] if _literal(host) else _look_up(host, seconds)
+    addresses = look_up(host, seconds)
     for address in addresses:
         _check(scheme, ip_address(address))
     return addresses
@@ -123,8 +123,10 @@ def _literal(host: str) -> bool:
     return False
 
 
-def _look_up(host: str, seconds: float) -> list[str]:
+def look_up(host: str, seconds: float) -> list[str]:
     """`getaddrinfo` has no timeout, so it runs on a thread that can be left behind."""
+    if _literal(host):
+        return [host]
     answer: Future[list[str]] = Future()
 
     def ask() -> None:

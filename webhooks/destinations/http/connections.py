@@ -6,32 +6,25 @@ proxy variables, and read the whole body of a redirect.
 
 import socket
 import ssl
-from contextlib import suppress
+from contextlib import closing, suppress
 from email.message import Message
-from functools import lru_cache
+from functools import partial
 from http.client import HTTPException
 from typing import Any, NamedTuple
 
-import certifi
 import urllib3
 from requests import PreparedRequest, RequestException
 from requests.adapters import HTTPAdapter
 from urllib3.connection import HTTPConnection
 
-from webhooks.destinations.http import addresses
+from webhooks.destinations.http import addresses, proxy
 from webhooks.destinations.http.deadlines import Deadline
-from webhooks.destinations.http.responses import BoundedResponse
+from webhooks.destinations.http.responses import MAX_BYTES, BoundedResponse
+from webhooks.destinations.http.tls import Tls, tls_context
 
 ERRORS = (RequestException, HTTPException, urllib3.exceptions.HTTPError, OSError, addresses.AddressRefused)
 _BODY_BYTES = 4096
 _BODY_SECONDS = 1
-
-
-class Tls(NamedTuple):
-    """All that goes into a TLS context."""
-
-    ca_bundle: str
-    """A file of roots that are trusted beside the public ones."""
 
 
 class Route(NamedTuple):
@@ -40,6 +33,11 @@ class Route(NamedTuple):
     host: str
     port: int
     tls: Tls | None
+    proxy: str
+    """The outgoing proxy's URL, if there is one."""
+
+    def __repr__(self) -> str:
+        return f"Route({self.host}:{self.port})"  # the proxy's password must not reach a log
 
 
 class Answer(NamedTuple):
@@ -47,21 +45,8 @@ class Answer(NamedTuple):
     text: str
     """The start of the body, unless that is compressed."""
     retry_after: str
-
-
-@lru_cache(maxsize=64)
-def tls_context(tls: Tls) -> ssl.SSLContext:
-    """Checks certificates as curl does.
-
-    `ssl.create_default_context` is stricter from Python 3.13 on, and refuses an authority that was made with a plain
-    `openssl req -x509`.
-    """
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-    context.set_alpn_protocols(["http/1.1"])
-    for roots in filter(None, [certifi.where(), tls.ca_bundle]):
-        context.load_verify_locations(roots)
-    return context
+    body: bytes = b""
+    """Only from `fetch`."""
 
 
 class Connection(HTTPConnection):
@@ -78,7 +63,7 @@ class Connection(HTTPConnection):
         """Raises one of `ERRORS`. The connection stays open only if it is fit for another request."""
         deadline.socket, is_fit = self._socket, False
         try:
-            response: Any = _adapter.send(_Request(self, path, headers, body), stream=True)
+            response: Any = _adapter.send(_Request(self, "POST", path, headers, body), stream=True)
             try:
                 if deadline.has_cut_off:  # a head that was cut short looks complete
                     raise TimeoutError
@@ -96,9 +81,29 @@ class Connection(HTTPConnection):
                 self.close()
         return Answer(response.status, _text(start, response.headers), response.headers.get("Retry-After", ""))
 
-    def urlopen(self, method: str, url: str, body: bytes, headers: dict[str, str], **_options: Any) -> Any:
+    def fetch(
+        self, method: str, path: str, headers: dict[str, str], body: bytes, deadline: Deadline, max_bytes: int
+    ) -> Answer:
+        """Reads the whole body or raises one of `ERRORS`, and closes the connection."""
+        self.response_class = partial(BoundedResponse, max_bytes=MAX_BYTES + max_bytes)  # type: ignore[assignment]
+        deadline.socket = self._socket
+        try:
+            response: Any = _adapter.send(_Request(self, method, path, headers, body), stream=True)
+            with closing(response):
+                whole = response.read(max_bytes + 1, decode_content=False)
+        finally:
+            deadline.socket = None
+            self.close()
+        if deadline.has_cut_off:
+            raise TimeoutError
+        if len(whole) > max_bytes or response.length_remaining:
+            raise HTTPException("The body is too long, or was cut short.")
+        return Answer(response.status, _text(whole, response.headers), response.headers.get("Retry-After", ""), whole)
+
+    def urlopen(self, method: str, url: str, body: bytes | None, headers: dict[str, str], **_options: Any) -> Any:
         """What requests calls, in place of a urllib3 pool. That would encode the path anew, and break a signed URL."""
-        with suppress(BrokenPipeError, ConnectionResetError):  # a receiver may answer and close before it has read all
+        # A receiver may answer, or turn the client certificate down, and close before it has read all.
+        with suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):
             self.request(method, url, body, headers, preload_content=False)
         return self.getresponse()
 
@@ -108,15 +113,21 @@ def _open(route: Route, deadline: Deadline) -> socket.socket:
     *others, last = addresses.resolve("https" if route.tls else "http", route.host, deadline.seconds_left)
     for address in others:
         with suppress(OSError):
-            plain = socket.create_connection((address, route.port), deadline.seconds_left / 3)
+            plain = _connect(route, address, deadline.seconds_left / 3)
             break
     else:
-        plain = socket.create_connection((last, route.port), deadline.seconds_left)
+        plain = _connect(route, last, deadline.seconds_left)
     plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     if route.tls is None:
         return plain
     plain.settimeout(deadline.seconds_left)  # bounds the handshake as a whole
     return tls_context(route.tls).wrap_socket(plain, server_hostname=route.host.rstrip("."))
+
+
+def _connect(route: Route, address: str, seconds: float) -> socket.socket:
+    if route.proxy:
+        return proxy.tunnel(route.proxy, address, route.port, seconds)
+    return socket.create_connection((address, route.port), seconds)
 
 
 def _text(body: bytes, headers: urllib3.HTTPHeaderDict) -> str:
@@ -131,9 +142,11 @@ def _text(body: bytes, headers: urllib3.HTTPHeaderDict) -> str:
 
 
 class _Request(PreparedRequest):
-    def __init__(self, connection: Connection, path: str, headers: dict[str, str], body: bytes) -> None:
-        self.connection, self.method, self.url, self.body = connection, "POST", path, body
-        self.headers = {**headers, "Content-Length": str(len(body))}  # type: ignore[assignment]
+    def __init__(self, connection: Connection, method: str, path: str, headers: dict[str, str], body: bytes) -> None:
+        self.connection, self.method, self.url, self.body = connection, method, path, None
+        if method != "GET":
+            self.body, headers = body, {**headers, "Content-Length": str(len(body))}
+        self.headers = headers  # type: ignore[assignment]
 
 
 class _Adapter(HTTPAdapter):

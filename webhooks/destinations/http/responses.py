@@ -21,8 +21,12 @@ _SKIP_THE_BODY = {b"connection": b"close", b"content-length": b"0"}
 
 
 class BoundedResponse(http.client.HTTPResponse):
+    def __init__(self, *args: Any, max_bytes: int = MAX_BYTES, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self._max_bytes = max_bytes
+
     def begin(self) -> None:
-        self.fp = io.BufferedReader(_Capped(self.fp.detach()))
+        self.fp = io.BufferedReader(_Capped(self.fp.detach(), self._max_bytes))
         self.version, self.status = _read_status(self.fp)
         self.reason, headers = "", _read_headers(self.fp)
         self.headers = self.msg = http.client.HTTPMessage()
@@ -37,10 +41,10 @@ class BoundedResponse(http.client.HTTPResponse):
 
 
 class _Capped(io.RawIOBase):
-    """Ends after `MAX_BYTES`."""
+    """Ends after `max_bytes`."""
 
-    def __init__(self, source: Any) -> None:
-        self._source, self._left = source, MAX_BYTES
+    def __init__(self, source: Any, max_bytes: int) -> None:
+        self._source, self._left = source, max_bytes
 
     def readable(self) -> bool:
         return True

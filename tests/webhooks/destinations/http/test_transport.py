@@ -17,8 +17,8 @@ from tests.support.receiver import answer, hang
 from tests.support.webhooks import deliveries_of, make_endpoint, publish_in, send_due
 from webhooks.destinations.http import transport
 from webhooks.destinations.http.addresses import check_url
-from webhooks.destinations.http.connections import tls_context
 from webhooks.destinations.http.profiles import PROFILES
+from webhooks.destinations.http.tls import tls_context
 
 
 def raw(start, again=b"", pause=0):
