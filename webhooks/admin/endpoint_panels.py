@@ -22,6 +22,7 @@ _ADVICE = {
     Endpoint.DisabledBy.FAILURES: _("Once a test succeeds, enable it."),
     Withdrawal.CITY_INACTIVE: _("Ask the operator."),
     Withdrawal.NOT_ENTITLED: _("Ask the operator."),
+    Withdrawal.PRODUCT_NOT_IN_PLAN: _("Ask the operator."),
     Withdrawal.NO_VALID_KEY: _("If it is to go on, issue the application a key."),
     Withdrawal.OUTSIDE_SCOPES: _("Change it, and tick what it may receive."),
     Withdrawal.MISSING_SCOPE: _("If it is to go on, give a key of the application the scope."),
