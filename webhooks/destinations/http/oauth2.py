@@ -81,7 +81,7 @@ def basic(client_id: str, client_secret: str) -> str:
 
 
 class Tokens:
-    """One endpoint's token, in this process's memory. Of the threads that need a new one, one asks and the rest wait."""
+    """One endpoint's token, in this process's memory. Of the threads that need a new one, only one asks."""
 
     def __init__(self, auth: Mapping[str, str], tls: Tls) -> None:
         self._auth, self._tls = auth, tls
