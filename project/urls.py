@@ -5,6 +5,7 @@ from django.urls import include, path, re_path
 from django.views.generic import RedirectView
 
 from project.reference.views import reference_page
+from project.sdk import sdk_package
 from tenants.admin.sites import city_site, operator_site
 
 admin.autodiscover()
@@ -12,6 +13,7 @@ admin.autodiscover()
 urlpatterns = [
     re_path(r"^(?:api/)?v1(?:/|\Z)", include(("project.api", "api"))),
     re_path(r"^api/docs/?$", reference_page, name="api_docs"),
+    path("api/sdk.tgz", sdk_package, name="sdk"),
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("account/", include("tenants.admin.account.urls")),
     city_site.resolver,  # /admin/, and /admin/city/<slug>/ for each city
