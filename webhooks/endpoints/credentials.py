@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from webhooks.destinations.http.certificates import check_client_certificate, check_roots
 from webhooks.destinations.http.oauth2 import check_auth
-from webhooks.models import WEBHOOK_KIND, Endpoint
+from webhooks.models.endpoints import WEBHOOK_KIND, Endpoint
 
 COLUMNS = {"auth": "auth_json", "client_certificate": "client_certificate_json", "ca_certificate": "ca_certificate"}
 NONE = dict.fromkeys(COLUMNS.values(), "")
