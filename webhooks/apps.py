@@ -24,6 +24,10 @@ class WebhooksConfig(AppConfig):
         audit.file_under(Endpoint, "application")
         audit.file_under(self.get_model("Delivery"), "endpoint.application")
         audit.value_labels.update(
+            auth=_("OAuth2 login"),
+            ca_certificate=_("own root certificates"),
+            client_certificate=_("client certificate"),
+            credentials=_("credentials in use"),
             disabled_by=_("disabled"),
             endpoint=_("endpoint"),
             event=_("event"),

@@ -20,7 +20,7 @@ from webhooks.destinations.http import addresses
 from webhooks.destinations.http.custom_headers import check_headers
 from webhooks.destinations.http.profiles import new_secret
 from webhooks.dispatch.wakeups import end_rest
-from webhooks.endpoints import max_scopes
+from webhooks.endpoints import credentials, max_scopes
 from webhooks.events import catalog
 from webhooks.models import Endpoint, EndpointState
 
@@ -38,7 +38,8 @@ DEFAULT_OVERLAP = timedelta(days=1)
 MAX_OVERLAP = timedelta(days=30)
 
 _AUDITED = ["application", "livemode", "origin", "description", "events", "scopes", "profile"]
-_CONCEALED = ["url", "headers", "secret", "previous_secret"]
+_AUDITED += ["credentials"]
+_CONCEALED = ["url", "headers", "secret", "previous_secret", *credentials.COLUMNS]
 
 
 def create_endpoint(*, actor: Actor, key_id: str | None = None, **values: Any) -> Endpoint:
@@ -47,9 +48,11 @@ def create_endpoint(*, actor: Actor, key_id: str | None = None, **values: Any) -
     `key_id` names the calling key, if a key is calling. The result has its `revealed_secret`.
     """
     values = {"events": ["*"], **values}
+    given = credentials.take_from(values)
     _check(values)  # looks the host up, so it precedes the transaction
     endpoint = Endpoint(secret=new_secret())
     _apply(endpoint, values, key_id)
+    credentials.apply(endpoint, given)
     if endpoint.application_id and "scopes" not in values:
         endpoint.scopes = max_scopes.from_keys(endpoint)
     endpoint.scopes = max_scopes.decide(endpoint, earlier_events=())
@@ -68,6 +71,7 @@ def update_endpoint(
     endpoint: Endpoint, *, actor: Actor, key_id: str | None = None, enabled: bool | None = None, **values: Any
 ) -> Endpoint:
     """`values`: any of url, description, events, scopes, profile and headers."""
+    given = credentials.take_from(values)
     _check({name: value for name, value in values.items() if value != getattr(endpoint, name)})
     with _changing(endpoint):
         before = copy(endpoint)
@@ -75,6 +79,7 @@ def update_endpoint(
         endpoint.scopes = max_scopes.decide(endpoint, earlier_events=before.events)
         if endpoint.origin != before.origin and "headers" not in values:
             endpoint.headers_json = ""  # they hold credentials for the old server
+        credentials.apply(endpoint, given, has_moved=endpoint.origin != before.origin)
         if endpoint.url != before.url:
             end_rest(endpoint)
         if (endpoint.url, endpoint.profile) != (before.url, before.profile):
@@ -110,6 +115,7 @@ def delete_endpoint(endpoint: Endpoint, *, actor: Actor) -> None:
     with _changing(endpoint):
         journal.note(DELETED, [endpoint])
         DELETED.record(actor, endpoint, before=audit.snapshot(endpoint, _AUDITED))
+        Endpoint.objects.filter(pk=endpoint.pk).update(**credentials.NONE)
         Endpoint.objects.filter(pk=endpoint.pk).update(
             deleted_at=timezone.now(), url=endpoint.origin, secret="", previous_secret="", headers_json=""
         )

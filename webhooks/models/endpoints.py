@@ -113,6 +113,11 @@ class Endpoint(TenantModel):
         return msgspec.json.decode(stored, type=dict[str, str]) if stored else None
 
     @property
+    def credentials(self) -> list[str]:
+        """Which of them it has, for the audit log."""
+        return [name for name in ("auth", "client_certificate", "ca_certificate") if getattr(self, name)]
+
+    @property
     def overlap_ends_at(self) -> datetime | None:
         ends = self.previous_secret_expires_at
         return ends if ends and ends > timezone.now() else None

@@ -20,8 +20,8 @@ from django_q.scheduler import scheduler
 
 from tenants.runtime.processes import end_with_parent, on_stop_signal
 from webhooks.destinations.http import transport
-from webhooks.destinations.http.connections import tls_context
 from webhooks.destinations.http.profiles import PROFILES
+from webhooks.destinations.http.tls import tls_context
 from webhooks.dispatch.lifecycle import Flag, stop
 from webhooks.worker.broker import Broker
 

@@ -12,8 +12,9 @@ from django.utils.functional import cached_property
 
 from tenants.db import clock
 from webhooks.destinations.config import EndpointConfig
-from webhooks.destinations.http import transport
+from webhooks.destinations.http.client import Client
 from webhooks.destinations.http.connections import Answer
+from webhooks.destinations.http.oauth2 import NoToken
 from webhooks.destinations.http.profiles import DEFAULT_PROFILE, PROFILES, Secret, Signing, new_secret
 from webhooks.destinations.interface import Failure, Limits, Message, Result
 from webhooks.models import Delivery
@@ -27,7 +28,7 @@ _NOT_TEXT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 class HttpDestination:
     def __init__(self, config: EndpointConfig) -> None:
-        self._config = config
+        self._config, self._client = config, Client(config)
         # A profile that only a newer version knows makes `send` fail, and is retried like the default one.
         self.limits = Limits(PROFILES.get(config.profile, PROFILES[DEFAULT_PROFILE]).waits)
 
@@ -35,7 +36,9 @@ class HttpDestination:
         [message], profile = messages, PROFILES[self._config.profile]
         body = profile.body(message)
         headers = self._custom_headers | profile.headers(message, body, self._signing(probe))
-        answer = transport.post(self._config.url, headers, body, profile.deadline)
+        answer = self._client.post(headers, body, profile.deadline)
+        if isinstance(answer, NoToken):
+            return Result(False, excerpt=_NOT_TEXT.sub("", answer.detail[:EXCERPT_LENGTH]), failure=answer.failure)
         if isinstance(answer, Failure):
             return Result(accepted=False, failure=answer)
         if 200 <= answer.status < 300:
