@@ -48,6 +48,7 @@ if _catalogs := env.read("STADTTOR_CATALOG_DIR", env.folder, None):
     STADTTOR_CATALOG_DIRS.append(_catalogs)
 STADTTOR_SMS_URL = env.read("STADTTOR_SMS_URL", env.sms_url, "")
 STADTTOR_RETENTION_DAYS = env.read("STADTTOR_RETENTION_DAYS", env.positive, 30)
+STADTTOR_SIGN_IN_RETENTION_DAYS = env.read("STADTTOR_SIGN_IN_RETENTION_DAYS", env.positive, 90)
 STADTTOR_METRICS_TOKEN = env.read(
     "STADTTOR_METRICS_TOKEN", env.matching(r"[!-~]{16,}", "at least 16 ASCII characters, without spaces"), ""
 )
@@ -243,6 +244,7 @@ LOGGING = {
     "loggers": {
         **{name: {"level": _log_level.upper()} for name in OWN_LOGGERS},
         "apprise": {"level": "CRITICAL"},  # its warnings name the recipient
+        "axes": {"level": "ERROR"},  # the record of sign-ins logs failures and lockouts itself
         "django": {"handlers": [], "level": "ERROR"},
     },
 }
