@@ -26,6 +26,8 @@ class Catalog:
     """Without one, the events cannot be published over HTTP."""
     personal_scope: str | None
     personal_fields: tuple[str, ...]
+    labels: Mapping[str, StrOrPromise] = field(default_factory=dict, compare=False)
+    """For messages that people read: the words for a `field`, and for a `field=value`."""
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,7 @@ class CatalogFile(msgspec.Struct, forbid_unknown_fields=True):
     write_scope: ScopeName | None = None
     personal_scope: ScopeName | None = None
     personal_fields: tuple[str, ...] = ()
+    labels: dict[str, Text] = msgspec.field(default_factory=dict)
     schema: dict[str, Any] = msgspec.field(default_factory=lambda: {"type": "object"})
     """For the types that have none of their own."""
 
@@ -85,8 +86,9 @@ def _register(file: CatalogFile) -> None:
         raise ValueError("personal_scope and personal_fields go together")
     title, defaults = _text(file.title), []
     if file.read_scope:
+        labels = {name: _text(text) for name, text in file.labels.items()}
         catalog = Catalog(
-            file.name, title, file.read_scope, file.write_scope, file.personal_scope, file.personal_fields
+            file.name, title, file.read_scope, file.write_scope, file.personal_scope, file.personal_fields, labels
         )
         _register_types(catalog, file)
         defaults = _event_scopes(catalog)
