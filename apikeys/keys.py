@@ -10,9 +10,9 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from apikeys.auth import tokens
+from apikeys.auth import networks, tokens
 from apikeys.models import ApiKey, Application, KeyUsage
-from apikeys.scopes import any_personal, complete, publishing
+from apikeys.scopes import Scope, any_personal, complete, publishing
 from tenants import changes, journal
 from tenants.audit import Action, Actor
 from tenants.errors import Conflict
@@ -22,11 +22,27 @@ CHANGED = Action("key.changed", _("Key changed"))
 APPROVED = Action("key.approved", _("Key approved by the operator"))
 REVOKED = Action("key.revoked", _("Key revoked"))
 
+AUDITED = ["application", "livemode", "scopes", "allowed_networks", "expires_at", "predecessor"]
+
+WRITE_KEYS = Scope(
+    "write:keys",
+    _("Manage keys"),
+    _("Revoke and rotate the application's own keys. A successor gets no more rights, and you get a mail."),
+)
+
 
 class IssuedKey(NamedTuple):
     key: ApiKey
     token: str
     """The whole key. It is stored nowhere."""
+
+
+def find_key(text: str) -> ApiKey | None:
+    """By its whole text, in any format, or else by the public id that the text is or holds."""
+    return (
+        ApiKey.objects.filter(digest=tokens.digest(text)).first()
+        or ApiKey.objects.filter(pk=tokens.key_id_in(text) or text).first()
+    )
 
 
 @transaction.atomic
@@ -37,32 +53,49 @@ def issue_key(
     actor: Actor,
     livemode: bool = True,
     expires_at: datetime | None = None,
+    allowed_networks: Iterable[str] = (),
     predecessor: ApiKey | None = None,
+    rotated_with: ApiKey | None = None,
 ) -> IssuedKey:
-    held = predecessor.scopes if predecessor else []
-    granted = complete(scopes, held=held)
-    _check_agreement(application, set(granted).difference(held))
     _check_expiry(expires_at)
     key = ApiKey(
         application=application,
         livemode=livemode,
         prefix=settings.STADTTOR_KEY_PREFIX,
-        scopes=granted,
         expires_at=expires_at,
         predecessor=predecessor,
-        created_by=actor.name,
+        rotated_with=rotated_with,
     )
-    key.approved_scopes = sorted(key.publishing_scopes)
-    _check_publishing(key.publishing_scopes, actor)
+    grant(key, scopes, allowed_networks, actor=actor)
     token = tokens.new_token(str(key))
     key.digest = tokens.digest(token)
-    changes.create(key, ISSUED, actor, ["application", "livemode", "scopes", "expires_at", "predecessor"])
+    changes.create(key, ISSUED, actor, AUDITED)
     KeyUsage.objects.create(key=key)
     return IssuedKey(key, token)
 
 
+def grant(key: ApiKey, scopes: Iterable[str], allowed_networks: Iterable[str], *, actor: Actor) -> None:
+    """Give a key that is not stored yet its rights, if the actor may."""
+    held = key.predecessor.scopes if key.predecessor else []
+    key.scopes = complete(scopes, held=held)
+    key.allowed_networks = networks.clean(allowed_networks)
+    key.approved_scopes = sorted(key.publishing_scopes)
+    key.created_by = actor.name
+    if key.status == ApiKey.Status.ACTIVE:  # an import also brings keys that have ended
+        _check_agreement(key.application, set(key.scopes).difference(held))
+    _check_publishing(key.publishing_scopes, actor)
+
+
 @transaction.atomic
-def update_key(key: ApiKey, scopes: Iterable[str], *, expires_at: datetime | None, actor: Actor) -> ApiKey:
+def update_key(
+    key: ApiKey,
+    scopes: Iterable[str],
+    *,
+    expires_at: datetime | None,
+    allowed_networks: Iterable[str] | None = None,
+    actor: Actor,
+) -> ApiKey:
+    """Without `allowed_networks`, they stay."""
     if changes.lock(key).status != ApiKey.Status.ACTIVE:
         raise Conflict(_("A revoked or expired key cannot be changed. Issue a new one."))
     granted = complete(scopes, held=key.scopes)
@@ -74,8 +107,11 @@ def update_key(key: ApiKey, scopes: Iterable[str], *, expires_at: datetime | Non
         _check_publishing(reserved, actor)
     if key.expires_at and (expires_at is None or expires_at > key.expires_at):
         _check_publishing(reserved, actor, "expires_at")
+    allowed = key.allowed_networks if allowed_networks is None else networks.clean(allowed_networks)
+    if not networks.cover(key.allowed_networks, allowed):
+        _check_publishing(reserved, actor, "allowed_networks")
     approved = sorted(set(key.approved_scopes).intersection(granted) | (added & reserved))
-    values = {"scopes": granted, "approved_scopes": approved, "expires_at": expires_at}
+    values = {"scopes": granted, "approved_scopes": approved, "expires_at": expires_at, "allowed_networks": allowed}
     return changes.update(key, values, CHANGED, actor)
 
 
@@ -88,8 +124,18 @@ def approve_key(key: ApiKey, *, actor: Actor) -> ApiKey:
 
 
 @transaction.atomic
-def rotate_key(key: ApiKey, *, actor: Actor, expires_at: datetime | None = None) -> IssuedKey:
-    """Issue a successor with the same scopes, those without effect too. The old key stays as it is."""
+def rotate_key(
+    key: ApiKey,
+    *,
+    actor: Actor,
+    expires_at: datetime | None = None,
+    allowed_networks: Iterable[str] | None = None,
+    rotated_with: ApiKey | None = None,
+) -> IssuedKey:
+    """Issue a successor with the same scopes, those without effect too, and by default the same networks.
+
+    The old key stays as it is.
+    """
     if changes.lock(key).revoked_at:
         raise Conflict(_("A revoked key has no successor. Issue a new one."))
     if key.successor:
@@ -100,7 +146,9 @@ def rotate_key(key: ApiKey, *, actor: Actor, expires_at: datetime | None = None)
         actor=actor,
         livemode=key.livemode,
         expires_at=expires_at,
+        allowed_networks=key.allowed_networks if allowed_networks is None else allowed_networks,
         predecessor=key,
+        rotated_with=rotated_with,
     )
 
 

@@ -72,6 +72,7 @@ class ApiKey(TenantModel):
     digest = models.CharField(max_length=64, editable=False)
     scopes = models.JSONField(_("scopes"), default=list, blank=True)
     approved_scopes = models.JSONField(_("approved by the operator"), default=list, blank=True, editable=False)
+    allowed_networks = models.JSONField(_("allowed networks"), default=list, blank=True)  # empty means anywhere
     expires_at = models.DateTimeField(_("valid until"), null=True, blank=True)
     announced_end = models.DateTimeField(null=True, blank=True, help_text="The end that a mail has told of")
     predecessor = models.ForeignKey(
@@ -83,6 +84,15 @@ class ApiKey(TenantModel):
         related_name="successors",
         verbose_name=_("successor of"),
     )
+    rotated_with = models.ForeignKey(
+        "self",
+        models.PROTECT,
+        null=True,
+        blank=True,
+        editable=False,
+        related_name="+",
+        help_text="The key that asked the API for this one. It need not be the predecessor.",
+    )
     created_at = models.DateTimeField(_("issued"), default=timezone.now, editable=False)
     created_by = models.TextField(_("issued by"), blank=True, editable=False)
     revoked_at = models.DateTimeField(_("revoked"), null=True, blank=True, editable=False)
@@ -90,12 +100,13 @@ class ApiKey(TenantModel):
     revocation_reason = models.CharField(_("reason"), max_length=500, blank=True)
 
     class Meta(TenantModel.Meta):
+        constraints = [models.UniqueConstraint(fields=["digest"], name="one_key_per_digest")]
         indexes = [models.Index(fields=["application", "livemode", "created_at", "id"], name="keys_by_age")]
         verbose_name = _("API key")
         verbose_name_plural = _("API keys")
 
     def __str__(self) -> str:
-        """All of the key but its secret."""
+        """All of the key but its secret. Of a key in another system's format, it shows no part."""
         return f"{self.prefix}_{'live' if self.livemode else 'test'}_{self.id}"
 
     @property
@@ -137,6 +148,8 @@ class KeyUsage(TenantModel):
     window_ends = models.FloatField(default=0, help_text="Unix time")
     window_limit = models.BigIntegerField(db_default=0, help_text="The rate limit at the last reservation")
     reserved = models.BigIntegerField(default=0, help_text="Requests handed out to processes in this window")
+    refused_at = models.DateTimeField(null=True, help_text="When it last came from outside its allowed networks")
+    refused_address = models.TextField(default="", db_default="", help_text="From where; empty if that is unknown")
 
 
 class IdempotentRequest(TenantModel):

@@ -1,4 +1,4 @@
-"""The text of a key: `<prefix>_<live|test>_<id>_<secret>`."""
+"""The text of a key: `<prefix>_<live|test>_<id>_<secret>`, or whatever another system issued."""
 
 import hashlib
 import re
@@ -8,6 +8,7 @@ from django.utils.crypto import get_random_string
 
 # Any prefix matches, so that keys issued under an earlier one keep working.
 _TOKEN = re.compile(r"[A-Za-z0-9]{1,16}_(?:live|test)_([0-9a-f]{16})_[A-Za-z0-9]{43}")
+_ANY_FORMAT = re.compile(r"[!-~]{16,512}")
 
 
 def new_key_id() -> str:
@@ -23,6 +24,10 @@ def key_id_in(token: str) -> str | None:
     return found[1] if found else None
 
 
+def could_be_key(text: str) -> bool:
+    return bool(_ANY_FORMAT.fullmatch(text))
+
+
 def digest(token: str) -> str:
-    """Covers prefix and mode too. A secret of 256 random bits needs neither salt nor a slow hash."""
+    """By which a key is found. A secret of 256 random bits needs neither salt nor a slow hash."""
     return hashlib.sha256(token.encode()).hexdigest()
