@@ -1,6 +1,5 @@
 """From the text of a key to who is calling, in one statement. Nothing is cached, so a revocation is immediate."""
 
-import hmac
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from uuid import UUID
@@ -18,11 +17,11 @@ from tenants.db.sql import Statement, rows
 
 _FIND = Statement(
     f"""
-    SELECT key.id, key.digest, key.livemode, key.scopes, key.expires_at,
+    SELECT key.id, key.digest, key.livemode, key.scopes, key.allowed_networks, key.expires_at,
            application.id, application.name, application.agreement_reference, application.agreement_ends_at,
            city.id, city.slug, city.name, city.timezone, {IS_ENTITLED}, {PRODUCTS}, {RATE_LIMIT}
-    FROM ROWS(ids: id text) wanted
-    JOIN apikeys_apikey key ON key.id = wanted.id
+    FROM ROWS(digests: digest text) wanted
+    JOIN apikeys_apikey key ON key.digest = wanted.digest
     JOIN apikeys_application application ON application.id = key.application_id
     JOIN tenants_municipality city ON city.id = key.municipality_id
     JOIN tenants_plan plan ON plan.id = city.plan_id
@@ -39,6 +38,7 @@ class Caller(msgspec.Struct, array_like=True, dict=True):
     digest: str
     livemode: bool
     scopes_json: str
+    networks_json: str
     expires_at: datetime | None
     application_id: UUID
     application_name: str
@@ -56,6 +56,10 @@ class Caller(msgspec.Struct, array_like=True, dict=True):
     @cached_property
     def granted_scopes(self) -> list[str]:
         return msgspec.json.decode(self.scopes_json, type=list[str])
+
+    @property
+    def allowed_networks(self) -> list[str]:
+        return msgspec.json.decode(self.networks_json, type=list[str])
 
     @cached_property
     def products(self) -> list[str] | None:
@@ -98,15 +102,10 @@ def identify(token: str) -> Caller | None:
 
 
 def identify_all(texts: Iterable[str]) -> dict[str, Caller]:
-    """The caller of each text that is a valid key."""
-    key_ids = {token: key_id for token in texts if (key_id := tokens.key_id_in(token))}
-    if not key_ids:
+    """The caller of each text that is a valid key. Whether it may come from where it does is for `admission`."""
+    by_digest = {tokens.digest(text): text for text in texts if tokens.could_be_key(text)}
+    if not by_digest:
         return {}
     with all_cities():
-        found = _FIND.fetch(Caller, ids=rows((one,) for one in set(key_ids.values())), now=datetime.now(UTC))
-    callers = {caller.key_id: caller for caller in found}
-    return {
-        token: caller
-        for token, key_id in key_ids.items()
-        if (caller := callers.get(key_id)) and hmac.compare_digest(caller.digest, tokens.digest(token))
-    }
+        found = _FIND.fetch(Caller, digests=rows((one,) for one in by_digest), now=datetime.now(UTC))
+    return {by_digest[caller.digest]: caller for caller in found}
