@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from webhooks.destinations.http.certificates import check_client_certificate, check_roots
 from webhooks.destinations.http.oauth2 import check_auth
-from webhooks.models.endpoints import WEBHOOK_KIND, Endpoint
+from webhooks.models import Endpoint
 
 COLUMNS = {"auth": "auth_json", "client_certificate": "client_certificate_json", "ca_certificate": "ca_certificate"}
 NONE = dict.fromkeys(COLUMNS.values(), "")
@@ -43,7 +43,8 @@ def apply(endpoint: Endpoint, checked: Mapping[str, Any], *, has_moved: bool = F
         if name in checked:
             value = _with_secret(checked[name], endpoint.auth) if name == "auth" else checked[name]
             setattr(endpoint, column, _as_text(value))
-    _check_together(endpoint)
+    if endpoint.auth_json and "authorization" in map(str.lower, endpoint.headers):
+        raise ValidationError({"auth": _("OAuth2 sets the Authorization header. Remove your own header of that name.")})
 
 
 def _with_secret(auth: dict[str, str] | None, stored: dict[str, str] | None) -> dict[str, str] | None:
@@ -59,11 +60,3 @@ def _as_text(value: Mapping[str, str] | str | None) -> str:
     if isinstance(value, Mapping):
         return msgspec.json.encode({name: str(text) for name, text in value.items()}).decode()
     return value or ""
-
-
-def _check_together(endpoint: Endpoint) -> None:
-    given = [name for name, column in COLUMNS.items() if getattr(endpoint, column)]
-    if given and endpoint.kind != WEBHOOK_KIND:
-        raise ValidationError({given[0]: _("Only a webhook can have this option.")})
-    if endpoint.auth_json and "authorization" in map(str.lower, endpoint.headers):
-        raise ValidationError({"auth": _("OAuth2 sets the Authorization header. Remove your own header of that name.")})
