@@ -22,7 +22,7 @@ export interface VerifyOptions {
  */
 export function verifyWebhook(
   body: string | ArrayBuffer | ArrayBufferView,
-  header: string | RequestHeaders | null | undefined,
+  header: RequestHeaders | string | readonly string[] | null | undefined,
   secret: string | readonly string[],
   options?: VerifyOptions,
 ): Promise<boolean>;

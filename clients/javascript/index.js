@@ -17,7 +17,7 @@ export async function verifyWebhook(body, header, secret, { toleranceSeconds = 3
   }
   const isRecent = (time) => /^[0-9]{1,15}$/.test(time) && Math.abs(now / 1000 - Number(time)) <= toleranceSeconds;
 
-  const claim = claimOf(header ?? "", bytes, isRecent);
+  const claim = claimOf(Array.isArray(header) ? header.join(",") : (header ?? ""), bytes, isRecent);
   if (!claim) return false;
   const signed = joined(utf8(claim.prefix), bytes);
   for (const one of secrets) {
