@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from rest_framework import mixins, serializers
@@ -41,6 +42,12 @@ class MeSerializer(serializers.Serializer[Any]):
     key = MeKeySerializer(source="*")
     livemode = serializers.BooleanField()
     entitled = serializers.BooleanField(help_text="Whether the city's plan includes the API.")
+    sender_addresses = serializers.SerializerMethodField(
+        help_text="The addresses or CIDR ranges that webhooks come from. Empty if the operator names none."
+    )
+
+    def get_sender_addresses(self, _caller: object) -> list[str]:
+        return list(settings.STADTTOR_SENDER_ADDRESSES)
 
 
 _ME = MeSerializer()  # One serves all requests, since building its fields takes longer than checking a key.

@@ -40,6 +40,11 @@ class _Generator(SchemaGenerator):
         return view
 
 
+def _sender_addresses() -> str:
+    named = ", ".join(f"`{address}`" for address in settings.STADTTOR_SENDER_ADDRESSES)
+    return named and f"\nFor your firewall: webhooks come from {named}.\n"
+
+
 @lru_cache(maxsize=1)
 def openapi_json(_today: date) -> bytes:
     """Built anew each day, since the examples book a ride in the near future."""
@@ -52,7 +57,7 @@ def openapi_json(_today: date) -> bytes:
     document["info"] = {
         "title": f"{settings.STADTTOR_BRAND} API",
         "version": __version__,
-        "description": _INTRODUCTION + grants,
+        "description": _INTRODUCTION + grants + _sender_addresses(),
         "x-brand": settings.STADTTOR_BRAND,
     }
     return payloads.encode({**document, "servers": [{"url": "/api/v1"}], "webhooks": describe_webhooks()})
