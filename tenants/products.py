@@ -2,14 +2,25 @@
 
 from collections.abc import Collection
 from functools import cache
+from pathlib import Path
+from typing import NamedTuple
 
-from django.apps import apps
+from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
 
+
+class Product(NamedTuple):
+    """An entry of the setting STADTTOR_PRODUCTS."""
+
+    catalog: Path
+    app: str | None
+    is_on: bool = True
+
+
 titles: dict[str, StrOrPromise] = {}
-"""By the product's name."""
+"""Of the products that run, by their names."""
 of_app: dict[str, str] = {}
 """The product's name, by the name of its Django app."""
 
@@ -27,8 +38,16 @@ def includes(sold: Collection[str] | None, product: str | None) -> bool:
 @cache
 def of_module(module: str) -> str | None:
     """The product whose app this module is a part of."""
-    app = apps.get_containing_app_config(module)
-    return of_app.get(app.name) if app else None
+    return next((product for app, product in of_app.items() if _is_part(module, app)), None)
+
+
+def is_switched_off(module: str) -> bool:
+    """By the module and not by the product's name, which the operator's own catalogue may have taken over."""
+    return any(one.app and not one.is_on and _is_part(module, one.app) for one in settings.STADTTOR_PRODUCTS)
+
+
+def _is_part(module: str, app: str) -> bool:
+    return f"{module}.".startswith(f"{app}.")
 
 
 def checked(names: object, *, held: Collection[str] = ()) -> list[str]:

@@ -1,15 +1,40 @@
-"""Choosing and showing a plan's products."""
+"""Choosing a plan's products, and showing a city only those."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import wraps
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.http import Http404, HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from tenants import products
+from tenants.isolation import default_city
+from tenants.models import current_city
 
 _ALL = "*"
+
+
+def sold_here() -> list[str] | None:
+    """The products of the present city's plan. None stands for all, as on the operator site."""
+    return current_city().plan.products if default_city() else None
+
+
+def is_shown(request: HttpRequest, module: str) -> bool:
+    """Whether what this module adds to the admin is there for the request's city."""
+    city = getattr(request, "city", None)
+    return not products.is_switched_off(module) and (city is None or city.has_product(products.of_module(module)))
+
+
+def only_where_shown(view: Callable[..., Any], *modules: str) -> Callable[..., Any]:
+    @wraps(view)
+    def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        if not all(is_shown(request, module) for module in modules):
+            raise Http404
+        return view(request, *args, **kwargs)
+
+    return guarded
 
 
 class ProductsField(forms.MultipleChoiceField):

@@ -3,7 +3,7 @@
 from django.db import connection, transaction
 from django.utils import timezone
 
-from tenants import changes
+from tenants import changes, unknown_tables
 from tenants.accounts import team
 from tenants.audit import Actor
 from tenants.context import city_context
@@ -11,7 +11,7 @@ from tenants.db.batches import BATCH
 from tenants.db.locks import yield_write_lock
 from tenants.errors import Conflict
 from tenants.models import DeletedCity, Membership, Municipality
-from tenants.portability.tables import Progress, Table, city_tables, refuse_unknown_tables
+from tenants.portability.tables import Progress, Table, city_tables
 
 
 def delete_city(city: Municipality, *, actor: Actor, progress: Progress = lambda table, rows: None) -> DeletedCity:
@@ -43,7 +43,7 @@ def _begin(city: Municipality, actor: Actor) -> DeletedCity:
     city = changes.lock_city()
     if city.is_active:
         raise Conflict(f"{city.slug} is active. Run `stadttor updatecity {city.slug} --no-active` first.")
-    refuse_unknown_tables()
+    unknown_tables.refuse(city.pk)
     details = {"slug": city.slug, "name": city.name, "deleted_by": actor.name}
     return DeletedCity.objects.get_or_create(city_id=city.pk, finished_at=None, defaults=details)[0]
 

@@ -11,6 +11,7 @@ from django.forms.models import model_to_dict
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from tenants import unknown_tables
 from tenants.audit import CONCEALED, Action, Actor
 from tenants.cities import refuse_while_being_deleted
 from tenants.context import city_context
@@ -18,7 +19,7 @@ from tenants.db.snapshots import read_snapshot
 from tenants.encryption import PartlyEncryptedListField
 from tenants.models import Invitation, Membership, Municipality, current_city
 from tenants.portability import manifest
-from tenants.portability.tables import NAMED_BY, Field, Progress, Table, city_tables, refuse_unknown_tables
+from tenants.portability.tables import NAMED_BY, Field, Progress, Table, city_tables
 
 EXPORTED = Action("city.exported", _("Export of all data started"))
 
@@ -32,7 +33,7 @@ def export_city(
     """Refuses, or writes the audit entry, at once. The data is read while the result is consumed."""
     with city_context(city):
         refuse_while_being_deleted(city)
-        refuse_unknown_tables()
+        unknown_tables.refuse(city.pk)
         EXPORTED.record(actor, city, after={"with_secrets": with_secrets})
     return filter(None, _pieces(city, with_secrets, progress))
 

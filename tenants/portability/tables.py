@@ -6,10 +6,8 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, TypeAlias
 
-from django.core.exceptions import ValidationError
-from django.db import connection, models
+from django.db import models
 
-from tenants.context import current_city_id
 from tenants.encryption import EncryptedTextField
 from tenants.isolation import CityBoundModel
 from tenants.isolation.policies import tenant_models
@@ -66,19 +64,3 @@ def city_tables() -> list[Table]:
         Table(model, [field for field, to in targets(model) if field.null and to in order[place:]])
         for place, model in enumerate(order)
     ]
-
-
-def refuse_unknown_tables() -> None:
-    """A product that is switched off has no models here, but its tables may still hold the present city's rows."""
-    known, quote = {model._meta.db_table for model in tenant_models()}, connection.ops.quote_name
-    with connection.cursor() as cursor:
-        for name in sorted(set(connection.introspection.table_names(cursor)) - known):
-            cursor.execute(f"SELECT * FROM {quote(name)} WHERE FALSE")
-            if "municipality_id" not in [column[0] for column in cursor.description]:
-                continue
-            cursor.execute(f"SELECT 1 FROM {quote(name)} WHERE municipality_id = %s LIMIT 1", [current_city_id().hex])
-            if cursor.fetchone():
-                raise ValidationError(
-                    f"The table {name} holds data of this city, but belongs to no product that is switched on. "
-                    "Add its product to STADTTOR_PRODUCTS for this command."
-                )

@@ -1,6 +1,6 @@
 """The event types that exist. `catalog_files` fills this at start-up."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any
@@ -10,6 +10,8 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django_stubs_ext import StrOrPromise
 from jsonschema_rs import Validator
+
+from tenants import products
 
 EVERYTHING = "*"
 MAX_ID_LENGTH = 255
@@ -64,8 +66,19 @@ def find_type(name: str) -> EventType:
     raise ValidationError({"type": message})
 
 
-def webhook_types() -> list[EventType]:
-    return [event_type for event_type in event_types.values() if not event_type.live_only]
+def types_in(sold: Collection[str] | None) -> list[EventType]:
+    """`sold` is a plan's products, or None for all."""
+    return [known for known in event_types.values() if products.includes(sold, known.catalog.name)]
+
+
+def webhook_types(sold: Collection[str] | None = None) -> list[EventType]:
+    return [known for known in (event_types.values() if sold is None else types_in(sold)) if not known.live_only]
+
+
+def sample_type() -> EventType | None:
+    """For the examples in the API reference and the demo. If possible, it is one that a key can publish."""
+    known = webhook_types()
+    return min(known, key=lambda one: (not one.catalog.write_scope, one.name != "session.started"), default=None)
 
 
 def reading_scopes() -> set[str]:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import jsonschema_rs
 import msgspec
+from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured, ValidationError
 from django.utils.functional import lazy
 from django.utils.text import format_lazy
@@ -23,6 +24,8 @@ from webhooks.scopes import SCOPES
 Text = str | Annotated[dict[str, str], msgspec.Meta(min_length=1)]
 TypeName = Annotated[str, msgspec.Meta(pattern=r"^[a-z][a-z0-9_]*(\.[a-z0-9_]+)+\Z", max_length=100)]
 ScopeName = Annotated[str, msgspec.Meta(pattern=r"^[a-z][a-z0-9_-]*(:[a-z0-9_-]+)+\Z", max_length=100)]
+
+_HOW_TO_FREE = ". A built-in product that STADTTOR_PRODUCTS leaves out frees its names."
 
 
 class TypeEntry(msgspec.Struct, forbid_unknown_fields=True):
@@ -56,13 +59,19 @@ class CatalogFile(msgspec.Struct, forbid_unknown_fields=True):
     """For the types that have none of their own."""
 
 
+def load_all() -> None:
+    for product in settings.STADTTOR_PRODUCTS:
+        if product.is_on:
+            name = load_file(product.catalog)
+            if product.app:
+                products.of_app[product.app] = name
+    if settings.STADTTOR_CATALOG_DIR:
+        load_folder(settings.STADTTOR_CATALOG_DIR)
+
+
 def load_folder(folder: Path) -> None:
-    for path in files_in(folder):
+    for path in sorted(folder.glob("[!.]*.[jJ][sS][oO][nN]")):
         load_file(path)
-
-
-def files_in(folder: Path) -> list[Path]:
-    return sorted(folder.glob("[!.]*.[jJ][sS][oO][nN]"))
 
 
 def load_file(path: Path) -> str:
@@ -77,7 +86,7 @@ def load_file(path: Path) -> str:
 
 def _register(file: CatalogFile) -> None:
     if file.name in products.titles:
-        raise ValueError(f"there already is a catalogue named {file.name}. STADTTOR_PRODUCTS can switch that one off")
+        raise ValueError(f"there already is a catalogue named {file.name}{_HOW_TO_FREE}")
     if not (file.types or file.scopes):
         raise ValueError("it needs types or scopes")
     if not file.read_scope and (file.types or file.write_scope or file.personal_scope):
@@ -101,7 +110,7 @@ def _register(file: CatalogFile) -> None:
 def _register_types(catalog: Catalog, file: CatalogFile) -> None:
     for entry in file.types:
         if entry.name in event_types or entry.name == TEST_TYPE:
-            raise ValueError(f"the type {entry.name} is already defined")
+            raise ValueError(f"the type {entry.name} is already defined{_HOW_TO_FREE}")
         _check_endings(entry, file)
         ending_types.update(entry.ended_by)
         event_types[entry.name] = _event_type(catalog, entry, entry.schema or file.schema)
@@ -116,7 +125,9 @@ def _own_scopes(file: CatalogFile, defaults: list[scopes.Scope]) -> dict[str, sc
         names = [scope.name for scope in group]
         for name in names:
             if names.count(name) > 1 or _is_taken(name, file.name, shared=group is defaults):
-                raise ValueError(f"its scope {name} must differ from its others and from those that already exist")
+                raise ValueError(
+                    f"its scope {name} must differ from its others and from those that exist{_HOW_TO_FREE}"
+                )
     own = {scope.name: scope for scope in listed}
     for default in defaults:
         given = own.get(default.name) or scopes.registry.get(default.name, default)
