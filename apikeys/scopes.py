@@ -75,7 +75,7 @@ def in_plan(names: Iterable[str], sold: Collection[str] | None) -> frozenset[str
     return frozenset(n for n in names if n not in registry or products.includes(sold, registry[n].product))
 
 
-def reserved(names: Iterable[str], approved: Iterable[str]) -> set[str]:
+def reserved_to_operator(names: Iterable[str], approved: Iterable[str]) -> set[str]:
     """Those that only the operator grants a live key. One that it approved stays so while its product is off."""
     return publishing.union(set(approved).difference(registry)).intersection(names)
 
