@@ -5,11 +5,8 @@ from django.urls import path
 from apikeys.api.auth import AuthViewSet
 from apikeys.api.keys import ApiKeyViewSet, MeViewSet
 from apikeys.api.router import Router
+from project import products
 from project.reference.views import openapi
-from project.transit.api.bookings import BookingViewSet
-from project.transit.api.feed import FeedViewSet
-from project.transit.api.schedule import LineViewSet, StopViewSet, TripViewSet
-from project.transit.api.vehicles import VehicleViewSet
 from webhooks.api.endpoints import EndpointViewSet
 from webhooks.api.events import EventTypeViewSet, EventViewSet
 
@@ -20,11 +17,6 @@ router.register("api_keys", ApiKeyViewSet, "api_key")
 router.register("webhook_endpoints", EndpointViewSet, "webhook_endpoint")
 router.register("events", EventViewSet, "event")
 router.register("event_types", EventTypeViewSet, "event_type")
-router.register("stops", StopViewSet, "stop")
-router.register("lines", LineViewSet, "line")
-router.register("trips", TripViewSet, "trip")
-router.register(r"feed/gtfs\.zip", FeedViewSet, "feed")
-router.register("vehicles", VehicleViewSet, "vehicle")
-router.register("bookings", BookingViewSet, "booking")
+products.add_routes(router)
 
 urlpatterns = [*router.urls, path("openapi.json", openapi)]

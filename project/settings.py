@@ -9,6 +9,7 @@ import django_stubs_ext
 from cryptography.fernet import Fernet
 
 from project import environment as env
+from project import products
 from project.logs import OWN_LOGGERS
 
 django_stubs_ext.monkeypatch()
@@ -43,9 +44,8 @@ STADTTOR_ALLOWED_NETWORKS = env.read("STADTTOR_ALLOWED_NETWORKS", env.networks, 
 STADTTOR_CA_BUNDLE = env.read("STADTTOR_CA_BUNDLE", env.ca_bundle, "")
 STADTTOR_EGRESS_PROXY = env.read("STADTTOR_EGRESS_PROXY", env.proxy, "")
 STADTTOR_SENDER_ADDRESSES = env.read("STADTTOR_SENDER_ADDRESSES", env.addresses, ())
-STADTTOR_CATALOG_DIRS = [BASE_DIR / "project" / "catalogs"]
-if _catalogs := env.read("STADTTOR_CATALOG_DIR", env.folder, None):
-    STADTTOR_CATALOG_DIRS.append(_catalogs)
+STADTTOR_PRODUCTS = env.read("STADTTOR_PRODUCTS", products.select, None) or products.built_in()
+STADTTOR_CATALOG_DIR = env.read("STADTTOR_CATALOG_DIR", env.folder, None)
 STADTTOR_SMS_URL = env.read("STADTTOR_SMS_URL", env.sms_url, "")
 STADTTOR_RETENTION_DAYS = env.read("STADTTOR_RETENTION_DAYS", env.positive, 30)
 STADTTOR_SIGN_IN_RETENTION_DAYS = env.read("STADTTOR_SIGN_IN_RETENTION_DAYS", env.positive, 90)
@@ -95,7 +95,7 @@ WSGI_APPLICATION = "project.wsgi.application"
 # The project's own apps come first, so that their commands replace Django's.
 INSTALLED_APPS = [
     "project",
-    "project.transit",
+    *(product.app for product in STADTTOR_PRODUCTS if product.app),
     "webhooks",
     "apikeys",
     "tenants",

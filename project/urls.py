@@ -1,14 +1,14 @@
 """Every route. `serve_api` answers those of the namespace `api` before the middleware that only browsers need."""
 
-from django.contrib import admin
 from django.urls import include, path, re_path
 from django.views.generic import RedirectView
 
+from project import products
 from project.reference.views import reference_page
 from project.sdk import sdk_package
 from tenants.admin.sites import city_site, operator_site
 
-admin.autodiscover()
+products.load_admin_pages()
 
 urlpatterns = [
     re_path(r"^(?:api/)?v1(?:/|\Z)", include(("project.api", "api"))),

@@ -47,7 +47,12 @@ def update_plan(plan: Plan, *, actor: Actor, **values: Any) -> None:
         cities = list(Municipality.objects.filter(plan=plan)) if changed else []
     for city in cities:
         with city_context(city):
-            PLAN_CHANGED.record(actor, plan, before, changed)
+            PLAN_CHANGED.record(actor, plan, _as_recorded(before), _as_recorded(changed))
+
+
+def _as_recorded(values: dict[str, Any]) -> dict[str, Any]:
+    """The log shows null and an empty list alike, but here one means all products and the other none."""
+    return {name: "*" if name == "products" and value is None else value for name, value in values.items()}
 
 
 def refuse_while_being_deleted(city: Municipality) -> None:

@@ -1,5 +1,4 @@
 from django.apps import AppConfig
-from django.conf import settings
 from django.utils.translation import gettext_lazy as _
 
 
@@ -18,8 +17,7 @@ class WebhooksConfig(AppConfig):
         from webhooks.scopes import SCOPES
 
         scopes.register(*SCOPES)
-        for folder in settings.STADTTOR_CATALOG_DIRS:
-            catalog_files.load_folder(folder)
+        catalog_files.load_all()
 
         audit.file_under(Endpoint, "application")
         audit.file_under(self.get_model("Delivery"), "endpoint.application")

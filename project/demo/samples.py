@@ -12,6 +12,7 @@ from apikeys.keys import issue_key, revoke_key
 from apikeys.models import ApiKey, Application
 from project.demo.receiver import Receiver
 from project.transit.timetable.sample import install_sample
+from tenants import products
 from tenants.accounts.team import add_member
 from tenants.audit import Actor, Channel
 from tenants.cities import create_city
@@ -47,7 +48,8 @@ def prepare_city(slug: str, receiver: Receiver) -> Sample:
     user, login = _with_new_password(f"admin@{slug}.example", email=f"admin@{slug}.example")
     with city_context(city):
         add_member(user, Membership.Role.ADMINISTRATOR, actor=_ACTOR)
-        install_sample(actor=_ACTOR)
+        if not products.is_switched_off(install_sample.__module__):
+            install_sample(actor=_ACTOR)
         application = Application.objects.filter(name=_APPLICATION).first()
         application = application or create_application(_APPLICATION, actor=_ACTOR)
         receiver.secrets[slug] = _point_endpoint(application, receiver.url_for(slug))

@@ -19,6 +19,7 @@ from tenants.admin.access import AdminRequest, is_administrator
 from tenants.admin.dashboard import Panel, render_panels
 from tenants.admin.lists import UncountedList
 from tenants.admin.pages import Page
+from tenants.admin.products import is_shown, only_where_shown
 
 M = TypeVar("M", bound=models.Model)
 
@@ -65,7 +66,10 @@ class CityModelAdmin(admin.ModelAdmin[M]):
 
     def get_urls(self) -> list[URLPattern]:
         views: dict[str, Any] = {
-            f"{'<path:object_id>/' if page.per_object else ''}{page.name}/": (page.name, page.as_view(admin=self))
+            f"{'<path:object_id>/' if page.per_object else ''}{page.name}/": (
+                page.name,
+                only_where_shown(page.as_view(admin=self), page.__module__),
+            )
             for page in self.pages
         }
         views[""] = "changelist", self.changelist_view
@@ -73,7 +77,7 @@ class CityModelAdmin(admin.ModelAdmin[M]):
         if self.has_history:
             views["<path:object_id>/history/"] = "history", self.history_view
         return [
-            path(route, self.admin_site.admin_view(view), name=self._url_name(name))
+            path(route, self.admin_site.admin_view(only_where_shown(view, self.__module__)), name=self._url_name(name))
             for route, (name, view) in views.items()
         ]
 
@@ -86,7 +90,7 @@ class CityModelAdmin(admin.ModelAdmin[M]):
         return is_administrator(request) or (self.admin_site.has_permission(request) and not self.administrators_only)
 
     def has_module_permission(self, request: HttpRequest) -> bool:
-        return self.in_menu and self.has_view_permission(request)
+        return self.in_menu and is_shown(request, self.__module__) and self.has_view_permission(request)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
@@ -185,6 +189,7 @@ class CityModelAdmin(admin.ModelAdmin[M]):
             {"url": self.url(page.name, obj), "label": page.button or page.title, "tone": page.tone}
             for page in self.pages
             if page.has_button
+            and is_shown(request, page.__module__)
             and page.per_object == (obj is not None)
             and page.permits(request)
             and page.is_available(cast(AdminRequest, request), obj)

@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
+from tenants.admin import products
 from tenants.admin.access import AdminRequest
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.dashboard import Panel
@@ -62,6 +63,10 @@ class CityFacts(CityModelAdmin[Municipality]):
     def api(self, city: Municipality) -> str:
         return api_badge(city.has_api)
 
+    @admin.display(description=_("products"))
+    def sold(self, city: Municipality) -> str:
+        return products.describe(city.plan.products)
+
     @admin.display(description=_("requests per minute and key"))
     def requests_per_minute(self, city: Municipality) -> int:
         return city.rate_limit
@@ -75,7 +80,7 @@ class CityFacts(CityModelAdmin[Municipality]):
 class SettingsAdmin(CityFacts):
     list_title = _("Settings")
     menu_order = 96
-    fields = ["name", "timezone", "two_factor", "plan", "api", "requests_per_minute", "city_id"]
+    fields = ["name", "timezone", "two_factor", "plan", "sold", "api", "requests_per_minute", "city_id"]
     pages: ClassVar[list[type[Page]]] = [EditCity]
     panels: ClassVar[list[Panel]] = []
 

@@ -9,6 +9,7 @@ from django.template.loader import render_to_string
 from django_stubs_ext import StrOrPromise
 
 from tenants.admin.access import AdminRequest, is_administrator
+from tenants.admin.products import is_shown
 
 
 class Attention(NamedTuple):
@@ -44,7 +45,12 @@ def render_panels(panels: Iterable[Panel], request: HttpRequest, *subject: Any) 
     return [
         render_to_string(panel.template, {**common, **panel.context(request, *subject)}, request)
         for panel in sorted(panels, key=lambda panel: panel.order)
+        if is_shown(request, panel.context.__module__)
     ]
+
+
+def _shown(finders: Iterable[Callable[..., Any]], request: HttpRequest) -> list[Callable[..., Any]]:
+    return [find for find in finders if is_shown(request, find.__module__)]
 
 
 @dataclass
@@ -54,8 +60,10 @@ class Dashboard:
     panels: list[Panel] = field(default_factory=list)
 
     def context(self, request: AdminRequest) -> dict[str, Any]:
-        items = [item for find in self.attention for item in find(request)]
-        steps = [step for find in self.first_steps if is_administrator(request) for step in find(request)]
+        items = [item for find in _shown(self.attention, request) for item in find(request)]
+        steps = [
+            step for find in _shown(self.first_steps, request) if is_administrator(request) for step in find(request)
+        ]
         is_new = any(not (step.done or step.optional) for step in steps)
         return {
             "attention": sorted(items, key=lambda item: not item.urgent),

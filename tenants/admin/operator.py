@@ -12,6 +12,7 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
+from tenants import unknown_tables
 from tenants.accounts import two_factor
 from tenants.admin import cities, products, team
 from tenants.admin.access import AdminRequest, admit_operator
@@ -143,7 +144,7 @@ class CityAdmin(cities.CityFacts):
     list_filter = ["is_active", "plan"]
     list_select_related = ["plan"]
     search_fields = ["name", "slug"]
-    fields = ["slug", "status", "timezone", "two_factor", "plan", "api", "requests_per_minute", "city_id"]
+    fields = ["slug", "status", "timezone", "two_factor", "plan", "sold", "api", "requests_per_minute", "city_id"]
     pages = [AddCity, InviteToCity, EditCity, EnterCity]
     panels = [Panel("tenants/city_people.html", people_of)]
 
@@ -214,5 +215,14 @@ def unprotected_account(request: AdminRequest) -> Iterator[Attention]:
         yield Attention(text, reverse("operator:two_factor_setup"), _("Set up two-step sign-in"))
 
 
-operator_site.dashboard.attention += [unprotected_account, cities_without_administrator]
+def untended_data(request: AdminRequest) -> Iterator[Attention]:
+    if tables := unknown_tables.with_data():
+        text = _(
+            "Nothing erases, exports or re-encrypts the data in these tables: %(tables)s. "
+            "Name their package in STADTTOR_PRODUCTS. With a minus before it, it stays switched off."
+        )
+        yield Attention(text % {"tables": ", ".join(tables)}, reverse("operator:tenants_plan_changelist"), _("View"))
+
+
+operator_site.dashboard.attention += [untended_data, unprotected_account, cities_without_administrator]
 operator_site.dashboard.first_steps.append(first_steps)

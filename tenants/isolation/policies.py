@@ -15,6 +15,7 @@ from django.db import connection, models, transaction
 from tenants.context import ALL_CITIES, NO_CITY
 from tenants.isolation import CityBoundModel, TenantModel, Trigger
 from tenants.models import DeletedCity, Membership, User
+from tenants.unknown_tables import known_tables
 
 # A session that never named a city, such as pg_dump's, must fail: with no rows, its dump would look like a success.
 _SETTING = "coalesce(nullif(current_setting('stadttor.city', true), ''), stadttor_city_missing())"
@@ -44,9 +45,10 @@ _FUNCTIONS = f"""
 """
 
 _INSTALLED = {
-    "sqlite": "SELECT name, 'DROP TRIGGER ' || name FROM sqlite_master WHERE name GLOB 'guard_*'",
+    "sqlite": "SELECT name, tbl_name, 'DROP TRIGGER ' || name FROM sqlite_master WHERE name GLOB 'guard_*'",
     "postgresql": """
-        SELECT name, format(command, name, relation::regclass) FROM (
+        SELECT name, (SELECT relname FROM pg_class WHERE oid = relation), format(command, name, relation::regclass)
+        FROM (
             SELECT tgname, tgrelid, 'DROP TRIGGER %I ON %s' FROM pg_trigger
             UNION ALL SELECT polname, polrelid, 'DROP POLICY %I ON %s' FROM pg_policy
             UNION ALL SELECT conname, conrelid, 'ALTER TABLE %2$s DROP CONSTRAINT IF EXISTS %1$I CASCADE'
@@ -89,7 +91,7 @@ def are_current() -> bool:
 def remove_triggers() -> None:
     """SQLite changes a table by rebuilding it, which fails while another table's trigger names it."""
     with connection.cursor() as cursor:
-        for drop in _installed().values():
+        for drop in _installed(on_any_table=True).values():
             if drop.startswith("DROP TRIGGER"):
                 cursor.execute(drop)
 
@@ -111,10 +113,12 @@ def _wanted() -> dict[str, str]:
     return {f"guard_{hashlib.sha256(sql.encode()).hexdigest()[:16]}": sql for sql in _definitions()}
 
 
-def _installed() -> dict[str, str]:
+def _installed(*, on_any_table: bool = False) -> dict[str, str]:
+    """A table whose package is no longer loaded keeps its guards. Without a policy, a backup would lack its rows."""
+    known = known_tables()
     with connection.cursor() as cursor:
         cursor.execute(_INSTALLED[connection.vendor])
-        return dict(cursor.fetchall())
+        return {name: drop for name, table, drop in cursor.fetchall() if on_any_table or table in known}
 
 
 def _references(model: type[models.Model], to: type) -> Iterator[Reference]:

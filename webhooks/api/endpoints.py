@@ -77,6 +77,7 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
     def create(self, data: dict[str, Any]) -> Endpoint:
         """Create an endpoint. It keeps this key's event-reading scopes as its maximum scopes."""
         caller = self.caller
+        caller.require(*catalog.named_scopes(data.get("events", ())))  # which the plan must include, too
         return editing.create_endpoint(
             application_id=caller.application_id,
             livemode=caller.livemode,
@@ -91,6 +92,7 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
         """Change an endpoint. A new host or port clears its custom headers; a newly named type adds its scope."""
         endpoint, data = self._managed(), self.validated(EndpointChangeSerializer, partial=True)
         self._require_granted(catalog.reading_scopes().intersection(data.get("scopes", [])))
+        self.caller.require(*catalog.named_scopes(set(data.get("events", ())).difference(endpoint.events)))
         if "status" in data:
             data["enabled"] = data.pop("status") == Status.ENABLED
         editing.update_endpoint(endpoint, actor=self.caller.actor, key_id=self.caller.key_id, **data)

@@ -153,8 +153,8 @@ class EventTypeViewSet(ApiViewSet[Event]):
     serializer_class = EventTypeSerializer
 
     def list(self, request: Request) -> Response:
-        """The event types, with their scopes, schemas and examples."""
-        names, limit = sorted(catalog.event_types), page_size(request)
+        """The event types of the city's products, with their scopes, schemas and examples."""
+        names, limit = sorted(known.name for known in catalog.types_in(self.caller.products)), page_size(request)
         page = [name for name in names if name > request.query_params.get("cursor", "")][: limit + 1]
         shown = self.get_serializer([catalog.event_types[name] for name in page[:limit]], many=True).data
         return list_response(shown, page[limit - 1] if len(page) > limit else None)

@@ -5,6 +5,7 @@ from cryptography.fernet import Fernet
 from django.conf import settings
 from django.core.management import CommandError
 
+from tenants import unknown_tables
 from tenants.encryption.rotation import add_key, reencrypt_all
 from tenants.management.base import ReportingCommand
 
@@ -17,6 +18,7 @@ class Command(ReportingCommand):
     runs_long = True
 
     def report(self, **options: Any) -> dict[str, Any]:
+        unknown_tables.refuse()  # or the old key would be given up while they still need it
         source: Any = settings.STADTTOR_ENCRYPTION_KEYS
         if isinstance(source, Path):
             add_key(source, Fernet.generate_key().decode())

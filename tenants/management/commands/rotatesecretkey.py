@@ -4,6 +4,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError
 
+from tenants import unknown_tables
 from tenants.context import all_cities
 from tenants.encryption import digests
 from tenants.encryption.rotation import add_key
@@ -20,6 +21,7 @@ class Command(ReportingCommand):
     runs_long = True
 
     def report(self, **options: Any) -> dict[str, Any]:
+        unknown_tables.refuse()  # or the old key would be given up while they still need it
         if file := settings.STADTTOR_SECRET_KEY_FILE:
             add_key(file, secrets.token_urlsafe(50))
         elif len(set(digests.secret_keys())) == 1:
