@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 
 from apikeys.auth import networks, tokens
 from apikeys.models import ApiKey, Application, KeyUsage
-from apikeys.scopes import Scope, any_personal, complete, publishing
+from apikeys.scopes import Scope, any_personal, complete, reserved_to_operator
 from tenants import changes, journal
 from tenants.audit import Action, Actor
 from tenants.errors import Conflict
@@ -79,6 +79,7 @@ def grant(key: ApiKey, scopes: Iterable[str], allowed_networks: Iterable[str], *
     held = key.predecessor.scopes if key.predecessor else []
     key.scopes = complete(scopes, held=held)
     key.allowed_networks = networks.clean(allowed_networks)
+    key.approved_scopes = key.predecessor.approved_scopes if key.predecessor else []  # their product may be off
     key.approved_scopes = sorted(key.publishing_scopes)
     key.created_by = actor.name
     if key.status == ApiKey.Status.ACTIVE:  # an import also brings keys that have ended
@@ -100,7 +101,7 @@ def update_key(
         raise Conflict(_("A revoked or expired key cannot be changed. Issue a new one."))
     granted = complete(scopes, held=key.scopes)
     added = set(granted).difference(key.scopes)
-    reserved = publishing.intersection(granted) if key.livemode else set()
+    reserved = reserved_to_operator(granted, key.approved_scopes) if key.livemode else set()
     _check_agreement(key.application, added)
     _check_expiry(expires_at)
     if added:

@@ -123,7 +123,7 @@ class ApiKey(TenantModel):
     @property
     def publishing_scopes(self) -> set[str]:
         """Those by which it publishes live events, and which only the operator may grant."""
-        return scopes.publishing.intersection(self.scopes) if self.livemode else set()
+        return scopes.reserved_to_operator(self.scopes, self.approved_scopes) if self.livemode else set()
 
     @property
     def unapproved_scopes(self) -> set[str]:

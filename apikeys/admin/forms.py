@@ -14,6 +14,7 @@ from apikeys import scopes
 from apikeys.admin.display import scope_label, scope_labels
 from apikeys.models import MODES, Application
 from tenants.admin.display import with_help
+from tenants.admin.products import sold_here
 from tenants.admin.widgets import DateInput
 
 
@@ -44,15 +45,20 @@ class LastDayField(forms.DateField):
 
 
 class ScopesField(forms.MultipleChoiceField):
+    """Offers those of `names` that the city's plan includes, and those that are `held`, so that saving drops none."""
+
     widget = forms.CheckboxSelectMultiple
 
-    def __init__(self, names: Iterable[str], **options: Any) -> None:
-        by_subject = sorted(names, key=lambda name: (name.partition(":")[2], name))
+    def __init__(self, names: Iterable[str], held: Iterable[str] = (), **options: Any) -> None:
+        offered = scopes.in_plan(names, sold_here()).union(held)
+        by_subject = sorted(offered, key=lambda name: (name.partition(":")[2], name))
         super().__init__(choices=[(name, _explained(name)) for name in by_subject], **{"required": False, **options})
 
 
 def _explained(name: str) -> str:
-    scope = scopes.registry.get(name) or scopes.Scope(name, name, _("This scope does not exist any more."))
+    scope = scopes.registry.get(name) or scopes.Scope(
+        name, name, _("This scope has no effect, since its product is switched off.")
+    )
     mark = format_html(' <span class="badge warning personal">{}</span>', _("Personal data")) if scope.personal else ""
     sentences = [scope.description]
     if scope.implies:
@@ -111,7 +117,8 @@ class ScopesForm(ExpiryForm):
         super().__init__(*args, **options)
         self.owner, self.held = application, set(held)
         self.fields["scopes"] = ScopesField(
-            self.held.union(scopes.registry),
+            scopes.registry,
+            self.held,
             required=True,
             error_messages={"required": _("Tick at least one. A key without a scope can do nothing.")},
             label=_("What may this key do?"),
