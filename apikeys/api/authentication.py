@@ -35,9 +35,10 @@ class KeyAuthentication(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[None, Caller]:
         if caller := _caller_of(request.META):
             return None, caller
-        # One answer for every cause, so that nobody can probe which keys exist.
-        raise ApiError(
-            "UNAUTHENTICATED",
-            "Send a valid API key in the header `Authorization: Bearer <key>`.",
-            headers={"WWW-Authenticate": "Bearer"},
-        )
+        raise unauthenticated("API key")
+
+
+def unauthenticated(wanted: str) -> ApiError:
+    """One answer for every cause, so that nobody can probe which keys exist."""
+    message = f"Send a valid {wanted} in the header `Authorization: Bearer <key>`."
+    return ApiError("UNAUTHENTICATED", message, headers={"WWW-Authenticate": "Bearer"})

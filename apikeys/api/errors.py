@@ -17,6 +17,9 @@ from tenants.errors import Conflict, TooLarge, in_one_line
 
 logger = logging.getLogger(__name__)
 
+TOO_LARGE = "too_large"
+"""The `code` of a field's error that makes the answer a 413, whose `details` still name the field."""
+
 STATUSES = {
     "INVALID_REQUEST": 400,
     "UNAUTHENTICATED": 401,
@@ -66,10 +69,11 @@ def _refusal(error: Exception) -> ApiError | None:
             return ApiError("CONFLICT" if isinstance(error, Conflict) else "TOO_LARGE", in_one_line(error))
         case django_errors.ValidationError() | drf_errors.ValidationError():
             details = dict(_flatten(as_serializer_error(error), ""))
+            is_too_large = any(getattr(messages[0], "code", "") == TOO_LARGE for messages in details.values())
             causes = (
                 f"{field}: {messages[0]}".removeprefix("non_field_errors: ") for field, messages in details.items()
             )
-            return ApiError("INVALID_REQUEST", " ".join(list(causes)[:3]), details)
+            return ApiError("TOO_LARGE" if is_too_large else "INVALID_REQUEST", " ".join(list(causes)[:3]), details)
         case Http404():
             return ApiError("NOT_FOUND", "There is no such object or route.")
         case drf_errors.MethodNotAllowed():
@@ -91,8 +95,8 @@ def _fault(error: Exception) -> ApiError:
 def _flatten(errors: Any, path: str) -> list[tuple[str, list[str]]]:
     """Nested errors as messages by dotted field, such as `events.3.type`."""
     if isinstance(errors, str):
-        return [(path, [str(errors)])]
+        return [(path, [errors])]
     if isinstance(errors, list) and all(isinstance(item, str) for item in errors):
-        return [(path, [str(item) for item in errors])] if errors else []
+        return [(path, errors)] if errors else []
     items = errors.items() if isinstance(errors, dict) else enumerate(errors)
     return [found for name, item in items for found in _flatten(item, f"{path}.{name}".lstrip("."))]

@@ -1,6 +1,6 @@
 """`Idempotency-Key`: the record of a request commits together with the change that it made."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -8,8 +8,8 @@ from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
-from apikeys.auth.callers import Caller
 from apikeys.models import IdempotentRequest
+from apikeys.operator.models import OperatorRequest
 from tenants.context import all_cities
 from tenants.db.batches import delete_in_batches
 from tenants.encryption.digests import digest, digests
@@ -21,18 +21,18 @@ _PURPOSE = "stadttor.idempotency"  # keyed, because a body with a phone number i
 
 
 class Idempotency:
-    def __init__(self, caller: Caller, key: str, request: bytes) -> None:
+    def __init__(
+        self, model: type[IdempotentRequest | OperatorRequest], identity: Mapping[str, Any], key: str, request: bytes
+    ) -> None:
+        """`identity` has the values of the model's fields that say whose key it is."""
         if not 0 < len(key) <= MAX_KEY_LENGTH:
             raise ValidationError({"Idempotency-Key": f"Must be 1 to {MAX_KEY_LENGTH} characters long."})
-        self._identity = {
-            "application_id": caller.application_id,
-            "livemode": caller.livemode,
-        }
+        self._records, self._identity = model.objects, identity
         self._key, self._request = key, request
 
     def earlier_result(self) -> list[str] | None:
         """The ids that the first request under this key gave, if there was one."""
-        earlier = IdempotentRequest.objects.filter(**self._identity, key__in=digests(_PURPOSE, self._key)).first()
+        earlier = self._records.filter(**self._identity, key__in=digests(_PURPOSE, self._key)).first()
         if earlier is None:
             return None
         if earlier.created_at < timezone.now() - LIFETIME:
@@ -47,7 +47,7 @@ class Idempotency:
         with transaction.atomic():
             try:
                 # A parallel repeat waits here, on the unique index, until the first one ends.
-                record = IdempotentRequest.objects.create(
+                record = self._records.create(
                     **self._identity, key=digest(_PURPOSE, self._key), fingerprint=digest(_PURPOSE, self._request)
                 )
             except IntegrityError:
@@ -61,4 +61,5 @@ class Idempotency:
 
 def forget_old_requests() -> None:
     with all_cities():
-        delete_in_batches(IdempotentRequest.objects.filter(created_at__lt=timezone.now() - LIFETIME))
+        for model in (IdempotentRequest, OperatorRequest):
+            delete_in_batches(model.objects.filter(created_at__lt=timezone.now() - LIFETIME))

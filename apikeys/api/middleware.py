@@ -1,3 +1,5 @@
+from functools import cache
+
 from django.http import Http404, HttpRequest, HttpResponseBase
 from django.template.response import SimpleTemplateResponse
 from django.urls import URLResolver, get_resolver
@@ -6,28 +8,35 @@ from django.utils import timezone, translation
 from apikeys.api.errors import handle_exception
 from tenants.types import Handler
 
+_NAMESPACES = ("api", "operator_api")
 
-def api_routes() -> URLResolver:
-    """The entry of the root URLconf whose namespace is `api`."""
+
+def api_of(path_info: str) -> URLResolver | None:
+    """The entry of the root URLconf that serves this path, if its namespace is one of the two APIs'."""
+    path = path_info.removeprefix("/")
+    return next((entry for entry in _apis() if entry.pattern.match(path)), None)
+
+
+@cache
+def _apis() -> list[URLResolver]:
     entries = (entry for entry in get_resolver().url_patterns if isinstance(entry, URLResolver))
-    return next(entry for entry in entries if entry.namespace == "api")
+    return [entry for entry in entries if entry.namespace in _NAMESPACES]
 
 
 def serve_api(get_response: Handler) -> Handler:
     """Answer API requests here, before sessions, CSRF, languages and redirects, which only browsers need."""
-    resolver = api_routes()
+    _apis()  # loads the routes before the first request
 
     def middleware(request: HttpRequest) -> HttpResponseBase:
-        path = request.path_info.removeprefix("/")
-        if resolver.pattern.match(path):
-            return call_api(request, path)
+        if resolver := api_of(request.path_info):
+            return call_api(request, resolver, request.path_info.removeprefix("/"))
         try:
             return get_response(request)
         finally:  # the thread's next request may be an API call, which is always in English and UTC
             translation.deactivate()
             timezone.deactivate()
 
-    def call_api(request: HttpRequest, path: str) -> HttpResponseBase:
+    def call_api(request: HttpRequest, resolver: URLResolver, path: str) -> HttpResponseBase:
         response: HttpResponseBase
         try:
             if "\0" in path:

@@ -10,7 +10,6 @@ from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
 from apikeys.api.fields import InputSerializer
-from apikeys.api.idempotency import Idempotency
 from apikeys.api.views import ApiViewSet
 
 _Change = Callable[..., Any]
@@ -46,7 +45,7 @@ class Post:
         if key is None:
             return self._render(view, change(view.validated(self.takes)))
         route = f"{view.basename} {view.action} {path}\n"  # the same below /api/v1 and /v1
-        idempotency = Idempotency(view.caller, key, route.encode() + view.raw_body)
+        idempotency = view.idempotency(key, route.encode() + view.raw_body)
         while (ids := idempotency.earlier_result()) is None:
             data = view.validated(self.takes)  # may be a large batch or look up a host, so it precedes the transaction
             if (results := idempotency.run_once(partial(change, data))) is not None:
@@ -56,5 +55,5 @@ class Post:
         return response
 
     def _render(self, view: ApiViewSet[Any], results: Sequence[Any]) -> Response:
-        shown = self.gives(results, many=True, context=view.get_serializer_context()).data
+        shown = view.variant_of(self.gives)(results, many=True, context=view.get_serializer_context()).data
         return Response({"data": shown} if self.many else shown[0], self.status)

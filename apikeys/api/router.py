@@ -10,4 +10,4 @@ class Router(SimpleRouter):
         super().__init__(trailing_slash=False)
 
     def get_lookup_regex(self, viewset: Any, lookup_prefix: str = "") -> str:
-        return f"(?P<id>{viewset.lookup_value_regex})"
+        return f"(?P<{viewset.lookup_url_kwarg}>{viewset.lookup_value_regex})"

@@ -13,11 +13,13 @@ from rest_framework.serializers import BaseSerializer
 from rest_framework.viewsets import GenericViewSet
 
 from apikeys.api.errors import handle_exception
+from apikeys.api.idempotency import Idempotency
 from apikeys.api.media import MAX_BODY_BYTES, parse_body, read_body
 from apikeys.api.queries import check_query, declared_parameters
 from apikeys.auth.authorization import Needs, authorize
 from apikeys.auth.callers import Caller
 from apikeys.auth.usage import WINDOW, Quota, count_use
+from apikeys.models import IdempotentRequest
 from tenants.context import city_context
 from tenants.errors import TooLarge
 from tenants.ids import parse_public_id
@@ -34,13 +36,15 @@ class ApiViewSet(GenericViewSet[M]):
     """Per action, for the API's description: error codes beyond the usual ones for its method."""
     wrapping: ClassVar[Mapping[str, int]] = {}
     """Per action: the levels of the body around a payload, which do not count towards its nesting."""
+    variants: ClassVar[Mapping[type, type[BaseSerializer[Any]]]] = {}
+    """For a subclass whose inherited POSTs answer with more fields: what takes the place of each `gives`."""
     needs_plan = True
     ordering: Sequence[str] = ("-id",)
     id_prefix = ""
     """Set where the id in the path is a prefixed UUID."""
 
     http_method_names = ["get", "head", "post", "patch", "delete"]
-    lookup_url_kwarg = "id"
+    lookup_url_kwarg: str = "id"
     lookup_value_regex = "[^/]+"
 
     caller: Caller
@@ -86,6 +90,12 @@ class ApiViewSet(GenericViewSet[M]):
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         self.format_kwarg = None
         request.accepted_renderer, request.accepted_media_type = self.perform_content_negotiation(request)
+        self.admit(request)
+        if self._is_routed and request.META.get("QUERY_STRING"):
+            check_query(request, declared_parameters(self))
+
+    def admit(self, request: Request) -> None:
+        """Take on the authenticated caller, or refuse it."""
         assert isinstance(request.auth, Caller)
         self.caller = request.auth
         self._until_answered.enter_context(city_context(self.caller.city_id))
@@ -94,24 +104,31 @@ class ApiViewSet(GenericViewSet[M]):
             self.headers.update(_quota_headers(quota))
         if self._is_routed:
             authorize(self.caller, self.needs(), quota)
-            if request.META.get("QUERY_STRING"):
-                check_query(request, declared_parameters(self))
 
     def handle_exception(self, exc: Exception) -> Any:
         return handle_exception(exc)
 
     def get_object(self) -> M:
         """Unlike DRF's, this ignores the list's filters."""
-        return find(self.get_queryset(), self.kwargs["id"], self.id_prefix, self.lookup_field)
+        return find(self.get_queryset(), self.kwargs[self.lookup_url_kwarg], self.id_prefix, self.lookup_field)
 
     def recall(self, ids: Sequence[str]) -> Sequence[Any]:
         """Load the results of an earlier POST for its idempotent replay."""
         return in_order(self.get_queryset(), ids)
 
-    def needs(self) -> Needs:
+    def idempotency(self, key: str, request: bytes) -> Idempotency:
+        identity = {"application_id": self.caller.application_id, "livemode": self.caller.livemode}
+        return Idempotency(IdempotentRequest, identity, key, request)
+
+    def variant_of(self, gives: type[BaseSerializer[Any]]) -> type[BaseSerializer[Any]]:
+        return self.variants.get(gives, gives)
+
+    def accepted_scopes(self) -> Sequence[str]:
         accepted = self.scopes[self.action]
-        any_of = [accepted] if isinstance(accepted, str) else accepted
-        return Needs(any_of, plan=self.needs_plan, check_content=self._check_readable_content)
+        return [accepted] if isinstance(accepted, str) else accepted
+
+    def needs(self) -> Needs:
+        return Needs(self.accepted_scopes(), plan=self.needs_plan, check_content=self._check_readable_content)
 
     def _check_readable_content(self) -> None:
         """A body that cannot be read is refused later: the plan and a used Idempotency-Key come first."""
@@ -125,9 +142,10 @@ class ApiViewSet(GenericViewSet[M]):
 def find(rows: QuerySet[M], text: str, prefix: str = "", field: str = "pk") -> M:
     """The row that an id in the path names. A malformed id answers like an unknown one."""
     value = parse_public_id(prefix, text) if prefix else text
-    if value is None or (found := rows.filter(**{field: value}).first()) is None:
-        raise Http404
-    return found
+    with suppress(ValidationError, ValueError):  # not a UUID, or not a number
+        if value is not None and (found := rows.filter(**{field: value}).first()) is not None:
+            return found
+    raise Http404
 
 
 def in_order(rows: QuerySet[M], ids: Sequence[str]) -> list[M]:

@@ -2,28 +2,29 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from functools import partial
+from typing import Generic, TypeVar
 
 from django.db import close_old_connections
 
-from apikeys.api.authentication import KeyCheck
-from apikeys.auth.callers import Caller, identify_all
 from project.serving.threads import FairThreads
 
-_OWNER = "(key checks)"
+C = TypeVar("C")
 
-_Waiting = list[tuple[str, asyncio.Future[KeyCheck]]]
+_Waiting = list[tuple[str, asyncio.Future[tuple[C | None, float]]]]
 
 
-class KeyChecks:
+class KeyChecks(Generic[C]):
     """One statement at a time, for the requests that arrived before it began. So none misses a revocation."""
 
-    def __init__(self, threads: FairThreads) -> None:
-        self._threads = threads
-        self._waiting: _Waiting = []
+    def __init__(self, threads: FairThreads, owner: str, identify_all: Callable[[set[str]], dict[str, C]]) -> None:
+        self._threads, self._owner, self._identify_all = threads, owner, identify_all
+        self._waiting: _Waiting[C] = []
         self._is_running = False
 
-    def check(self, token: str) -> asyncio.Future[KeyCheck]:
+    def check(self, token: str) -> asyncio.Future[tuple[C | None, float]]:
+        """Who is calling, and when by `time.monotonic` the check began."""
         loop = asyncio.get_running_loop()
         self._waiting.append((token, outcome := loop.create_future()))
         if not self._is_running:
@@ -33,21 +34,20 @@ class KeyChecks:
 
     def _begin(self) -> None:
         batch, self._waiting = self._waiting, []
-        found = self._threads.run(_OWNER, partial(_identify, {token for token, _outcome in batch}))
+        found = self._threads.run(self._owner, partial(self._identify, {token for token, _outcome in batch}))
         found.add_done_callback(partial(self._end, batch, time.monotonic()))
 
-    def _end(self, batch: _Waiting, began_at: float, found: asyncio.Future[dict[str, Caller]]) -> None:
+    def _end(self, batch: _Waiting[C], began_at: float, found: asyncio.Future[dict[str, C]]) -> None:
         for token, outcome in batch:
             if error := found.exception():
                 outcome.set_exception(error)
             else:
-                outcome.set_result(KeyCheck(found.result().get(token), began_at))
+                outcome.set_result((found.result().get(token), began_at))
         if self._waiting:
             self._begin()
         else:
             self._is_running = False
 
-
-def _identify(tokens: set[str]) -> dict[str, Caller]:
-    close_old_connections()
-    return identify_all(tokens)
+    def _identify(self, tokens: set[str]) -> dict[str, C]:
+        close_old_connections()
+        return self._identify_all(tokens)

@@ -11,7 +11,9 @@ from django.contrib.sessions.backends.db import SessionStore
 from django.db import close_old_connections
 from django.http import parse_cookie
 
-from apikeys.api.authentication import CHECKED, token_in
+from apikeys.api.authentication import CHECKED, KeyCheck, token_in
+from apikeys.auth.callers import identify_all
+from apikeys.operator.callers import identify_operators
 from project.monitoring import PROBES
 from project.serving.key_checks import KeyChecks
 from project.serving.threads import FairThreads
@@ -23,6 +25,7 @@ from tenants.models import Membership
 ANONYMOUS = "(anonymous callers)"
 _STAFF = "(staff without a city)"
 _LOOKUPS = "(session checks)"
+_OPERATOR_API = "/api/operator/"
 _REMEMBERED = 10_000
 _SESSION_SECONDS = 60
 
@@ -35,16 +38,22 @@ class _Session(NamedTuple):
 
 class Owners:
     def __init__(self, threads: FairThreads) -> None:
-        self._threads, self._keys = threads, KeyChecks(threads)
+        self._threads = threads
+        self._keys = KeyChecks(threads, "(key checks)", identify_all)
+        self._operator_keys = KeyChecks(threads, "(operator key checks)", identify_operators)
         self._sessions: OrderedDict[int, _Session] = OrderedDict()
 
     async def of(self, environ: dict[str, Any]) -> str:
-        """Leaves the check of a key in `environ`, so that the view need not repeat it."""
+        """Leaves the check of a city's key in `environ`, so that the view need not repeat it."""
         path = environ["PATH_INFO"]
         if path in PROBES:
             return f"({path})"
         if token := token_in(environ):
-            check = environ[CHECKED] = await self._keys.check(token)
+            if path.startswith(_OPERATOR_API):
+                operator, _began_at = await self._operator_keys.check(token)
+                # A line for each key, so that a busy publisher does not hold up the revocation of a city's key.
+                return f"(operator key {operator.id})" if operator else ANONYMOUS
+            check = environ[CHECKED] = KeyCheck(*await self._keys.check(token))
             return check.caller.city_slug if check.caller else ANONYMOUS
         owners = await self._of_session(parse_cookie(environ.get("HTTP_COOKIE", "")))
         # Anyone can write any slug into an address, so it only chooses among the caller's own cities.

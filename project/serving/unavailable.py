@@ -9,7 +9,7 @@ from django.utils import translation
 from django.utils.translation import gettext as _
 
 from apikeys.api.errors import ApiError
-from apikeys.api.middleware import api_routes
+from apikeys.api.middleware import api_of
 from project.middleware import identify_request
 
 
@@ -20,7 +20,7 @@ def unavailable(environ: dict[str, Any], start_response: StartResponse) -> HttpR
 
 
 def _refuse(request: HttpRequest) -> HttpResponse:
-    if api_routes().pattern.match(request.path_info.removeprefix("/")):
+    if api_of(request.path_info):
         return ApiError(
             "UNAVAILABLE", "The request could not be started, and nothing was changed. Try again."
         ).response()
