@@ -59,11 +59,12 @@ def file_under(part: type[models.Model], path: str) -> None:
 
 
 class Action:
-    """Something worth an entry. Declaring it registers its label."""
+    """Something worth an entry. Declaring it registers its label. One that only the journal notes has none."""
 
-    def __init__(self, name: str, label: StrOrPromise) -> None:
+    def __init__(self, name: str, label: StrOrPromise | None) -> None:
         self.name = name
-        labels[name] = label
+        if label is not None:
+            labels[name] = label
 
     def record(
         self,
@@ -71,9 +72,11 @@ class Action:
         subject: models.Model,
         before: Mapping[str, Any] | None = None,
         after: Mapping[str, Any] | None = None,
-    ) -> None:
+    ) -> AuditEntry:
         """Call inside the change's transaction. Neither `str(subject)` nor a value may be secret or personal."""
-        self.record_each(actor, [(subject, before, after)])
+        entry = self._entry(actor, subject, before, after)
+        insert([entry])
+        return entry
 
     def record_each(self, actor: Actor, entries: Iterable[tuple[models.Model, _Values, _Values]]) -> None:
         """`record` for many subjects, each with its values before and after, in one statement."""

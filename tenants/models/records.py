@@ -1,5 +1,7 @@
 """What the product keeps for its own work: the audit log, check values, sent forms and counters."""
 
+from typing import ClassVar
+
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
 from django.utils.timezone import now
@@ -9,15 +11,46 @@ from tenants.encryption import EncryptedTextField
 from tenants.ids import new_id
 from tenants.isolation import TenantModel, Trigger, city_field
 
+_APPEND_ONLY = "The audit log is append-only"
+_RECORDED_COLUMNS = (
+    'id, created_at, channel, actor, action, object_type, object_id, object_name, owner_id, "before", "after"'
+)
 
-class AuditEntry(TenantModel):
+
+class InAuditFeed(models.Model):
+    """Puts a table into `tenants.audit_feed`. It needs `municipality`, ids from `new_id`, and `feed_indexes`."""
+
+    local_fields: ClassVar[tuple[str, ...]] = ("position",)
+
+    position = models.BigIntegerField(null=True, editable=False, help_text="Assigned after its commit")
+
+    class Meta:
+        abstract = True
+
+    def as_audit_entry(self) -> "AuditEntry":
+        """How the feed shows the row, with the same id, city and position. It is not saved."""
+        raise NotImplementedError
+
+
+def feed_indexes(name: str) -> list[models.Index]:
+    return [
+        models.Index(fields=["id"], condition=models.Q(position=None), name=f"{name}_without_position"),
+        models.Index(fields=["position"], condition=models.Q(position__isnull=False), name=f"{name}_by_position"),
+    ]
+
+
+class AuditEntry(InAuditFeed, TenantModel):
     class Channel(models.TextChoices):
         ADMIN = "admin", _("Admin")
         API = "api", _("API")
         COMMAND = "command", _("Command")
         SYSTEM = "system", _("Automatic")
 
-    triggers = tuple(Trigger(operation, "The audit log is append-only") for operation in ("UPDATE", "DELETE"))
+    triggers = (
+        Trigger("DELETE", _APPEND_ONLY),
+        Trigger(f"UPDATE OF {_RECORDED_COLUMNS}", _APPEND_ONLY),
+        Trigger("UPDATE OF position", _APPEND_ONLY, when="OLD.position IS NOT NULL"),
+    )
 
     id = models.UUIDField(primary_key=True, default=new_id, editable=False)
     municipality = city_field(db_index=False)
@@ -42,9 +75,19 @@ class AuditEntry(TenantModel):
                 condition=models.Q(owner_id__isnull=False),
                 name="audit_by_owner",
             ),
+            *feed_indexes("audit"),
         ]
         verbose_name = _("audit entry")
         verbose_name_plural = _("audit log")
+
+    def as_audit_entry(self) -> "AuditEntry":
+        return self
+
+
+class AuditFeed(models.Model):
+    """One row, whose lock is held while positions are assigned."""
+
+    last_position = models.BigIntegerField(default=0)
 
 
 class Installation(models.Model):
