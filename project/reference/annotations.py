@@ -7,4 +7,10 @@ class Annotations(ViewInspector):
     DRF imports its schema class with the first router, and the real one would slow down every start.
     """
 
-    method_mapping = {"get": "retrieve", "post": "create", "patch": "partial_update", "delete": "destroy"}
+    method_mapping = {
+        "get": "retrieve",
+        "post": "create",
+        "put": "update",
+        "patch": "partial_update",
+        "delete": "destroy",
+    }

@@ -33,11 +33,21 @@ class _Routes(EndpointEnumerator):
 
 class _Generator(SchemaGenerator):
     endpoint_inspector_cls = _Routes
+    route_schema: type[RouteSchema]
 
     def create_view(self, callback: Any, method: str, request: Any = None) -> Any:
         view = super().create_view(callback, method, request)
-        self._set_schema_to_view(view, type("Schema", (view.schema.__class__, RouteSchema), {})())
+        self._set_schema_to_view(view, type("Schema", (view.schema.__class__, self.route_schema), {})())
         return view
+
+
+def describe_routes(urlconf: str, route_schema: type[RouteSchema]) -> dict[str, Any]:
+    generator = _Generator(urlconf=urlconf)
+    generator.route_schema = route_schema
+    document: dict[str, Any] = generator.get_schema(public=True)
+    for kind, components in shared_components().items():
+        document["components"].setdefault(kind, {}).update(components)
+    return document
 
 
 def _sender_addresses() -> str:
@@ -48,9 +58,7 @@ def _sender_addresses() -> str:
 @lru_cache(maxsize=1)
 def openapi_json(_today: date) -> bytes:
     """Built anew each day, since the examples book a ride in the near future."""
-    document = _Generator(urlconf="project.api").get_schema(public=True)
-    for kind, components in shared_components().items():
-        document["components"].setdefault(kind, {}).update(components)
+    document = describe_routes("project.api", RouteSchema)
     schemas = document["components"]["schemas"]
     schemas.update(describe_feed_events(schemas["Event"]))
     grants = "".join(f"| `{name}` | {scope.description} |\n" for name, scope in sorted(scopes.registry.items()))

@@ -1,6 +1,7 @@
 """Describes a route from what its view declares anyway: `scopes`, `errors`, `Post` and serializers."""
 
 import json
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from drf_spectacular.openapi import AutoSchema
@@ -30,6 +31,8 @@ def _put_default_into_words(field: dict[str, Any]) -> None:
 
 class RouteSchema(AutoSchema):
     view: Any
+    examples: Mapping[str, dict[str, Any]] = EXAMPLES
+    response_headers: Collection[str] = HEADERS
 
     @property
     def post(self) -> Post | None:
@@ -37,8 +40,7 @@ class RouteSchema(AutoSchema):
 
     @property
     def scopes(self) -> list[str]:
-        accepted = self.view.scopes[self.view.action]
-        return [accepted] if isinstance(accepted, str) else list(accepted)
+        return list(self.view.accepted_scopes())
 
     @property
     def verb(self) -> str:
@@ -72,9 +74,10 @@ class RouteSchema(AutoSchema):
     def get_response_serializers(self) -> Any:
         if not self.post:
             return super().get_response_serializers()
+        gives = self.view.variant_of(self.post.gives)
         if not self.post.many:
-            return {self.post.status: self.post.gives}
-        item = self.resolve_serializer(self.post.gives, "response")
+            return {self.post.status: gives}
+        item = self.resolve_serializer(gives, "response")
         schema = {"type": "object", "required": ["data"], "properties": {"data": {"type": "array", "items": item.ref}}}
         several = ResolvedComponent(f"{item.name}List", ResolvedComponent.SCHEMA, schema, f"{item.name}List")
         self.registry.register_on_missing(several)
@@ -100,7 +103,8 @@ class RouteSchema(AutoSchema):
         return operation
 
     def _complete(self, responses: dict[str, Any]) -> None:
-        headers = {name: reference_to("headers", name) for name in HEADERS if self.post or "Replayed" not in name}
+        names = (name for name in self.response_headers if self.post or "Replayed" not in name)
+        headers = {name: reference_to("headers", name) for name in names}
         for response in responses.values():
             response["description"] = response["description"] or "Success."
             response["headers"] = headers | response.get("headers", {})
@@ -118,7 +122,7 @@ class RouteSchema(AutoSchema):
             "METHOD_NOT_ALLOWED": False,
             "CONFLICT": changes,
             "CURSOR_EXPIRED": False,
-            "TOO_LARGE": self.method in ("POST", "PATCH"),
+            "TOO_LARGE": self.method in ("POST", "PUT", "PATCH"),
         }
         declared = self.view.errors.get(self.view.action, ())
         return [code for code in STATUSES if possible.get(code, True) or code in declared]
@@ -129,7 +133,7 @@ class RouteSchema(AutoSchema):
             schema["additionalProperties"] = False
             for field in schema.get("properties", {}).values():
                 _put_default_into_words(field)
-        if (example := EXAMPLES.get(self._get_serializer_name(serializer, direction))) is not None:
+        if (example := self.examples.get(self._get_serializer_name(serializer, direction))) is not None:
             schema["examples"] = [example]
         return schema
 

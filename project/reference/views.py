@@ -1,6 +1,7 @@
-"""`/api/v1/openapi.json` and `/api/docs`. Neither needs a key."""
+"""Each API's `openapi.json` and reference page. None needs a key."""
 
 import threading
+from collections.abc import Callable
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
@@ -17,15 +18,32 @@ _building = threading.Lock()  # drf-spectacular keeps global state while it work
 def openapi(request: HttpRequest) -> HttpResponse:
     from project.reference.document import openapi_json  # with it, drf-spectacular is loaded
 
+    return _document(request, lambda: openapi_json(timezone.localdate()))
+
+
+def operator_openapi(request: HttpRequest) -> HttpResponse:
+    from project.reference.operator_document import operator_openapi_json
+
+    return _document(request, operator_openapi_json)
+
+
+def _document(request: HttpRequest, build: Callable[[], bytes]) -> HttpResponse:
     if request.method not in ("GET", "HEAD"):
         raise MethodNotAllowed(str(request.method))
     check_query(request, known=())
     with _building:
-        return HttpResponse(
-            openapi_json(timezone.localdate()), "application/json", headers={"Access-Control-Allow-Origin": "*"}
-        )
+        return HttpResponse(build(), "application/json", headers={"Access-Control-Allow-Origin": "*"})
 
 
 @require_safe
 def reference_page(request: HttpRequest) -> HttpResponse:
-    return render(request, "reference/page.html", {"brand": settings.STADTTOR_BRAND})
+    return _page(request, "API", "/api/v1/openapi.json")
+
+
+@require_safe
+def operator_reference_page(request: HttpRequest) -> HttpResponse:
+    return _page(request, "operator API", "/api/operator/v1/openapi.json")
+
+
+def _page(request: HttpRequest, api: str, document: str) -> HttpResponse:
+    return render(request, "reference/page.html", {"brand": settings.STADTTOR_BRAND, "api": api, "document": document})

@@ -1,0 +1,1 @@
+"""The operator API, with which the operator's own backend manages all cities and publishes for them."""
