@@ -10,12 +10,16 @@ class ApiKeysConfig(AppConfig):
         from apikeys import keys, reminders
         from apikeys.api import idempotency
         from apikeys.models import ApiKey
+        from apikeys.operator import keys as operator_keys
+        from apikeys.operator.models import OperatorKey
         from tenants import audit, jobs, journal
 
         audit.file_under(ApiKey, "application")
         audit.value_labels["reason"] = _("reason")
 
         journal.keep(keys.REVOKED, ApiKey.objects.filter(revoked_at=None), keys.revoke_key)
+        unrevoked = OperatorKey.objects.filter(revoked_at=None)
+        journal.keep(operator_keys.REVOKED, unrevoked, operator_keys.revoke_operator_key)
 
         jobs.repeat(idempotency.forget_old_requests, minutes=60)
         jobs.repeat(reminders.send_reminders, minutes=60)

@@ -139,6 +139,10 @@ def _definitions() -> Iterator[str]:
             yield from (_composite_key if on_postgresql else _reference_triggers)(reference)
         if on_postgresql:
             yield _policy(table, f"{_SEES_ALL} OR {city} = {_CITY}")
+    for shared in apps.get_models():
+        for trigger in () if issubclass(shared, CityBoundModel) else getattr(shared, "triggers", ()):
+            table = shared._meta.db_table
+            yield from (_postgresql_triggers if on_postgresql else _sqlite_triggers)(table, trigger, of_city=False)
     if on_postgresql:
         # People are shared between cities, and signing in precedes any city. Inside one, only its own show.
         users = User._meta.db_table
@@ -172,9 +176,9 @@ def _reference_triggers(reference: Reference) -> Iterator[str]:
         yield from _sqlite_triggers(table, Trigger(operation, f"{column} is not a row of this city", foreign))
 
 
-def _postgresql_triggers(table: str, trigger: Trigger) -> Iterator[str]:
+def _postgresql_triggers(table: str, trigger: Trigger, *, of_city: bool = True) -> Iterator[str]:
     message = _literal(trigger.message)
-    function = "stadttor_refuse_deletion" if trigger.operation == "DELETE" else "stadttor_refuse"
+    function = "stadttor_refuse_deletion" if of_city and trigger.operation == "DELETE" else "stadttor_refuse"
     yield (
         f"CREATE TRIGGER {{name}} BEFORE {trigger.operation} ON {table} FOR EACH ROW WHEN ({trigger.when}) "
         f"EXECUTE FUNCTION {function}({message})"
@@ -183,8 +187,9 @@ def _postgresql_triggers(table: str, trigger: Trigger) -> Iterator[str]:
         yield f"CREATE TRIGGER {{name}} BEFORE TRUNCATE ON {table} EXECUTE FUNCTION stadttor_refuse({message})"
 
 
-def _sqlite_triggers(table: str, trigger: Trigger) -> Iterator[str]:
-    when = f"({trigger.when}) AND NOT {_CITY_IS_BEING_DELETED}" if trigger.operation == "DELETE" else trigger.when
+def _sqlite_triggers(table: str, trigger: Trigger, *, of_city: bool = True) -> Iterator[str]:
+    goes_with_its_city = of_city and trigger.operation == "DELETE"
+    when = f"({trigger.when}) AND NOT {_CITY_IS_BEING_DELETED}" if goes_with_its_city else trigger.when
     yield (
         f"CREATE TRIGGER {{name}} BEFORE {trigger.operation} ON {table} WHEN {when} "
         f"BEGIN SELECT RAISE(ABORT, {_literal(trigger.message)}); END"

@@ -40,13 +40,15 @@ def make_api(city, *scopes, **options):
 class Api:
     """Calls the API in this process with one key: `api.post("events", {...})`."""
 
+    base = "/api/v1"
+
     def __init__(self, issued):
         self.key, self.token = issued
 
     def request(self, method, path, body=None, *, query=None, headers=None):
         return Client().generic(
             method,
-            f"/api/v1/{path}",
+            f"{self.base}/{path}",
             b"" if body is None else body if isinstance(body, bytes) else json.dumps(body),
             content_type="application/json",
             headers={"Authorization": f"Bearer {self.token}", **(headers or {})},

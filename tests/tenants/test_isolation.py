@@ -21,7 +21,7 @@ SHARED_TABLES = {
     *("auth_group", "auth_group_permissions", "auth_permission", "django_admin_log", "django_content_type"),
     *("django_migrations", "django_q_ormq", "django_q_schedule", "django_q_task", "django_session"),
     *("tenants_installation", "tenants_plan", "tenants_deletedcity", "tenants_submission", "webhooks_heartbeat"),
-    "tenants_subtotal",
+    *("tenants_subtotal", "tenants_auditfeed", "apikeys_operatorkey", "apikeys_operatorrequest"),
     # Signing in, which precedes any city
     *("axes_accessattempt", "axes_accessattemptexpiration", "axes_accessfailurelog", "axes_accesslog"),
     *("tenants_authenticator", "tenants_user_groups", "tenants_user_user_permissions"),

@@ -12,8 +12,7 @@ from tenants.context import all_cities, city_context
 from tenants.db.locks import global_lock
 from tenants.management.base import ReportingCommand
 from tenants.models import Invitation, Membership, Municipality, Plan
-
-DEFAULT_PLAN = "Standard"
+from tenants.provisioning import DEFAULT_PLAN
 
 
 class Command(ReportingCommand):
