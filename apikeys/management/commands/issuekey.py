@@ -25,7 +25,7 @@ class Command(ReportingCommand):
         parser.add_argument("--test", action="store_true", help="a key for test mode")
         parser.add_argument(
             "--expires",
-            type=_end,
+            type=end_of_key,
             metavar="ISO",
             help="a time, or the last day; by default in the city's zone",
         )
@@ -60,7 +60,7 @@ def _application(name: str, agreement: str | None, is_operator: bool) -> Applica
     return application
 
 
-def _end(text: str) -> datetime:
+def end_of_key(text: str) -> datetime:
     try:
         end = datetime.fromisoformat(text) if ":" in text else datetime.combine(date.fromisoformat(text), time.max)
     except ValueError:
