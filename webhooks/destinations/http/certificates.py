@@ -96,7 +96,7 @@ def read_pkcs12(data: bytes, password: str) -> CheckedCertificate:
     command = [sys.executable, "-P", str(Path(__file__).with_name("pkcs12_to_pem.py"))]
     request = msgspec.json.encode([data, password])
     try:
-        pem = subprocess.run(command, input=request, capture_output=True, timeout=PKCS12_SECONDS, check=True).stdout
+        pem = subprocess.run(command, input=request, capture_output=True, timeout=PKCS12_SECONDS).stdout
     except subprocess.TimeoutExpired:
         raise ValidationError(_("The file takes too long to open. Export it again with the usual settings.")) from None
     if not pem:

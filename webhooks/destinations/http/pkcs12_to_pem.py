@@ -1,18 +1,13 @@
-"""A script for `certificates.read_pkcs12`. It prints the file's contents as PEM, or nothing if it cannot be opened."""
+"""A script for `certificates.read_pkcs12`. It prints the file's contents as PEM, and fails if it cannot be opened."""
 
 import sys
 
 import msgspec
-from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, pkcs12
-from cryptography.x509 import InvalidVersion
 
 
 def to_pem(data: bytes, password: str) -> bytes:
-    try:
-        key, own, others = pkcs12.load_key_and_certificates(data, password.encode() or None)
-    except (ValueError, TypeError, UnsupportedAlgorithm, InvalidVersion):
-        return b""
+    key, own, others = pkcs12.load_key_and_certificates(data, password.encode() or None)
     pem = b"".join(certificate.public_bytes(Encoding.PEM) for certificate in (own, *others) if certificate)
     return pem + key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()) if key else pem
 
