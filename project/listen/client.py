@@ -8,6 +8,8 @@ from uuid import UUID
 import msgspec
 import requests
 
+from project.listen.output import note
+
 T = TypeVar("T")
 
 RETRY_SECONDS = 2
@@ -78,6 +80,15 @@ class Api:
         except ValueError:
             raise Stop(f"{self._base}{route} answered {answer.status_code}, but not as the API. Check --url.") from None
         raise (Expired if answer.status_code == 410 else Stop)(f"{error.get('code')}: {error.get('message')}")
+
+    def get_patiently(self, route: str, shape: type[T], **query: Any) -> T:
+        """Also waits for a server that is down."""
+        while True:
+            try:
+                return self.get(route, shape, **query)
+            except requests.RequestException as error:
+                note(f"The server cannot be reached ({type(error).__name__}). Trying again.")
+                time.sleep(RETRY_SECONDS)
 
     def _ask(self, route: str, query: dict[str, Any]) -> requests.Response:
         return self._session.get(self._base + route, params=query, timeout=_TIMEOUT_SECONDS, allow_redirects=False)

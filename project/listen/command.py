@@ -8,16 +8,21 @@ import re
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NoReturn
 from urllib.parse import urlsplit
 
 import requests
 
-from project.listen.client import RETRY_SECONDS, Api, Description, Event, Expired, Me, Page, Stop
-from webhooks.destinations.http.profiles import DEFAULT_PROFILE, PROFILES, SECRET_PREFIX, Profile, Secret, Signing
+from project.listen.client import Api, Description, Event, Expired, Me, Page, Stop
+from project.listen.forwarding import Forwarder
+from project.listen.output import note, print_line, say
+from project.listen.state import StateFile
+from webhooks.destinations.http.profiles import DEFAULT_PROFILE, PROFILES, SECRET_PREFIX, Secret
 from webhooks.destinations.interface import Message
 
 _POLL_SECONDS = 1
+_SECRET = re.compile(SECRET_PREFIX + r"([A-Za-z0-9+/]{4}){8,}([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -33,24 +38,35 @@ def main(arguments: Sequence[str]) -> None:
 
 
 def _listen(options: argparse.Namespace, key: str) -> None:
-    if not re.fullmatch(r"[A-Za-z0-9_]+", key):
+    if not re.fullmatch(r"[!-~]+", key):
         raise Stop("Put your API key into the environment variable STADTTOR_API_KEY.")
-    api, profile, secret = Api(options.url, key), PROFILES[options.profile], _secret_for(key)
-    me = api.get("me", Me)
-    after = _starting_point(api, options.after)
+    api, profile = Api(options.url, key), PROFILES[options.profile]
+    state = StateFile(options.state) if options.state else None
+    # A bridge that has run before may start before its network does. On a first run, the URL is more likely wrong.
+    get = api.get_patiently if state and state.place else api.get
+    me = get("me", Me)
+    if state and state.place:
+        state.check_belongs_to(me)
+        after = state.place.after
+        note(f"Going on after {after or 'the start'}, as {state.path} says.")
+    else:
+        after = _starting_point(api, options.after)
+        if state:
+            state.save(me, after)  # so that what is published from now on is kept for it
+    forwarder = None
     if options.forward_to:
-        brand = api.get("openapi.json", Description).info.brand
-        print(f"Signing secret: {secret}", flush=True)
-    _note(f"Listening for {'live' if me.livemode else 'test'} events of {me.municipality.slug}. Stop with Ctrl-C.")
+        brand = get("openapi.json", Description).info.brand
+        forwarder = Forwarder(options.forward_to, profile, brand, _secret(key), insists=state is not None)
+    note(f"Listening for {'live' if me.livemode else 'test'} events of {me.municipality.slug}. Stop with Ctrl-C.")
     for event in _follow(api, after):
         data = bytes(event.data).decode()
         message = Message(event.id, event.type, event.livemode, event.created_at, me.municipality.id, data)
-        if options.forward_to:
-            result = _forward(options.forward_to, message, profile, brand, Secret(secret))
-            print(message.created_at, message.id, message.type, "->", result, flush=True)
+        if forwarder:
+            forwarder.forward(message)
         else:
-            sys.stdout.buffer.write(profile.body(message) + b"\n")
-            sys.stdout.flush()
+            print_line(profile.body(message))
+        if state:
+            state.save(me, event.id)
 
 
 def _starting_point(api: Api, after: str | None) -> str | None:
@@ -64,13 +80,10 @@ def _starting_point(api: Api, after: str | None) -> str | None:
 def _follow(api: Api, after: str | None) -> Iterator[Event]:
     while True:
         try:
-            page = api.get("events", Page, after=after)
+            page = api.get_patiently("events", Page, after=after)
         except Expired:
-            _note("The last event is past retention. Going on with the oldest that is kept.")
+            note("The last event is past retention, so some may be missing. Going on with the oldest that is kept.")
             after = None
-        except requests.RequestException as error:
-            _note(f"The server cannot be reached ({type(error).__name__}). Trying again.")
-            time.sleep(RETRY_SECONDS)
         else:
             yield from page.data
             after = page.data[-1].id if page.data else after
@@ -78,34 +91,15 @@ def _follow(api: Api, after: str | None) -> Iterator[Event]:
                 time.sleep(_POLL_SECONDS)
 
 
-def _forward(url: str, message: Message, profile: Profile, brand: str, secret: Secret) -> str:
-    """Waits for a receiver that is down, as one under development often is."""
-    body = profile.body(message)
-    with requests.Session() as session:
-        session.trust_env = False
-        while True:
-            headers = profile.headers(message, body, Signing(brand, [secret], int(time.time())))
-            try:
-                answer = session.post(
-                    url, body, headers=headers, timeout=profile.deadline, allow_redirects=False, stream=True
-                )
-            except requests.Timeout:
-                return f"no answer within {profile.deadline:g} s"
-            except requests.ConnectionError as error:
-                _note(f"The receiver cannot be reached ({type(error).__name__}). Trying {message.id} again.")
-                time.sleep(RETRY_SECONDS)
-            else:
-                answer.close()
-                return str(answer.status_code)
-
-
-def _secret_for(key: str) -> str:
-    """The same on every run, so that the receiver is set up once. It reveals nothing of the key."""
-    return SECRET_PREFIX + base64.b64encode(hmac.digest(key.encode(), b"stadttor listen", "sha256")).decode()
-
-
-def _note(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+def _secret(key: str) -> Secret:
+    """The same on every run, so that the receiver is set up once. One made from the key reveals nothing of it."""
+    if text := os.environ.get("STADTTOR_SIGNING_SECRET", "").strip():
+        if not _SECRET.fullmatch(text):
+            raise Stop("STADTTOR_SIGNING_SECRET must be whsec_ followed by at least 24 bytes in base64.")
+    else:
+        text = SECRET_PREFIX + base64.b64encode(hmac.digest(key.encode(), b"stadttor listen", "sha256")).decode()
+        say(f"Signing secret: {text}")
+    return Secret(text)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -123,6 +117,13 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--forward-to", type=_url, metavar="URL", help="such as http://127.0.0.1:9000/webhooks")
     parser.add_argument("--profile", choices=list(PROFILES), default=DEFAULT_PROFILE, help="default: %(default)s")
     parser.add_argument("--after", metavar="EVENT", help="an event's id, or `start` for all kept; default: from now on")
+    parser.add_argument(
+        "--state",
+        type=Path,
+        metavar="FILE",
+        help="keep the place in this file and go on from there, whatever --after says; "
+        "repeat each forwarded event until the receiver answers 2xx",
+    )
     return parser
 
 

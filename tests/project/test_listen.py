@@ -7,9 +7,9 @@ import standardwebhooks
 
 from tests.support.factories import make_api
 from tests.support.processes import Processes, free_port, wait_for
-from tests.support.receiver import answer
+from tests.support.receiver import answer, hang
 from tests.support.webhooks import SESSION, publish_in, send_due, subscribe
-from webhooks.destinations.http.profiles import PROFILES
+from webhooks.destinations.http.profiles import PROFILES, new_secret
 
 DATA = {**SESSION, "place": "Görlitz 🚌", "big": 9007199254740993}
 
@@ -81,6 +81,52 @@ def test_it_waits_for_a_receiver_that_is_restarting(processes, laptop, city, ven
     event = publish_in(city)
 
     assert [request.event_id for request in receiver.wait_for(2)] == [event.public_id] * 2
+
+
+def test_with_a_state_file_it_repeats_until_taken_and_loses_nothing_to_a_kill(
+    processes, laptop, city, vendor, receiver
+):
+    web, arguments = processes.listen(), ("--forward-to", receiver.url, "--state", "place.json")
+    publish_in(city)
+    laptop.kill(listen(laptop, web, vendor, *arguments))  # before it has seen any event
+    first, second, third = (publish_in(city).public_id for _ in range(3))
+    receiver.script += [answer(500), answer(204), hang]
+
+    bridge = listen(laptop, web, vendor, *arguments)
+    receiver.wait_for(3)
+    laptop.kill(bridge)
+    processes.kill(web)
+    successor, secret = make_api(city, "read:charging"), new_secret()
+    variables = {"STADTTOR_API_KEY": successor.token, "STADTTOR_SIGNING_SECRET": secret}
+    bridge = laptop.start("listen", "--url", web.url, *arguments, "--after", "start", **variables)
+    wait_for(lambda: "Trying again" in bridge.log.read_text())
+    processes.listen(port=int(web.url.rpartition(":")[2]))
+
+    assert [request.event_id for request in receiver.wait_for(5)] == [first, first, second, second, third]
+    standardwebhooks.Webhook(secret).verify(receiver.requests[-1].body, dict(receiver.requests[-1].headers))
+    assert secret not in bridge.log.read_text()
+    wait_for(lambda: json.loads((laptop.folder / "place.json").read_text())["after"] == third)
+
+
+def test_a_state_file_that_cannot_be_used_is_named_and_left_alone(processes, laptop, vendor, other_city):
+    web = processes.listen()
+    (laptop.folder / "notes.txt").write_text("Not a state")
+    (laptop.folder / "empty").touch()
+    laptop.kill(listen(laptop, web, make_api(other_city, "read:charging"), "--state", "theirs"))
+    listen(laptop, web, vendor, "--state", "empty")
+
+    for file, cause in [
+        ("notes.txt", "not a state file"),
+        ("theirs", "another city or mode"),
+        ("empty", "Another `stadttor listen`"),
+        ("missing/place", "No such file"),
+        (".", "not a file"),
+    ]:
+        result = laptop.run("listen", "--url", web.url, "--state", file, STADTTOR_API_KEY=vendor.token)
+
+        [line] = result.stderr.splitlines()
+        assert (result.returncode, cause in line) == (1, True), line
+    assert (laptop.folder / "notes.txt").read_text() == "Not a state"
 
 
 def test_mistakes_get_one_clear_line(processes, laptop, city, vendor):
