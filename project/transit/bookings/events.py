@@ -13,6 +13,7 @@ from apikeys.api.fields import ObjectField, PublicIdField, TimestampField
 from project.transit.models import Booking
 from project.transit.timetable.clock import local_text
 from project.transit.timetable.storage import batched
+from tenants import products
 from webhooks.events.publishing import draft, publish_drafts
 
 
@@ -77,6 +78,8 @@ def _shown(booking: Booking, *, with_phone: bool) -> dict[str, Any]:
 
 def announce(event_type: str, bookings: Iterable[Booking]) -> None:
     """The catalogue marks `phone` as personal, so only those who may read it get it."""
+    if products.is_switched_off(__name__):  # the type is unknown then, or another catalogue's
+        return
     by_mode: dict[bool, list[Booking]] = {True: [], False: []}
     for booking in bookings:
         by_mode[booking.livemode].append(booking)

@@ -10,6 +10,7 @@ from rich.progress import Progress
 from project.transit.gtfs.exports import prepare_export
 from project.transit.gtfs.importer import read_feed
 from project.transit.timetable import switching
+from tenants import products
 from tenants.audit import command_actor
 from tenants.cities import find_city
 from tenants.context import city_context
@@ -25,6 +26,8 @@ class Command(ReportingCommand):
         parser.add_argument("feed", type=Path, help="the feed's zip file")
 
     def report(self, **options: Any) -> Mapping[str, Any]:
+        if products.is_switched_off(__name__):
+            raise CommandError("The bus is switched off. Add transit to STADTTOR_PRODUCTS.")
         city, path = find_city(options["city"]), options["feed"]
         try:
             source = path.open("rb")
