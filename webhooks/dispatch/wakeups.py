@@ -22,20 +22,25 @@ _SQLITE_POLL = 0.025  # trades an idle worker's processor time against the delay
 
 _INSERT = """
     INSERT INTO webhooks_wakeup (municipality_id, endpoint_id, due_at, delivery_id)
-    SELECT %(city)s, new.* FROM ROWS(wakeups: endpoint_id uuid, due_at timestamptz, delivery_id uuid) new
+    SELECT * FROM ROWS(wakeups: city uuid, endpoint_id uuid, due_at timestamptz, delivery_id uuid) new
 """
 _WAKE = Statement(_INSERT, postgresql=f"WITH new AS ({_INSERT}) SELECT pg_notify('{_CHANNEL}', '')", prepared=True)
 
 
 def wake(city_id: UUID, endpoint_ids: Iterable[UUID], due_at: datetime) -> None:
     """These endpoints have deliveries that are due from that time."""
-    _WAKE.run(city=city_id, wakeups=rows((one, due_at, None) for one in endpoint_ids))
+    wake_in_cities(((city_id, one) for one in endpoint_ids), due_at)
+
+
+def wake_in_cities(endpoints: Iterable[tuple[UUID, UUID]], due_at: datetime) -> None:
+    """`wake` for endpoints of several cities, each given as its city's id and its own."""
+    _WAKE.run(wakeups=rows((city_id, one, due_at, None) for city_id, one in endpoints))
 
 
 def wake_for(delivery: Delivery) -> None:
     """Someone has asked for this delivery by hand, so it is sent even while its endpoint rests."""
     if due_at := delivery.next_attempt_at:
-        _WAKE.run(city=delivery.municipality_id, wakeups=rows([(delivery.endpoint_id, due_at, delivery.id)]))
+        _WAKE.run(wakeups=rows([(delivery.municipality_id, delivery.endpoint_id, due_at, delivery.id)]))
 
 
 def end_rest(endpoint: Endpoint) -> None:

@@ -14,7 +14,7 @@ from django.db import models, transaction
 from django.db.models.signals import post_save, pre_delete
 
 from apikeys.models import ApiKey, Application
-from tenants.context import all_cities
+from tenants.context import all_cities, current_city_id
 from tenants.db import clock
 from tenants.models import Municipality, Plan
 from webhooks.dispatch.queues import FRESH_SECONDS
@@ -36,6 +36,13 @@ def connect() -> None:
     for model in _PATHS:
         post_save.connect(_after_change, model)
     pre_delete.connect(_before_deletion, EndpointState)
+
+
+def outlast_loaded_deliveries() -> None:
+    """For a change to the present city's events: afterwards, no request starts with what was loaded before it."""
+    concerned = {_PATHS[Municipality]: current_city_id()}
+    changed_at = time.monotonic()
+    transaction.on_commit(lambda: _wait_if_leased(concerned, changed_at), robust=True)
 
 
 def _after_change(sender: type[models.Model], instance: models.Model, created: bool, **_details: Any) -> None:
