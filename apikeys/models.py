@@ -33,6 +33,9 @@ class Application(TenantModel):
     def clean(self) -> None:
         if Application.objects.filter(name=self.name).exclude(pk=self.pk).exists():
             raise ValidationError({"name": _("This city already has an application of that name.")})
+        self.clean_agreement()
+
+    def clean_agreement(self) -> None:
         if self.agreement_ends_at and not self.agreement_reference:
             raise ValidationError({"agreement_reference": _("Name the agreement that ends on that date.")})
 
@@ -98,6 +101,9 @@ class ApiKey(TenantModel):
     revoked_at = models.DateTimeField(_("revoked"), null=True, blank=True, editable=False)
     revoked_by = models.TextField(_("revoked by"), blank=True, editable=False)
     revocation_reason = models.CharField(_("reason"), max_length=500, blank=True)
+
+    revealed_token: str | None = None
+    """Set by a route that has just issued the key, for its one answer."""
 
     class Meta(TenantModel.Meta):
         constraints = [models.UniqueConstraint(fields=["digest"], name="one_key_per_digest")]

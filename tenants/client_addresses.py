@@ -1,6 +1,7 @@
 """Where a request comes from."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from typing import Any
 
@@ -9,10 +10,15 @@ from django.conf import settings
 Address = IPv4Address | IPv6Address
 
 
+@lru_cache(maxsize=4096)
+def _parse(text: str) -> Address:
+    return ip_address(text)
+
+
 def parse_address(text: str) -> Address | None:
     """A socket that listens on IPv6 reports an IPv4 client as ::ffff:192.0.2.1."""
     try:
-        address = ip_address(text.strip().partition("%")[0])
+        address = _parse(text.strip().partition("%")[0])
     except ValueError:
         return None
     return (isinstance(address, IPv6Address) and address.ipv4_mapped) or address

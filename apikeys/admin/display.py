@@ -7,9 +7,11 @@ from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
 
 from apikeys import scopes
+from apikeys.auth import networks
 from apikeys.auth.rules import is_entitled
 from apikeys.models import ApiKey
 from tenants.admin.display import Tone, badge, exact_time, relative_time
+from tenants.client_addresses import parse_address
 
 _TONES: dict[str, Tone] = {ApiKey.Status.ACTIVE: "good", ApiKey.Status.EXPIRED: "warning"}
 
@@ -40,6 +42,26 @@ def scope_list(names: Iterable[str], in_effect: Iterable[str]) -> str:
     if not items:
         return _("none")
     return format_html("<ul>{}</ul>", format_html_join("", '<li>{} <code class="quiet">{}</code> {}</li>', items))
+
+
+def origin_of(key: ApiKey) -> str:
+    """Who asked for a successor."""
+    values = {"time": exact_time(key.created_at), "who": key.created_by, "key": key.rotated_with}
+    if key.rotated_with:
+        return _("issued on %(time)s over the API, with the key %(key)s") % values
+    return _("issued on %(time)s by %(who)s") % values
+
+
+def why_refused_elsewhere(key: ApiKey) -> str:
+    """About the latest request from outside the key's networks, until its address is allowed."""
+    usage = key.usage
+    if not usage.refused_at or networks.allow(key.allowed_networks, parse_address(usage.refused_address)):
+        return ""
+    message = _(
+        "On %(time)s the API refused this key (error 401) because the request came from %(address)s, which is outside "
+        "its allowed networks. If that was not the vendor, the key may have been stolen."
+    )
+    return message % {"time": exact_time(usage.refused_at), "address": usage.refused_address or _("an unknown address")}
 
 
 def why_refused(key: ApiKey) -> str:

@@ -1,5 +1,6 @@
 """The forms for applications and keys."""
 
+import re
 from collections.abc import Iterable
 from datetime import date, datetime, time
 from typing import Any
@@ -80,6 +81,18 @@ def mode_field() -> forms.Field:
     )
 
 
+class NetworksField(forms.CharField):
+    """One a line. Lists are also pasted with commas, semicolons or spaces between them."""
+
+    widget = forms.Textarea({"rows": 3, "spellcheck": "false"})
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        return re.findall(r"[^\s,;]+", super().clean(value))
+
+
 class ApplicationForm(forms.Form):
     name = forms.CharField(
         label=_("Name"), max_length=200, help_text=_("What you call this integration, such as “Mobility app”.")
@@ -107,6 +120,15 @@ class ExpiryForm(forms.Form):
 
 class ScopesForm(ExpiryForm):
     """Ticking a personal-data scope brings up the question for the agreement, unless there is one."""
+
+    allowed_networks = NetworksField(
+        label=_("Allowed networks"),
+        required=False,
+        help_text=_(
+            "The key then works only from these addresses. Ask the vendor for them, and enter one a line, "
+            "such as 192.0.2.0/24. Without any, the key works from anywhere."
+        ),
+    )
 
     field_order = ["application", "livemode", "scopes", "agreement_reference", "agreement_ends_at", "expires_at"]
 

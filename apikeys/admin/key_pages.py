@@ -1,7 +1,6 @@
 """Issuing, changing, rotating, revoking and checking a key."""
 
-import hmac
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from typing import Any, ClassVar, NamedTuple
 
@@ -12,11 +11,12 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils import timezone
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
 from apikeys import keys
-from apikeys.admin.display import scope_list, why_refused
+from apikeys.admin.display import origin_of, scope_list, why_refused, why_refused_elsewhere
 from apikeys.admin.forms import ExpiryForm, IssueForm, ReasonForm, ScopesForm, end_of
 from apikeys.admin.ownership import (
     OPERATOR_ROTATES,
@@ -29,9 +29,10 @@ from apikeys.admin.ownership import (
 from apikeys.applications import update_application
 from apikeys.auth import tokens
 from apikeys.models import ApiKey
+from apikeys.rotation import rotated_from
 from tenants.admin.access import AdminRequest
 from tenants.admin.dashboard import Panel
-from tenants.admin.display import exact_time
+from tenants.admin.display import exact_time, with_help
 from tenants.admin.pages import ChangePage
 from tenants.audit import Actor
 from tenants.isolation import context_of
@@ -65,7 +66,7 @@ class Issue(OwnedAddition):
     @transaction.atomic
     def perform(self, form: Any) -> Any:
         values, actor = form.cleaned_data, self.request.actor
-        options = {name: values[name] for name in ("livemode", "expires_at")}
+        options = {name: values[name] for name in ("livemode", "expires_at", "allowed_networks")}
         with context_of(values["application"]):  # the operator site is in no city
             application = update_application(values["application"], actor=actor, **form.agreement)
             return _show_key(self, keys.issue_key(application, values["scopes"], actor=actor, **options))
@@ -73,7 +74,7 @@ class Issue(OwnedAddition):
 
 class Edit(OwnedChange):
     name = "edit"
-    title = _("Change scopes and end date")
+    title = _("Change scopes, end date and networks")
     button = _("Change")
     intro = _("The change holds at once. The vendor keeps the same key.")
     submit = _("Save")
@@ -90,15 +91,17 @@ class Edit(OwnedChange):
         key = self.object
         form = ScopesForm(**self.get_form_kwargs(), application=key.application, held=key.scopes)
         form.fields["expires_at"].initial = key.expires_at
+        form.fields["allowed_networks"].initial = key.allowed_networks
         return form
 
     @transaction.atomic
     def perform(self, form: Any) -> None:
         key, values, actor = self.object, form.cleaned_data, self.request.actor
-        before = key.scopes, key.expires_at
+        before = key.scopes, key.expires_at, key.allowed_networks
         update_application(key.application, actor=actor, **form.agreement)
-        keys.update_key(key, values["scopes"], expires_at=values["expires_at"], actor=actor)
-        if (key.scopes, key.expires_at) == before and not form.agreement:
+        limits = {name: values[name] for name in ("expires_at", "allowed_networks")}
+        keys.update_key(key, values["scopes"], actor=actor, **limits)
+        if (key.scopes, key.expires_at, key.allowed_networks) == before and not form.agreement:
             self.success = UNCHANGED
 
 
@@ -131,7 +134,8 @@ class Rotate(OwnedChange):
         return _("This key already has a successor.") if self.object.successor else OPERATOR_ROTATES
 
     def shown_facts(self) -> dict[StrOrPromise, object]:
-        return {_("scopes"): self.object.scopes, _("valid until"): self.object.expires_at}
+        key = self.object
+        return {_("scopes"): key.scopes, _("valid until"): key.expires_at, _("allowed networks"): key.allowed_networks}
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form(form_class)
@@ -154,6 +158,25 @@ class Offer(NamedTuple):
     take_up: Callable[[Any, Actor], None]
 
 
+def _offer_rotated_keys(key: ApiKey) -> forms.Field | None:
+    if not (rotated := rotated_from(key)):
+        return None
+    field: Any = forms.ModelMultipleChoiceField(
+        ApiKey.objects.filter(pk__in=[one.pk for one in rotated]).order_by("created_at", "id"),
+        widget=forms.CheckboxSelectMultiple,
+        required=False,
+        label=_("Also revoke keys that were rotated from this one"),
+        help_text=_("Tick them if the key may have been stolen. After an ordinary rotation, leave the successor."),
+    )
+    field.label_from_instance = lambda one: with_help(one, origin_of(one))
+    return field  # type: ignore[no-any-return]
+
+
+def _revoke_rotated_keys(chosen: Iterable[ApiKey], actor: Actor) -> None:
+    for key in chosen:
+        keys.revoke_key(key, actor=actor, reason=gettext("Rotated from a key that may have been stolen"))
+
+
 def _recent_use(request: HttpRequest, key: ApiKey) -> dict[str, Any]:
     used = key.usage.last_used_at
     return {"key": key, "is_recent": key.status == ApiKey.Status.ACTIVE and used and used > timezone.now() - RECENT_USE}
@@ -168,7 +191,7 @@ class Revoke(OwnedChange):
     tone = "danger"
     form_class = ReasonForm
     notices: ClassVar[list[Panel]] = [Panel("apikeys/recent_use.html", _recent_use, 0)]
-    offers: ClassVar[list[Offer]] = []
+    offers: ClassVar[list[Offer]] = [Offer("rotated_keys", _offer_rotated_keys, _revoke_rotated_keys)]
 
     @classmethod
     def applies_to(cls, key: ApiKey) -> bool:
@@ -209,13 +232,17 @@ class Diagnose(ChangePage):
 
     def perform(self, form: Any) -> ApiKey:
         token = form.cleaned_data["token"].removeprefix("Bearer ")
-        if not (key_id := tokens.key_id_in(token)):
-            raise ValidationError(_("This is not a whole key. Perhaps a part was lost, or added, in copying."))
-        if not (key := ApiKey.objects.filter(pk=key_id).first()):
-            raise ValidationError(_("This city has no key with the id %(id)s.") % {"id": key_id})
-        if not hmac.compare_digest(key.digest, tokens.digest(token)):
+        if not (key := keys.find_key(token)):
+            if key_id := tokens.key_id_in(token):
+                raise ValidationError(_("This city has no key with the id %(id)s.") % {"id": key_id})
+            message = _("This is not a whole key of this city. Perhaps a part was lost, or added, in copying.")
+            raise ValidationError(message)
+        if key.digest != tokens.digest(token):
             message = _("The key %(key)s exists, but this text differs from it. A lost key has to be replaced.")
             raise ValidationError(message % {"key": key})
-        if reason := why_refused(key):
+        if reason := why_refused(key) or why_refused_elsewhere(key):
             raise ValidationError(reason)
+        if key.allowed_networks:
+            text = _("The API accepts this key, but only from these networks: %(networks)s.")
+            self.success = text % {"networks": ", ".join(key.allowed_networks)}
         return key

@@ -18,6 +18,7 @@ from apikeys.admin.export import Export
 from apikeys.admin.key_pages import Diagnose, Edit, Issue, Revoke, Rotate
 from apikeys.admin.ownership import OPERATOR_ROTATES, locked_notice, may_change, may_rotate
 from apikeys.models import ApiKey
+from apikeys.rotation import rotated_from
 from tenants.admin.access import AdminRequest
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.dashboard import Panel
@@ -69,6 +70,7 @@ def _standing(request: AdminRequest, key: ApiKey) -> dict[str, Any]:
     return {
         "key": key,
         "refusal": display.why_refused(key),
+        "refusal_elsewhere": display.why_refused_elsewhere(key),
         "lacks_agreement": scopes.any_personal(key.scopes) and not key.application.has_agreement,
         "may_change": may_change(request, key),
         "operator_rotates": may_change(request, key) and not may_rotate(request, key) and OPERATOR_ROTATES,
@@ -82,6 +84,12 @@ def _rotation(request: AdminRequest, key: ApiKey) -> dict[str, Any]:
             uses = {"old_use": display.last_use(old), "new_use": display.last_use(new)}
             return {"old": old, "new": new, "may_change": may_change(request, key), **uses}
     return {}
+
+
+def _rotated_keys(request: AdminRequest, key: ApiKey) -> dict[str, Any]:
+    """A thief can revoke the stolen key, which must not hide the keys that it has made."""
+    keys = rotated_from(key) if key.revoked_at else []
+    return {"rows": [(one, display.origin_of(one)) for one in keys]}
 
 
 @admin.register(ApiKey, site=city_site)
@@ -100,6 +108,7 @@ class KeyAdmin(CityModelAdmin[ApiKey]):
         locked_notice,
         Panel("apikeys/key_standing.html", _standing, 10),
         Panel("apikeys/rotation.html", _rotation, 20),
+        Panel("apikeys/rotated_keys.html", _rotated_keys, 20),
     ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[ApiKey]:
@@ -113,6 +122,7 @@ class KeyAdmin(CityModelAdmin[ApiKey]):
     def get_fieldsets(self, request: HttpRequest, obj: ApiKey | None = None) -> Any:
         [(title, part)] = super().get_fieldsets(request, obj)
         occasional = {
+            "networks": obj and obj.allowed_networks,
             "replaces": obj and obj.predecessor_id,
             "replaced_by": obj and obj.successors.exists(),
             "revoked": obj and obj.revoked_at,
@@ -135,6 +145,10 @@ class KeyAdmin(CityModelAdmin[ApiKey]):
     @admin.display(description=_("scopes"))
     def granted(self, key: ApiKey) -> str:
         return display.scope_list(key.scopes, key.effective_scopes)
+
+    @admin.display(description=_("allowed networks"))
+    def networks(self, key: ApiKey) -> str:
+        return ", ".join(key.allowed_networks)
 
     @admin.display(description=_("last used"), ordering=F("usage__last_used_at").asc(nulls_first=True))
     def last_used(self, key: ApiKey) -> StrOrPromise:

@@ -1,4 +1,4 @@
-"""`me` and `api_keys`: what any key may learn about itself."""
+"""`me` and `api_keys`: what any key may learn about itself, and revoking and rotating."""
 
 from typing import Any
 
@@ -6,12 +6,18 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from rest_framework import mixins, serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 
-from apikeys.api.fields import ObjectField, TimestampField
+from apikeys.api.errors import ApiError
+from apikeys.api.fields import InputSerializer, ObjectField, TimestampField
 from apikeys.api.media import json_response
+from apikeys.api.posts import Post
 from apikeys.api.views import ANY_KEY, ApiViewSet
+from apikeys.auth.authorization import Needs
+from apikeys.keys import WRITE_KEYS, revoke_key
 from apikeys.models import ApiKey
+from apikeys.rotation import BeyondCaller, rotate_with
 
 
 class MeMunicipalitySerializer(serializers.Serializer[Any]):
@@ -70,6 +76,7 @@ class ApiKeySerializer(serializers.Serializer[Any]):
     application = serializers.CharField(source="application.name")
     livemode = serializers.BooleanField()
     scopes = serializers.ListField(child=serializers.CharField())
+    allowed_networks = serializers.ListField(child=serializers.CharField(), help_text="Empty if it works anywhere.")
     status = serializers.ChoiceField(ApiKey.Status.values)
     created_at = TimestampField()
     expires_at = TimestampField(allow_null=True)
@@ -77,13 +84,63 @@ class ApiKeySerializer(serializers.Serializer[Any]):
     revoked_at = TimestampField(allow_null=True)
 
 
+class IssuedApiKeySerializer(ApiKeySerializer):
+    key = serializers.CharField(source="revealed_token", required=False, help_text="The whole key, shown this once.")
+
+    def to_representation(self, instance: Any) -> Any:
+        shown = super().to_representation(instance)
+        if not instance.revealed_token:
+            del shown["key"]
+        return shown
+
+
+class KeyRevocationSerializer(InputSerializer):
+    reason = serializers.CharField(
+        default="", allow_blank=True, max_length=500, help_text="For the city's audit log. No personal data."
+    )
+
+
+class KeyRotationSerializer(InputSerializer):
+    expires_at = TimestampField(
+        default=None, allow_null=True, help_text="An earlier end for the successor. Default: the old key's end."
+    )
+
+
 class ApiKeyViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewSet[ApiKey]):
     """The application's keys in this mode, newest first, so that a vendor can follow its own rotation."""
 
-    scopes = {"list": ANY_KEY, "retrieve": ANY_KEY}
+    scopes = {"list": ANY_KEY, "retrieve": ANY_KEY, "revoke": ANY_KEY, "rotate": WRITE_KEYS.name}
+    errors = {"revoke": ["INSUFFICIENT_SCOPE"]}
     serializer_class = ApiKeySerializer
     ordering = ("-created_at", "-id")
 
     def get_queryset(self) -> QuerySet[ApiKey]:
         keys = ApiKey.objects.filter(application=self.caller.application_id, livemode=self.caller.livemode)
         return keys.select_related("application", "usage")
+
+    def needs(self) -> Needs:
+        needs = super().needs()
+        if self.action == "revoke" and self.kwargs["id"] != self.caller.key_id:
+            return needs._replace(any_of=[WRITE_KEYS.name])
+        return needs
+
+    @action(["post"], detail=True)
+    @Post(takes=KeyRevocationSerializer, gives=ApiKeySerializer, status=200)
+    def revoke(self, data: dict[str, Any], id: str) -> ApiKey:
+        """Revoke a key for good. Any key may revoke itself; revoking another needs `write:keys`."""
+        return revoke_key(self.get_object(), actor=self.caller.actor, **data)
+
+    @action(["post"], detail=True)
+    @Post(takes=KeyRotationSerializer, gives=IssuedApiKeySerializer, status=201)
+    def rotate(self, data: dict[str, Any], id: str) -> ApiKey:
+        """Issue a successor with the same scopes, networks and end. The old key stays valid until it is revoked.
+
+        The calling key's scopes, networks and lifetime must cover that key's. The city gets a mail.
+        """
+        calling = ApiKey.objects.get(pk=self.caller.key_id)
+        try:
+            successor, token = rotate_with(calling, self.get_object(), actor=self.caller.actor, **data)
+        except BeyondCaller as error:
+            raise ApiError("INSUFFICIENT_SCOPE", str(error)) from None
+        successor.revealed_token = token
+        return successor

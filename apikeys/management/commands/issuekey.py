@@ -29,6 +29,13 @@ class Command(ReportingCommand):
             metavar="ISO",
             help="a time, or the last day; by default in the city's zone",
         )
+        parser.add_argument(
+            "--network",
+            action="append",
+            default=[],
+            metavar="CIDR",
+            help="the key works only from here; repeat for several",
+        )
         parser.add_argument("--agreement", metavar="REF", help="the data processing agreement's reference")
         parser.add_argument("--operator", action="store_true", help="your own backend, exempt from the plan")
 
@@ -41,10 +48,11 @@ class Command(ReportingCommand):
                 options["scope"],
                 livemode=not options["test"],
                 expires_at=end and end.replace(tzinfo=end.tzinfo or city.zone),
+                allowed_networks=options["network"],
                 actor=command_actor(),
             )
         if not key.scopes:
-            self.stderr.write("This key has no --scope, so it can only read me, api_keys and event_types.")
+            self.stderr.write("This key has no --scope, so it can only read me, auth, api_keys and event_types.")
         return {"id": key.id, "key": token}
 
 

@@ -1,10 +1,12 @@
 from typing import Any
 
 from django.core.management import CommandError, CommandParser
+from django.db import transaction
 
-from apikeys.auth.tokens import key_id_in
-from apikeys.keys import revoke_key
+from apikeys.keys import find_key, revoke_key
 from apikeys.models import ApiKey
+from apikeys.rotation import rotated_from
+from tenants import changes
 from tenants.audit import command_actor
 from tenants.context import all_cities, city_context
 from tenants.management.base import ReportingCommand
@@ -17,12 +19,26 @@ class Command(ReportingCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("id", help="the key's public id, or a whole key that has leaked")
         parser.add_argument("--reason", default="", help="kept with the key and in the audit log")
+        parser.add_argument("--stolen", action="store_true", help="also revoke the keys that were rotated from it")
 
     def report(self, **options: Any) -> dict[str, Any]:
         with all_cities():
-            key = ApiKey.objects.filter(pk=key_id_in(options["id"]) or options["id"]).first()
+            key = find_key(options["id"])
         if key is None:
             raise CommandError("There is no key with that id. `stadttor listkeys CITY` shows the ids.")
         with city_context(key.municipality_id):
-            revoke_key(key, reason=options["reason"], actor=command_actor())
-        return {"id": key.id, "status": key.status, "revoked_at": rfc3339_or_none(key.revoked_at)}
+            return self._revoke(key, options["reason"], is_stolen=options["stolen"])
+
+    def _revoke(self, key: ApiKey, reason: str, *, is_stolen: bool) -> dict[str, Any]:
+        with transaction.atomic():
+            changes.lock_city()  # a rotation over the API waits, so no key slips past the list
+            revoke_key(key, reason=reason, actor=command_actor())
+            rotated = rotated_from(key)
+            for one in rotated if is_stolen else ():
+                revoke_key(one, reason=reason, actor=command_actor())
+        result: dict[str, Any] = {"id": key.id, "status": key.status, "revoked_at": rfc3339_or_none(key.revoked_at)}
+        if rotated:
+            result["also_revoked" if is_stolen else "valid_rotated_keys"] = [one.id for one in rotated]
+        if rotated and not is_stolen:
+            self.stderr.write("Keys that were rotated from it stay valid. To revoke them, repeat this with --stolen.")
+        return result
