@@ -182,7 +182,7 @@ def test_unticking_a_scope_that_another_includes_is_refused(city, administrator)
 def test_a_scope_whose_catalogue_is_gone_is_shown_and_kept(city, administrator, monkeypatch):
     key = make_key(city, "read:charging").key
     monkeypatch.delitem(scopes.registry, "read:charging")
-    assert "This scope does not exist any more" in text_of(administrator.get(admin_url(key, "edit")))
+    assert "its product is switched off" in text_of(administrator.get(admin_url(key, "edit")))
 
     administrator.post(admin_url(key, "edit"), {"scopes": ["read:charging", "read:vehicles"]})
 

@@ -36,7 +36,6 @@ def as_in_1_0_0(monkeypatch):
     def call(function, *arguments, **options):
         with monkeypatch.context() as patch:
             patch.setattr(scopes, "publishing", set())
-            patch.setattr("apikeys.keys.publishing", set())
             return function(*arguments, **options)
 
     return call
