@@ -8,6 +8,8 @@ from uuid import UUID
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+MAX_BODY_BYTES = 1_000_000
+
 
 class Message(NamedTuple):
     id: str
@@ -41,6 +43,9 @@ class Failure(models.TextChoices):
     PROXY_DOWN = "proxy_down", _("The outgoing proxy cannot be reached")
     PROXY_LOGIN_REFUSED = "proxy_login_refused", _("The outgoing proxy refused the login")
     PROXY_DENIED = "proxy_denied", _("The outgoing proxy does not allow this address")
+    MAIL_SERVER_DOWN = "mail_server_down", _("The mail server takes no mail")
+    MAIL_REFUSED = "mail_refused", _("The mail was refused")
+    BODY_TOO_LARGE = "body_too_large", _("The filled-in template is larger than 1 MB")
     INTERNAL_ERROR = "internal_error", _("A fault in the sender")
 
 
@@ -57,6 +62,10 @@ class Result(NamedTuple):
     """How long the receiver asks the sender to wait."""
     overloaded: bool = False
     """The wait is meant for all messages, and not only for these."""
+    gone: bool = False
+    """The receiver wants nothing more, so the endpoint is disabled."""
+    batch_id: str = ""
+    """What the receiver knows the request by, if that is not an event's id."""
 
 
 class Limits(NamedTuple):
@@ -68,6 +77,16 @@ class Limits(NamedTuple):
     """Open at one time, across all workers."""
     batch_size: int = 1
     """Messages in one request."""
+    batch_bytes: int = MAX_BODY_BYTES
+    """The most that the messages of one request may add up to. A single message always goes."""
+    max_per_minute: int | None = None
+    """Requests, spread evenly, across all workers."""
+    ordered: bool = False
+    """One request at a time, in the order of the event feed."""
+    gather: timedelta = timedelta()
+    """How long a message waits for others to fill its batch."""
+    fields: frozenset[str] | None = None
+    """The fields of `data` that it sends, if not all. Without a personal one, it is given none."""
 
 
 class Destination(Protocol):

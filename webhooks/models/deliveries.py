@@ -30,6 +30,12 @@ class Attempt(TypedDict):
     revision: NotRequired[int]
     """The number of the endpoint's `Revision` with which the request was made."""
     with_personal: NotRequired[bool]
+    batch_size: NotRequired[int]
+    """How many events the request held, if the endpoint takes batches."""
+    batch_id: NotRequired[str]
+    """The `webhook-id` of such a request."""
+    city: NotRequired[str]
+    """The city's slug at the time, if a template made the body."""
 
 
 class Delivery(TenantModel):
@@ -72,7 +78,9 @@ class Delivery(TenantModel):
         verbose_name=_("event"),
     )
     status = models.CharField(_("status"), max_length=10, choices=Status)
-    next_attempt_at = models.DateTimeField(_("next attempt"), null=True, help_text="Set exactly while it is pending")
+    next_attempt_at = models.DateTimeField(
+        _("next attempt"), null=True, blank=True, help_text="Set exactly while it is pending"
+    )
     failures = models.PositiveSmallIntegerField(default=0, help_text="How far along its schedule it is")
     attempts = PartlyEncryptedListField(  # an answer may repeat a token from the request
         _("attempts"),
@@ -83,6 +91,9 @@ class Delivery(TenantModel):
     )
     probe = models.CharField(max_length=20, choices=Probe, blank=True, help_text="Set for a receiver check")
     resolution = models.CharField(max_length=10, choices=Resolution, blank=True, default="", db_default="")
+    out_of_turn = models.BooleanField(
+        default=False, db_default=False, help_text="A test or a resend, which passes an ordered endpoint's line"
+    )
 
     class Meta(TenantModel.Meta):
         indexes = [
@@ -90,6 +101,11 @@ class Delivery(TenantModel):
                 fields=["endpoint", "next_attempt_at", "id"],
                 condition=models.Q(next_attempt_at__isnull=False),
                 name="deliveries_due",
+            ),
+            models.Index(
+                fields=["endpoint", "next_attempt_at"],
+                condition=models.Q(next_attempt_at__isnull=False, out_of_turn=True),
+                name="deliveries_out_of_turn",
             ),
             models.Index(fields=["event"], name="deliveries_by_event"),
             models.Index(fields=["endpoint", "id"], name="deliveries_by_endpoint"),
@@ -116,6 +132,11 @@ class Delivery(TenantModel):
     def is_missed(self) -> bool:
         """`MISSED`, for a row in hand."""
         return self.status in (self.Status.FAILED, self.Status.HELD) and not self.resolution
+
+    @property
+    def is_in_line(self) -> bool:
+        """Whether the later deliveries wait for it, if its endpoint is ordered."""
+        return not self.out_of_turn and (self.status == self.Status.PENDING or self.is_missed)
 
 
 class Recovery(TenantModel):

@@ -21,6 +21,10 @@ class EndpointState(TenantModel):
     concurrency = models.PositiveSmallIntegerField(default=1)
     one_at_a_time = models.BooleanField(default=False)
     not_before = models.DateTimeField(null=True)
+    paced_until = models.DateTimeField(null=True)
+    has_options = models.BooleanField(default=False, db_default=False)
+    settled_through = models.BigIntegerField(default=0, db_default=0)
+    blocker_id = models.UUIDField(null=True)
 
     last_success_at = models.DateTimeField(_("last success"), null=True)
     last_failure_at = models.DateTimeField(_("last failure"), null=True)
