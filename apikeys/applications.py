@@ -15,6 +15,8 @@ CREATED = Action("application.created", _("Application created"))
 CHANGED = Action("application.changed", _("Application changed"))
 ACCESS_ENDED = Action("application.access_ended", _("All access ended"))
 
+AUDITED = ["name", "agreement_reference", "agreement_ends_at", "is_operator"]
+
 on_access_ended: list[Callable[[Application, Actor], None]] = []
 """How higher apps end their part of an application's access, in the same transaction."""
 
@@ -22,8 +24,7 @@ on_access_ended: list[Callable[[Application, Actor], None]] = []
 @transaction.atomic
 def create_application(name: str, *, actor: Actor, **values: Any) -> Application:
     changes.lock_city()  # two of one name get a field error, not a constraint violation
-    audited = ["name", "agreement_reference", "agreement_ends_at", "is_operator"]
-    return changes.create(Application(name=name, **values), CREATED, actor, audited)
+    return changes.create(Application(name=name, **values), CREATED, actor, AUDITED)
 
 
 @transaction.atomic

@@ -16,7 +16,7 @@ CREATED = Action("city.created", _("City created"))
 CHANGED = Action("city.changed", _("City changed"))
 PLAN_CHANGED = Action("plan.changed", _("Plan changed"))
 
-_AUDITED = ["slug", "name", "timezone", "plan", "api_override", "rate_limit_override"]
+AUDITED = ["slug", "name", "timezone", "plan", "api_override", "rate_limit_override"]
 
 
 @transaction.atomic
@@ -24,7 +24,7 @@ def create_city(city: Municipality, *, actor: Actor) -> Municipality:
     with all_cities():
         city.validate_unique()
     with city_context(city):
-        return changes.create(city, CREATED, actor, _AUDITED)
+        return changes.create(city, CREATED, actor, AUDITED)
 
 
 @transaction.atomic

@@ -16,6 +16,7 @@ _TYPES = {
     models.UUIDField: "uuid",
     models.BooleanField: "boolean",
     models.IntegerField: "bigint",
+    models.FloatField: "float8",
     models.DateTimeField: "timestamptz",
     models.DateField: "date",
     models.JSONField: "jsonb",
@@ -28,12 +29,22 @@ def insert(new: Sequence[CityBoundModel]) -> None:
     """Like `bulk_create`, for rows of one model that bring their own ids. The ORM takes longer to build the SQL."""
     if not new:
         return
-    statement, columns = _plan(type(new[0]))
-    for row in new:
-        row.require_visible()
-    statement.run(new=rows([encode(getattr(row, name)) for name, encode in columns] for row in new))
+    insert_encoded(type(new[0]), encode_rows(new))
     for row in new:
         row._state.adding, row._state.db = False, DEFAULT_DB_ALIAS
+
+
+def encode_rows(new: Sequence[CityBoundModel]) -> str:
+    """The slower half of `insert`, which needs no transaction. The result is one line of JSON."""
+    _statement, columns = _plan(type(new[0]))
+    for row in new:
+        row.require_visible()
+    return rows([encode(getattr(row, name)) for name, encode in columns] for row in new)
+
+
+def insert_encoded(model: type[CityBoundModel], encoded: str) -> None:
+    statement, _columns = _plan(model)
+    statement.run(new=encoded)
 
 
 @cache
