@@ -19,6 +19,8 @@ def _as_text(value: Any) -> str:
 
 # A Decimal keeps the digits that a float would round away.
 _decoder = msgspec.json.Decoder(float_hook=Decimal)
+read = _decoder.decode
+"""For JSON that the product itself has stored. `decode` is for what comes from outside."""
 encode = msgspec.json.Encoder(decimal_format="number", enc_hook=_as_text).encode
 
 

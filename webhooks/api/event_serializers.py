@@ -27,7 +27,11 @@ class ObjectValueField(serializers.DictField):
 
 
 def shows_personal(event: Event, caller: Caller) -> bool:
-    return bool(event.personal) and catalog.event_types[event.type].catalog.personal_scope in caller.scopes
+    return bool(event.personal) and _may_see_personal(event, caller)
+
+
+def _may_see_personal(event: Event, caller: Caller) -> bool:
+    return catalog.event_types[event.type].catalog.personal_scope in caller.scopes
 
 
 class NewEventSerializer(InputSerializer):
@@ -80,7 +84,7 @@ class EventSerializer(serializers.Serializer[Any]):
 
     def to_representation(self, instance: Event) -> Any:
         """By hand, so that the stored text goes out as it is."""
-        message = instance.message(with_personal=shows_personal(instance, self.context["view"].caller))
+        message = instance.message(with_personal=_may_see_personal(instance, self.context["view"].caller))
         return {
             "id": message.id,
             "object": "event",

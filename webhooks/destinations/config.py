@@ -44,15 +44,16 @@ class EndpointConfig:
     previous_secret: str
     previous_secret_expires_at: datetime | None
 
+    city_slug: str
     city_name: str
     city_timezone: str
-    """These two are the city's columns, for messages that people read."""
+    """These three are the city's columns, for templates and for messages that people read."""
 
     is_damaged: bool = False
     """Not a column: a value could not be decrypted and was left empty, so nothing may be sent."""
 
 
-_OF_CITY = ("city_name", "city_timezone")
+_OF_CITY = ("city_slug", "city_name", "city_timezone")
 _COLUMNS = {
     field.name: Endpoint._meta.get_field(field.name)
     for field in fields(EndpointConfig)
@@ -60,7 +61,7 @@ _COLUMNS = {
 }
 _SELECT = Statement(
     f"""
-    SELECT {", ".join(f"endpoint.{name}" for name in _COLUMNS)}, city.name, city.timezone
+    SELECT {", ".join(f"endpoint.{name}" for name in _COLUMNS)}, city.slug, city.name, city.timezone
     FROM webhooks_endpoint endpoint JOIN tenants_municipality city ON city.id = endpoint.municipality_id
     WHERE endpoint.id = ANY(%(ids)s)
     """,

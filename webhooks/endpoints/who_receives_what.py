@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import msgspec
@@ -16,13 +16,15 @@ from apikeys import scopes
 from apikeys.auth.rules import IS_ENTITLED, KEY_IS_VALID, PRODUCTS, agreement_holds
 from tenants.context import current_city_id
 from tenants.db.sql import Statement
+from webhooks.endpoints import filters
 from webhooks.events import catalog
 from webhooks.models import Delivery, Endpoint
 
+_NO_FILTER = "{}"
 _SELECT = f"""
     SELECT endpoint.id, endpoint.events, endpoint.scopes, endpoint.disabled_by, endpoint.application_id IS NULL,
            city.is_active, {IS_ENTITLED}, {PRODUCTS},
-           application.agreement_reference, application.agreement_ends_at, key.scopes
+           application.agreement_reference, application.agreement_ends_at, key.scopes, endpoint.filter
     FROM webhooks_endpoint endpoint
     JOIN tenants_municipality city ON city.id = endpoint.municipality_id
     JOIN tenants_plan plan ON plan.id = city.plan_id
@@ -64,6 +66,16 @@ class Access:
     withdrawal: Withdrawal | None
     products: tuple[str, ...] | None = None
     """Those of the city's plan, or None for all."""
+    filter: str = _NO_FILTER
+    """As JSON text."""
+
+    @property
+    def has_filter(self) -> bool:
+        return self.filter != _NO_FILTER
+
+    def lets_through(self, data: Any) -> bool:
+        """`data` is decoded and lacks the personal fields, so that no filter can reveal them."""
+        return filters.compiled(self.filter)(data)
 
     def subscribes_to(self, event_type: str) -> bool:
         known = catalog.event_types.get(event_type)
@@ -119,6 +131,7 @@ class _Row(NamedTuple):
     agreement_reference: str | None
     agreement_ends_at: datetime | None
     key_scopes: str | None
+    filter: str
 
 
 def access_in_city(*, livemode: bool) -> dict[UUID, Access]:
@@ -143,7 +156,14 @@ def _combine(found: list[_Row], now: datetime) -> dict[UUID, Access]:
             known.granted |= granted
         else:
             accesses[row.endpoint_id] = Access(
-                row.endpoint_id, _names(row.events), max_scopes, row.disabled_by, granted, _withdrawal(row), sold
+                row.endpoint_id,
+                _names(row.events),
+                max_scopes,
+                row.disabled_by,
+                granted,
+                _withdrawal(row),
+                sold,
+                row.filter,
             )
     return accesses
 

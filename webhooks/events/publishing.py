@@ -146,13 +146,16 @@ def _insert(events: list[Event]) -> set[UUID]:
 def _fan_out(events: list[Event]) -> None:
     accesses, now = access_in_city(livemode=events[0].livemode).values(), clock.now()
     receivers = {
-        name: [(access.endpoint_id, access.verdict(name)) for access in accesses if access.subscribes_to(name)]
+        name: [(access, access.verdict(name)) for access in accesses if access.subscribes_to(name)]
         for name in {event.type for event in events}
     }
+    filtered = {name for name in receivers if any(access.has_filter for access, _status in receivers[name])}
+    data = {event.id: payloads.read(event.data) for event in events if event.type in filtered}
     deliveries = [
-        (new_id(), endpoint_id, event.id, status, now if status == Delivery.Status.PENDING else None)
+        (new_id(), access.endpoint_id, event.id, status, now if status == Delivery.Status.PENDING else None)
         for event in events
-        for endpoint_id, status in receivers[event.type]
+        for access, status in receivers[event.type]
+        if event.type not in filtered or access.lets_through(data[event.id])
     ]
     if deliveries:
         _INSERT_DELIVERIES.run(city=current_city_id(), deliveries=rows(deliveries))

@@ -1,6 +1,7 @@
 """What was published."""
 
 from django.db import models
+from django.db.models.functions import Now
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -10,6 +11,7 @@ from tenants.ids import new_id, public_id
 from tenants.isolation import TenantModel, city_field
 from tenants.times import rfc3339
 from webhooks.destinations.interface import Message
+from webhooks.events.fields import without_personal
 
 EVENT_PREFIX = "evt"
 
@@ -33,6 +35,9 @@ class Event(TenantModel):
     publisher_key = models.CharField(max_length=16, blank=True)
     external_id = models.CharField(max_length=255, blank=True)
     repeat_key = models.CharField(max_length=64, blank=True, help_text="What makes another event a repeat of this")
+    stored_at = models.DateTimeField(
+        db_default=Now(), editable=False, help_text="By the database's clock, which all publishers share"
+    )
     position = models.BigIntegerField(null=True, help_text="Its position in the feed, assigned after its commit")
 
     class Meta(TenantModel.Meta):
@@ -40,7 +45,15 @@ class Event(TenantModel):
             models.UniqueConstraint(fields=["repeat_key"], condition=models.Q(repeat_key__gt=""), name="event_once")
         ]
         indexes = [
-            models.Index(fields=["municipality", "id"], condition=models.Q(position=None), name="events_to_place"),
+            models.Index(
+                fields=["municipality", "stored_at", "id"], condition=models.Q(position=None), name="events_to_place"
+            ),
+            # For ordered endpoints. All events have data; the condition keeps queries for one type from this index.
+            models.Index(
+                fields=["municipality", "position"],
+                condition=models.Q(position__isnull=False, data__gt=""),
+                name="events_in_order",
+            ),
             models.Index(
                 fields=["municipality", "livemode", "type", "position"],
                 condition=models.Q(position__isnull=False),
@@ -59,7 +72,7 @@ class Event(TenantModel):
         return public_id(EVENT_PREFIX, self.id)
 
     def message(self, *, with_personal: bool) -> Message:
-        data = join_fields(self.data, self.personal) if with_personal else self.data
+        data = join_fields(self.data, self.personal) if with_personal else without_personal(self.type, self.data)
         return Message(self.public_id, self.type, self.livemode, rfc3339(self.created_at), self.municipality_id, data)
 
 
