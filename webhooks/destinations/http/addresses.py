@@ -3,8 +3,10 @@
 import re
 import socket
 import threading
+from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import NamedTuple
@@ -24,6 +26,8 @@ _SPECIAL = [ip_network(n) for n in ("2001::/23", "2002::/16", "3fff::/20", "192.
 _HOST_NAME = re.compile(r"([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?")
 _NEEDS_ENCODING = re.compile(r"[^A-Za-z0-9._~!$&'()*+,;=:@/?%-]|%(?![0-9A-Fa-f]{2})")  # by RFC 3986
 _ENDS_IN_A_NUMBER = re.compile(r"(.*\.)?([0-9]+|0x[0-9a-f]*)\.?")
+
+_asks_name_server: ContextVar[bool] = ContextVar("asks_name_server", default=True)
 
 
 class AddressRefused(ValidationError):
@@ -76,12 +80,23 @@ def check_url(url: str) -> CheckedUrl:
             _("The URL is sent exactly as it is saved, so write “%(character)s” in it as %(encoded)s.")
             % {"character": found[0], "encoded": quote(found[0])}
         )
-    try:
-        resolve(scheme, host, _SECONDS_TO_RESOLVE_ON_SAVE)
-    except OSError:
-        if scheme == "http":
-            raise _needs_https() from None
+    if _asks_name_server.get() or _literal(host) or host == "localhost":
+        with suppress(OSError):
+            resolve(scheme, host, _SECONDS_TO_RESOLVE_ON_SAVE)
+            return CheckedUrl(url)
+    if scheme == "http":
+        raise _needs_https()
     return CheckedUrl(url)
+
+
+@contextmanager
+def without_name_server() -> Iterator[None]:
+    """For saving thousands of URLs: `check_url` takes every name for one that does not resolve yet."""
+    token = _asks_name_server.set(False)
+    try:
+        yield
+    finally:
+        _asks_name_server.reset(token)
 
 
 def resolve(scheme: str, host: str, seconds: float) -> list[str]:
