@@ -8,9 +8,10 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
 from tenants.admin.pages import Page
+from tenants.admin.products import sold_here
 from webhooks.admin.display import no_worker, summaries
 from webhooks.deliveries.log import newest
-from webhooks.events import readings
+from webhooks.events import catalog, readings
 from webhooks.models import Reading
 
 _ROWS = 6
@@ -18,8 +19,9 @@ _FIELDS = 6
 
 
 def activity(request: HttpRequest) -> dict[str, Any]:
+    shown = readings.current().filter(type__in=[known.name for known in catalog.types_in(sold_here())])
     return {
-        "readings": [(reading, _values(reading)) for reading in readings.current()[:_ROWS]],
+        "readings": [(reading, _values(reading)) for reading in shown[:_ROWS]],
         "rows": summaries(entry.id for entry in newest(_ROWS)),
         "no_worker": no_worker(),
     }

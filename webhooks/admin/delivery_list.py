@@ -10,6 +10,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from tenants.admin.lists import BEFORE, PeriodFilter, UncountedList
+from tenants.admin.products import sold_here
 from tenants.ids import time_of
 from webhooks.admin.display import for_listing, no_worker, with_expected_attempt
 from webhooks.deliveries.log import matching
@@ -36,7 +37,8 @@ class TypeFilter(admin.SimpleListFilter):
     parameter_name = "type"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
-        return [(name, name) for name in [*(known.name for known in catalog.webhook_types()), catalog.TEST_TYPE]]
+        names = [known.name for known in catalog.webhook_types(sold_here())]
+        return [(name, name) for name in [*names, catalog.TEST_TYPE]]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> QuerySet[Delivery]:
         return queryset  # no index serves it, so `DeliveryList` applies it

@@ -10,25 +10,27 @@ from django.utils.translation import gettext_lazy as _
 from apikeys.admin.forms import ScopesField, mode_field
 from apikeys.models import Application
 from tenants.admin.display import exact_time
+from tenants.admin.products import sold_here
 from tenants.admin.widgets import DateTimeInput
 from webhooks.admin.display import pattern_label
 from webhooks.destinations.http import addresses, custom_headers
-from webhooks.destinations.http.profiles import DEFAULT_PROFILE, profile_choices
+from webhooks.destinations.http.profiles import profile_choices
 from webhooks.endpoints.editing import DEFAULT_OVERLAP, MAX_OVERLAP
 from webhooks.events import catalog
 from webhooks.models import Endpoint
 
 
 def _event_choices(chosen: Iterable[str] = ()) -> list[Any]:
-    """Patterns that were set through the API stay on offer, so that saving does not drop them."""
+    """What was chosen through the API, or under another plan, stays on offer, so that saving does not drop it."""
 
     def choice(pattern: str) -> tuple[str, str]:
         return pattern, pattern_label(pattern)
 
     groups: dict[str, list[Any]] = {}
-    for event_type in catalog.webhook_types():
+    offered = {known.name: known for known in catalog.webhook_types(sold_here())}
+    for event_type in offered.values():
         groups.setdefault(str(event_type.catalog.title), []).append(choice(event_type.name))
-    patterns = dict.fromkeys([catalog.EVERYTHING, *(name for name in chosen if name not in catalog.event_types)])
+    patterns = dict.fromkeys([catalog.EVERYTHING, *(name for name in chosen if name not in offered)])
     return [*map(choice, patterns), *groups.items()]
 
 
@@ -51,7 +53,7 @@ class EndpointForm(forms.Form):
     profile = forms.ChoiceField(
         label=_("Profile"),
         choices=profile_choices,
-        initial=DEFAULT_PROFILE,
+        initial=Endpoint._meta.get_field("profile").get_default,
         widget=forms.RadioSelect,
         help_text=_("The form in which events are sent. If in doubt, ask the vendor."),
     )
@@ -81,6 +83,7 @@ class ChangeEndpointForm(EndpointForm):
         if endpoint.application_id:
             fields["scopes"] = ScopesField(
                 catalog.reading_scopes(),
+                endpoint.scopes,
                 label=_("What may it receive at most?"),
                 help_text=_("Beyond that, a valid key of the application must have the same scope."),
             )
