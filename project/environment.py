@@ -60,7 +60,7 @@ def addresses(value: str) -> list[str]:
 
 def link(value: str) -> str:
     url = urlsplit(value)
-    if url.scheme not in ("http", "https") or not url.hostname:
+    if url.scheme not in ("http", "https") or not url.hostname or len(value.split()) > 1:
         raise ValueError("expected an address such as https://example.org/imprint")
     return value
 
@@ -77,7 +77,9 @@ def image(value: str) -> Path:
     path = Path(value).resolve()
     if path.suffix.lower() not in (".gif", ".jpeg", ".jpg", ".png", ".svg", ".webp"):
         raise ValueError("expected a GIF, JPEG, PNG, SVG or WebP file")
-    path.open("rb").close()
+    with path.open("rb") as file:
+        if not 0 < len(file.read(500_001)) <= 500_000:
+            raise ValueError("expected a file of up to 500 kB, since every mail carries it")
     return path
 
 

@@ -2,6 +2,7 @@
 
 import secrets
 from datetime import timedelta
+from email.utils import formataddr
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -213,9 +214,8 @@ _email = env.read("EMAIL_URL", env.email, None)
 globals().update(_email or {})
 STADTTOR_SENDS_MAIL = bool(_email)
 EMAIL_TIMEOUT = 20
-DEFAULT_FROM_EMAIL = env.read(
-    "STADTTOR_MAIL_FROM", str, f"{STADTTOR_BRAND} <noreply@{_public.hostname or 'localhost'}>"
-)
+_host = (_public.hostname or "localhost").encode("idna").decode()
+DEFAULT_FROM_EMAIL = env.read("STADTTOR_MAIL_FROM", str, formataddr((STADTTOR_TITLE, f"noreply@{_host}")))
 
 Q_CLUSTER = {
     "name": "stadttor",

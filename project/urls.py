@@ -6,6 +6,7 @@ from django.views.generic import RedirectView
 from project import products
 from project.reference.views import reference_page
 from project.sdk import sdk_package
+from tenants import branding
 from tenants.admin.sites import city_site, operator_site
 
 products.load_admin_pages()
@@ -14,6 +15,7 @@ urlpatterns = [
     re_path(r"^(?:api/)?v1(?:/|\Z)", include(("project.api", "api"))),
     re_path(r"^api/docs/?$", reference_page, name="api_docs"),
     path("api/sdk.tgz", sdk_package, name="sdk"),
+    path("logo", branding.logo, name="logo"),
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("account/", include("tenants.admin.account.urls")),
     city_site.resolver,  # /admin/, and /admin/city/<slug>/ for each city

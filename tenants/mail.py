@@ -7,12 +7,12 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
-from django.core.mail import get_connection, send_mail
+from django.core.mail import get_connection
 from django.db.models import Max, Q, QuerySet
 from django.template.loader import render_to_string
 from django.utils import translation
 
-from tenants import jobs, smtp
+from tenants import branding, jobs, letterhead, smtp
 from tenants.context import all_cities
 from tenants.db import clock
 from tenants.db.batches import delete_in_batches
@@ -27,7 +27,7 @@ REFUSED_KEPT = timedelta(days=30)
 
 
 def absolute_url(path: str) -> str:
-    return f"{settings.STADTTOR_BASE_URL or 'http://127.0.0.1:8000'}{path}"
+    return branding.base_url() + path
 
 
 def queue_mail(
@@ -46,7 +46,7 @@ def queue_mail(
     subjects, bodies = [], []
     for language, _name in settings.LANGUAGES:
         with translation.override(language):
-            text = render_to_string(template, {"brand": settings.STADTTOR_BRAND, **context})
+            text = render_to_string(template, {"brand": settings.STADTTOR_TITLE, **context})
         subject, _newline, body = text.strip().partition("\n")
         subjects.append(" ".join(subject.split()))
         bodies.append(body.strip())
@@ -119,7 +119,7 @@ def _send(mail: QueuedMail) -> None:
 def _hand_over(mail: QueuedMail, connection: Any) -> None:
     row = QueuedMail.objects.filter(pk=mail.pk)
     try:
-        send_mail(mail.subject, mail.body, None, [mail.recipient], connection=connection)
+        letterhead.compose(mail.subject, mail.body, to=[mail.recipient], connection=connection).send()
     except OSError as error:
         if not (refusal := smtp.refusal_in(error)):
             raise

@@ -13,10 +13,14 @@ from tenants.encryption import EncryptedTextField
 from tenants.ids import new_id, public_id
 from tenants.isolation import TenantModel
 from webhooks.destinations.http import addresses
-from webhooks.destinations.http.profiles import DEFAULT_PROFILE, profile_choices
+from webhooks.destinations.http.profiles import profile_choices
 
 ENDPOINT_PREFIX = "we"
 WEBHOOK_KIND = "webhook"
+
+
+def default_profile() -> str:
+    return settings.STADTTOR_DEFAULT_PROFILE
 
 
 class Endpoint(TenantModel):
@@ -43,7 +47,7 @@ class Endpoint(TenantModel):
     description = models.CharField(_("description"), max_length=500, blank=True)
     events = models.JSONField(_("events"), default=list)
     scopes = models.JSONField(_("scopes"), default=list, blank=True, help_text=_("The most that it may receive."))
-    profile = models.CharField(_("profile"), max_length=20, choices=profile_choices, default=DEFAULT_PROFILE)
+    profile = models.CharField(_("profile"), max_length=20, choices=profile_choices, default=default_profile)
     filter = models.JSONField(_("filter"), default=dict, blank=True)
     ordered = models.BooleanField(_("in order"), default=False, db_default=False)
     max_per_minute = models.PositiveIntegerField(_("requests per minute"), null=True, blank=True)
