@@ -63,14 +63,14 @@ def read_feed(types: Collection[str], *, livemode: bool, after: UUID | None, lim
 
     Raises `Event.DoesNotExist` for a cursor that this city and mode never had.
     """
-    more_waiting = _assign_positions()
+    more_waiting = assign_positions()
     # An event with a pending delivery outlives its neighbours. As a cursor it would be expired, so start behind it.
     position = _position_of(after, livemode) if after else _expired_through()
     wanted = {"city": current_city_id(), "types": rows((name,) for name in types), "livemode": livemode}
     while (
         len(found := _NEXT.fetch(tuple[UUID, int], **wanted, after=position, limit=limit + 1)) <= limit and more_waiting
     ):
-        more_waiting = _assign_positions()
+        more_waiting = assign_positions()
     totals = accumulate(size + _ENVELOPE_BYTES for _id, size in found[:limit])
     ids = [one for (one, _size), total in zip(found, totals, strict=False) if total <= MAX_PAGE_BYTES]
     events = list(Event.objects.filter(id__in=ids).order_by("position"))
@@ -81,7 +81,7 @@ def read_feed(types: Collection[str], *, livemode: bool, after: UUID | None, lim
 
 def newest_in_feed(types: Collection[str], *, livemode: bool) -> list[Event]:
     """The last event of these types, if there is one."""
-    while _assign_positions():
+    while assign_positions():
         pass
     in_feed = Event.objects.filter(livemode=livemode, position__gt=Event.NOT_IN_FEED).order_by("-position")
     ends = [end for name in types for end in in_feed.filter(type=name).values_list("position", "id")[:1]]
@@ -94,7 +94,7 @@ def assign_all_positions() -> None:
         more_waiting = True
         while more_waiting:
             with yield_write_lock():
-                more_waiting = _assign_positions()
+                more_waiting = assign_positions()
 
 
 def _expired_through() -> int:
@@ -105,7 +105,7 @@ def _position_of(event_id: UUID, livemode: bool) -> int:
     cursor = Event.objects.filter(id=event_id, livemode=livemode).values_list("position", flat=True)
     try:
         while (position := cursor.get()) is None:
-            _assign_positions()
+            assign_positions()
     except Event.DoesNotExist:
         if event_id < first_id_at(retention.cutoff()):
             raise CursorExpired from None
@@ -115,9 +115,12 @@ def _position_of(event_id: UUID, livemode: bool) -> int:
     return position
 
 
-def _assign_positions() -> bool:
-    """Assign feed positions to one batch of events, of the present city or of all. Whether more is waiting."""
-    without_position = Event.objects.filter(position=None).order_by("municipality_id", "id")
+def assign_positions() -> bool:
+    """Assign feed positions to one batch of events, of the present city or of all. Whether more is waiting.
+
+    Ids follow each publisher's own clock, so they only decide within what was stored at once.
+    """
+    without_position = Event.objects.filter(position=None).order_by("municipality_id", "stored_at", "id")
     if not (waiting := list(without_position.values_list("municipality_id", flat=True)[:BATCH])):
         return False
     cities = sorted(set(waiting))  # one order for taking locks
