@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from django.db.models import Exists, Min, OuterRef, Q, Subquery, Sum
+from django.db.models import Case, Exists, Func, Min, OuterRef, Q, Subquery, Sum, When
 from django.db.models.functions import Coalesce, Greatest
 
 from tenants import stalls
@@ -42,7 +42,7 @@ class QueueHealth:
     backlog: int
     """Pending deliveries, those that wait for a retry included, up to `COUNT_LIMIT`."""
     oldest_due: timedelta
-    """How long the longest-waiting delivery has been due. Zero if none is. An endpoint's rest does not count."""
+    """How long the longest-waiting delivery has been due. Zero if none is. `Waits` says what does not count."""
     attempts: Attempts
     since: datetime
     """The full hour from which `attempts` counts."""
@@ -50,7 +50,7 @@ class QueueHealth:
 
 @dataclass(frozen=True)
 class Waits:
-    """Each is zero if nothing is due. An endpoint's rest does not count."""
+    """Each is zero if nothing is due. Waiting for an endpoint's rest, rate or blocked line does not count."""
 
     oldest_due: timedelta
     """How long the longest-waiting delivery has been due."""
@@ -79,8 +79,9 @@ def backlog() -> int:
 def waits() -> Waits:
     now = clock.now()
     pending = Delivery.objects.filter(endpoint=OuterRef("pk"), next_attempt_at__isnull=False)
-    first = Coalesce(Subquery(pending.order_by("next_attempt_at").values("next_attempt_at")[:1]), now)
-    due_since = Greatest(first, Coalesce("not_before", first))
+    first: Func | Case = Coalesce(Subquery(pending.order_by("next_attempt_at").values("next_attempt_at")[:1]), now)
+    first = Case(When(blocker_id=None, then=first), default=Coalesce("next_due_at", now))
+    due_since = Greatest(first, Coalesce("not_before", first), Coalesce("paced_until", first))
     with all_cities():
         due = EndpointState.objects.filter(Q(next_due_at__lte=now) | Q(pk__in=Wakeup.objects.values("endpoint")))
         earliest = due.aggregate(
@@ -96,7 +97,9 @@ def _cities() -> list[UUID]:
 
 def _was_due_at(moment: datetime) -> bool:
     """Stops at the first such endpoint, and visits none that waits."""
-    awake = EndpointState.objects.filter(Q(not_before=None) | Q(not_before__lte=moment))
+    awake = EndpointState.objects.filter(
+        Q(not_before=None) | Q(not_before__lte=moment), Q(paced_until=None) | Q(paced_until__lte=moment)
+    )
     woken = Wakeup.objects.filter(Exists(awake.filter(pk=OuterRef("endpoint"))), due_at__lte=moment)
     first_due = EndpointState.objects.filter(next_due_at__isnull=False).aggregate(at=Min("next_due_at"))["at"]
     return bool(first_due and first_due <= moment) or woken.exists()

@@ -117,6 +117,7 @@ def _advance(endpoint_id: UUID) -> bool:
     batch = dict(remaining.order_by("id").values_list("id", "event__type")[:BATCH])
     if recovery.dismisses:
         eligible.filter(id__in=batch).update(resolution=Delivery.Resolution.DISMISSED)
+        wake(recovery.municipality_id, [endpoint_id], clock.now())  # they may have blocked an ordered endpoint
     elif access := access_of([endpoint_id]).get(endpoint_id):
         now = clock.now()
         allowed = [one for one, name in batch.items() if access.verdict(name) == Delivery.Status.PENDING]

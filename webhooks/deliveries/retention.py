@@ -8,10 +8,22 @@ from django.utils import timezone
 from django_q.models import Task
 
 from tenants.context import all_cities
+from tenants.db import clock
 from tenants.db.batches import delete_in_batches, in_batches
 from tenants.ids import first_id_at
+from webhooks.dispatch.wakeups import wake
 from webhooks.events import readings
-from webhooks.models import Delivery, Endpoint, Event, Feed, Heartbeat, HourlyStatistics, Reading, Revision
+from webhooks.models import (
+    Delivery,
+    Endpoint,
+    EndpointState,
+    Event,
+    Feed,
+    Heartbeat,
+    HourlyStatistics,
+    Reading,
+    Revision,
+)
 
 STATISTICS_LIFETIME = timedelta(days=32)
 # A transaction that was open during the deletion may still add a delivery, and must not fail for it.
@@ -32,6 +44,7 @@ def clean_up() -> None:
     with all_cities():
         remove_deleted_endpoints()
         delete_in_batches(Delivery.objects.filter(id__lt=oldest, next_attempt_at=None))
+        _unblock_lines()
         delivered = models.Exists(Delivery.objects.filter(event=models.OuterRef("pk")))
         in_batches(Event.objects.filter(~delivered, id__lt=oldest), _expire)
         delete_in_batches(Revision.objects.filter(replaced_at__lt=cutoff()))
@@ -49,6 +62,13 @@ def remove_deleted_endpoints() -> None:
         delete_in_batches(Delivery.objects.filter(endpoint=endpoint))
         if endpoint.deleted_at and endpoint.deleted_at < timezone.now() - _TOMBSTONE_LIFETIME:
             endpoint.delete()
+
+
+def _unblock_lines() -> None:
+    """An ordered endpoint goes on once the missed event that blocked it has been deleted."""
+    blocker = Delivery.objects.filter(pk=models.OuterRef("blocker_id"))
+    for state in EndpointState.objects.filter(~models.Exists(blocker), blocker_id__isnull=False):
+        wake(state.municipality_id, [state.pk], clock.now())
 
 
 @transaction.atomic

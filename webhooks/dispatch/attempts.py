@@ -11,10 +11,10 @@ from tenants.db import clock
 from tenants.encryption import decrypt
 from tenants.times import rfc3339
 from webhooks.destinations.config import EndpointConfig
-from webhooks.destinations.interface import Failure, Message, Result
+from webhooks.destinations.interface import Failure, Limits, Message, Result
 from webhooks.destinations.kinds import destination_for
 from webhooks.dispatch import scheduling
-from webhooks.models import Attempt, Delivery, join_fields
+from webhooks.models import Attempt, Delivery, Endpoint, join_fields
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +28,7 @@ class LoadedDelivery(NamedTuple):
     attempts: str
     """The earlier ones, as JSON text."""
     probe: str
+    out_of_turn: bool
     message: Message
     personal: str
     """The personal fields that go with it, if any, still encrypted."""
@@ -42,6 +43,8 @@ class Outcome(NamedTuple):
     started_at: datetime | None = None
     attempt: Attempt | None = None
     """None for a delivery that was held or cancelled instead."""
+    disables: str = ""
+    """The `Endpoint.DisabledBy`, if this attempt ends the sending to its endpoint."""
 
 
 def make_attempt(config: EndpointConfig, batch: Sequence[LoadedDelivery]) -> tuple[Result, list[Outcome]]:
@@ -59,7 +62,18 @@ def make_attempt(config: EndpointConfig, batch: Sequence[LoadedDelivery]) -> tup
         revision=config.revision,
         with_personal=with_personal,
     )
-    return result, [Outcome(one, *_what_follows(config, one, result), started_at, attempt) for one in batch]
+    limits = destination_for(config).limits
+    if limits.batch_size > 1:
+        attempt["batch_size"] = len(batch)
+    if result.batch_id:
+        attempt["batch_id"] = result.batch_id
+    if config.template:
+        attempt["city"] = config.city_slug
+    if result.accepted:
+        return result, [Outcome(one, Delivery.Status.SUCCEEDED, None, started_at, attempt) for one in batch]
+    now = clock.estimate()  # one time for all, so that a batch is retried as the same batch
+    failed = (_after_failure(limits, one, result, now) for one in batch)
+    return result, [outcome._replace(started_at=started_at, attempt=attempt) for outcome in failed]
 
 
 def _send(config: EndpointConfig, batch: Sequence[LoadedDelivery]) -> Result:
@@ -79,12 +93,12 @@ def _whole_message(delivery: LoadedDelivery) -> Message:
     )
 
 
-def _what_follows(
-    config: EndpointConfig, delivery: LoadedDelivery, result: Result
-) -> tuple[Delivery.Status, datetime | None]:
-    if result.accepted:
-        return Delivery.Status.SUCCEEDED, None
-    retry_at = scheduling.retry_at(destination_for(config).limits, delivery.failures, result, clock.estimate())
-    if delivery.probe or retry_at is None:
-        return Delivery.Status.FAILED, None
-    return Delivery.Status.PENDING, retry_at
+def _after_failure(limits: Limits, delivery: LoadedDelivery, result: Result, now: datetime) -> Outcome:
+    if delivery.probe:
+        return Outcome(delivery, Delivery.Status.FAILED)
+    if result.gone:
+        return Outcome(delivery, Delivery.Status.FAILED, disables=Endpoint.DisabledBy.GONE.value)
+    if retry_at := scheduling.retry_at(limits, delivery.failures, result, now):
+        return Outcome(delivery, Delivery.Status.PENDING, retry_at)
+    blocks = limits.ordered and not delivery.out_of_turn
+    return Outcome(delivery, Delivery.Status.FAILED, disables=Endpoint.DisabledBy.BLOCKED.value if blocks else "")

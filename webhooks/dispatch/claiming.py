@@ -34,7 +34,8 @@ _DUE = Statement(
            leased_until <= %(now)s OR holder = %(holder)s AS is_free,
            holder <> %(holder)s AND leased_until > %(lately)s AND coalesce(next_due_at <= leased_until, FALSE)
                AS begun_by_another
-    FROM due CROSS JOIN webhooks_endpointstate state WHERE state.endpoint_id = due.endpoint_id
+    FROM due CROSS JOIN webhooks_endpointstate state
+    WHERE state.endpoint_id = due.endpoint_id AND coalesce(paced_until <= %(due_by)s, TRUE)
     ORDER BY leased_until
     """,
     prepared=True,
@@ -45,7 +46,8 @@ _LEASE = Statement(
     """
     UPDATE webhooks_endpointstate SET holder = %(holder)s, leased_until = %(until)s
     WHERE endpoint_id = ANY(%(ids)s) AND (leased_until <= %(now)s OR holder = %(holder)s)
-    RETURNING endpoint_id, municipality_id, prefetch, concurrency, one_at_a_time, not_before
+    RETURNING endpoint_id, municipality_id, prefetch, concurrency, one_at_a_time, not_before,
+              paced_until, has_options, settled_through, blocker_id
     """,
     postgresql="""
     UPDATE webhooks_endpointstate SET holder = %(holder)s, leased_until = %(until)s
@@ -54,7 +56,8 @@ _LEASE = Statement(
         WHERE endpoint_id = ANY(%(ids)s) AND (leased_until <= %(now)s OR holder = %(holder)s)
         FOR NO KEY UPDATE SKIP LOCKED
     )
-    RETURNING endpoint_id, municipality_id, prefetch, concurrency, one_at_a_time, not_before
+    RETURNING endpoint_id, municipality_id, prefetch, concurrency, one_at_a_time, not_before,
+              paced_until, has_options, settled_through, blocker_id
     """,
     prepared=True,
     by_index=True,
@@ -68,6 +71,10 @@ class _Leased(NamedTuple):
     concurrency: int
     one_at_a_time: bool
     not_before: datetime | None
+    paced_until: datetime | None
+    has_options: bool
+    settled_through: int
+    blocker_id: UUID | None
 
 
 class DueEndpoint(NamedTuple):

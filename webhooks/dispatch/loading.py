@@ -2,87 +2,32 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
-from typing import NamedTuple
 from uuid import UUID
 
 from tenants.db import clock
-from tenants.db.sql import Statement, rows
 from tenants.ids import public_id
 from tenants.times import rfc3339
-from webhooks.destinations.config import load_configs
-from webhooks.destinations.interface import Message
-from webhooks.dispatch import scheduling
+from webhooks.destinations.config import EndpointConfig, load_configs
+from webhooks.destinations.interface import Limits, Message
+from webhooks.destinations.kinds import destination_for
+from webhooks.dispatch import choosing, rows, scheduling
 from webhooks.dispatch.attempts import LoadedDelivery, Outcome
+from webhooks.dispatch.batching import into_requests
 from webhooks.dispatch.queues import EndpointQueue, Load
+from webhooks.dispatch.rows import Row
 from webhooks.endpoints.who_receives_what import Access, access_of
-from webhooks.events import catalog
-from webhooks.models import EVENT_PREFIX, Delivery
-
-_EARLIEST = Statement(
-    """
-    SELECT delivery.endpoint_id, delivery.id, next_attempt_at, failures, attempts, probe,
-           event.id, type, livemode, created_at, data, personal, subject
-    FROM ROWS(endpoints: id uuid) endpoint
-    CROSS JOIN webhooks_delivery delivery ON delivery.id IN (
-        SELECT id FROM webhooks_delivery
-        WHERE endpoint_id = endpoint.id AND next_attempt_at <= %(now)s
-            AND id NOT IN (SELECT id FROM ROWS(in_hand: id uuid) in_hand)
-        ORDER BY next_attempt_at, id LIMIT %(prefetch)s
-    )
-    JOIN webhooks_event event ON event.id = delivery.event_id
-    """,
-    postgresql="""
-    SELECT delivery.endpoint_id, delivery.id, next_attempt_at, failures, attempts, probe,
-           event.id, type, livemode, created_at, data, personal, subject
-    FROM ROWS(endpoints: id uuid) endpoint
-    CROSS JOIN LATERAL (
-        SELECT * FROM webhooks_delivery
-        WHERE endpoint_id = endpoint.id AND next_attempt_at <= %(now)s
-            AND id NOT IN (SELECT id FROM ROWS(in_hand: id uuid) in_hand)
-        ORDER BY next_attempt_at, id LIMIT %(prefetch)s
-    ) delivery
-    JOIN webhooks_event event ON event.id = delivery.event_id
-    """,
-    prepared=True,
-    by_index=True,
-)
-_ON_REQUEST = Statement(
-    """
-    SELECT delivery.endpoint_id, delivery.id, next_attempt_at, failures, attempts, probe,
-           event.id, type, livemode, created_at, data, personal, subject
-    FROM webhooks_delivery delivery JOIN webhooks_event event ON event.id = delivery.event_id
-    WHERE delivery.id IN (SELECT delivery_id FROM webhooks_wakeup WHERE endpoint_id = ANY(%(ids)s))
-        AND next_attempt_at <= %(now)s AND delivery.id NOT IN (SELECT id FROM ROWS(in_hand: id uuid) in_hand)
-    """,
-    prepared=True,
-    by_index=True,
-)
-
-
-class _Row(NamedTuple):
-    endpoint_id: UUID
-    delivery_id: UUID
-    due_at: datetime
-    failures: int
-    attempts: str
-    probe: str
-    event_id: UUID
-    type: str
-    livemode: bool
-    created_at: datetime
-    data: str
-    personal: str
-    subject: str
+from webhooks.events import fields
+from webhooks.models import EVENT_PREFIX, Delivery, Event
 
 
 def fill(queues: Sequence[EndpointQueue]) -> None:
     """Give each queue its next deliveries, with access decided anew."""
     now = clock.now()
-    resting = {queue for queue in queues if scheduling.is_resting(queue.schedule, now)}
-    found = defaultdict(list)
-    for row in [*_earliest([queue for queue in queues if queue not in resting], now), *_on_request(resting, now)]:
+    found, chosen_by = _with_options([queue for queue in queues if queue.schedule.has_options], now)
+    for row in _plain([queue for queue in queues if queue.endpoint_id not in chosen_by], now):
         found[row.endpoint_id].append(row)
     if not found:
         return
@@ -91,42 +36,84 @@ def fill(queues: Sequence[EndpointQueue]) -> None:
     configs, accesses = load_configs(found), access_of(found)
     for queue in queues:
         if access := accesses.get(queue.endpoint_id):
-            to_send, not_to_send = [], []
-            for row in sorted(found[queue.endpoint_id], key=lambda row: (row.due_at, row.delivery_id.int)):
-                delivery, verdict = _delivery(row, queue.city_id, access), _verdict(row, access)
-                if verdict == Delivery.Status.PENDING:
-                    to_send.append(delivery)
-                else:
-                    not_to_send.append(Outcome(delivery, verdict))
-            queue.fill(Load(configs[queue.endpoint_id], to_send, not_to_send, decided_at, queue in resting))
+            config, its_rows = configs[queue.endpoint_id], found[queue.endpoint_id]
+            limits = destination_for(config).limits
+            if scheduling.has_options(limits) != queue.schedule.has_options:
+                queue.learn(has_options=not queue.schedule.has_options)
+            if queue.endpoint_id not in chosen_by:
+                its_rows.sort(key=rows.by_due_time)
+            # Rows that were chosen without knowing the present options are left, and chosen again in the next round.
+            if not queue.schedule.has_options or chosen_by.get(queue.endpoint_id) == (config, access.disabled_by):
+                to_send, not_to_send = _decide(its_rows, queue.city_id, access, limits, now)
+                on_request = scheduling.is_resting(queue.schedule, now)
+                queue.fill(Load(config, into_requests(to_send, limits), not_to_send, decided_at, on_request))
 
 
-def _earliest(queues: Sequence[EndpointQueue], now: datetime) -> Iterable[_Row]:
-    for prefetch in {queue.schedule.prefetch for queue in queues}:
-        alike = [queue for queue in queues if queue.schedule.prefetch == prefetch]
-        endpoints = _ids(queue.endpoint_id for queue in alike)
-        in_hand = _ids(one for queue in alike for one in queue.in_hand)
-        yield from _EARLIEST.fetch(_Row, endpoints=endpoints, in_hand=in_hand, prefetch=prefetch, now=now)
+def _plain(queues: Sequence[EndpointQueue], now: datetime) -> Iterator[Row]:
+    """Many endpoints share each statement."""
+    resting = {queue for queue in queues if scheduling.is_resting(queue.schedule, now)}
+    for prefetch in {queue.schedule.prefetch for queue in queues if queue not in resting}:
+        alike = [queue for queue in queues if queue.schedule.prefetch == prefetch and queue not in resting]
+        in_hand = (one for queue in alike for one in queue.in_hand)
+        yield from rows.earliest((queue.endpoint_id for queue in alike), in_hand, prefetch, now)
+    in_hand = (one for queue in resting for one in queue.in_hand)
+    yield from rows.on_request([queue.endpoint_id for queue in resting], in_hand, now)
 
 
-def _on_request(queues: Collection[EndpointQueue], now: datetime) -> Iterable[_Row]:
-    if queues:
-        in_hand = _ids(one for queue in queues for one in queue.in_hand)
-        yield from _ON_REQUEST.fetch(_Row, ids=[queue.endpoint_id for queue in queues], in_hand=in_hand, now=now)
+def _with_options(
+    queues: Sequence[EndpointQueue], now: datetime
+) -> tuple[defaultdict[UUID, list[Row]], dict[UUID, tuple[EndpointConfig, str]]]:
+    """Each endpoint's rows, and the configuration and the `disabled_by` by which they were chosen."""
+    found: defaultdict[UUID, list[Row]] = defaultdict(list)
+    if not (ids := [queue.endpoint_id for queue in queues]):
+        return found, {}
+    configs = load_configs(ids)
+    chosen_by = {one: (configs[one], access.disabled_by) for one, access in access_of(ids).items()}
+    limits = {
+        queue: destination_for(configs[one]).limits for queue in queues if (one := queue.endpoint_id) in chosen_by
+    }
+    choosing.place_new_events({queue.city_id for queue in limits if limits[queue].ordered})
+    for queue in limits:
+        _config, disabled_by = chosen_by[queue.endpoint_id]
+        if its_rows := choosing.next_rows(queue, limits[queue], now, is_disabled=bool(disabled_by)):
+            found[queue.endpoint_id] = its_rows
+    return found, chosen_by
 
 
-def _verdict(row: _Row, access: Access) -> Delivery.Status:
-    if row.type == catalog.TEST_TYPE and not row.failures and not access.withdrawal:
-        return Delivery.Status.PENDING  # even while disabled
-    return access.verdict(row.type)
+def _decide(
+    found: Sequence[Row], city_id: UUID, access: Access, limits: Limits, now: datetime
+) -> tuple[list[LoadedDelivery], list[Outcome]]:
+    to_send, not_to_send, is_blocked = [], [], False
+    of_type = {name: (access.verdict(name), access.sees_personal(name)) for name in {row.type for row in found}}
+    for row in found:
+        verdict, sees_personal = of_type[row.type]
+        if row.position == Event.NOT_IN_FEED and not row.failures and _takes_test(row.type, access):
+            verdict = Delivery.Status.PENDING
+        delivery = _delivery(row, city_id, now, with_personal=sees_personal and _sends_personal(row.type, limits))
+        if verdict != Delivery.Status.PENDING:
+            not_to_send.append(Outcome(delivery, verdict))
+            is_blocked |= limits.ordered and verdict == Delivery.Status.HELD and not row.out_of_turn
+        elif row.out_of_turn or not is_blocked:
+            to_send.append(delivery)
+    return to_send, not_to_send
 
 
-def _delivery(row: _Row, city_id: UUID, access: Access) -> LoadedDelivery:
+def _takes_test(event_type: str, access: Access) -> bool:
+    """A test's first attempt goes even to a disabled endpoint."""
+    return replace(access, disabled_by="").verdict(event_type) == Delivery.Status.PENDING
+
+
+def _sends_personal(event_type: str, limits: Limits) -> bool:
+    """If not, they are not decrypted, and no disclosure is recorded."""
+    return limits.fields is None or not limits.fields.isdisjoint(fields.personal_fields_of(event_type))
+
+
+def _delivery(row: Row, city_id: UUID, now: datetime, *, with_personal: bool) -> LoadedDelivery:
+    data = row.data if with_personal else fields.without_personal(row.type, row.data)
     event_id = public_id(EVENT_PREFIX, row.event_id)
-    message = Message(event_id, row.type, row.livemode, rfc3339(row.created_at), city_id, row.data)
-    personal = (row.personal, row.subject) if row.personal and access.sees_personal(row.type) else ("", "")
-    return LoadedDelivery(row.delivery_id, row.due_at, row.failures, row.attempts, row.probe, message, *personal)
-
-
-def _ids(ids: Iterable[UUID]) -> str:
-    return rows((one,) for one in ids)
+    message = Message(event_id, row.type, row.livemode, rfc3339(row.created_at), city_id, data)
+    personal = (row.personal, row.subject) if row.personal and with_personal else ("", "")
+    due_at = min(row.due_at or now, now)
+    return LoadedDelivery(
+        row.delivery_id, due_at, row.failures, row.attempts, row.probe, row.out_of_turn, message, *personal
+    )

@@ -14,7 +14,7 @@ from uuid import UUID
 from django.db import DatabaseError
 
 from tenants.context import all_cities
-from webhooks.dispatch import claiming, loading, recording
+from webhooks.dispatch import claiming, disabling, loading, recording
 from webhooks.dispatch.fairness import MAX_SENDERS, Capacity, RoundRobin
 from webhooks.dispatch.lifecycle import stop, surviving_outages
 from webhooks.dispatch.queues import EndpointQueue
@@ -81,6 +81,7 @@ class _SendLoop:
             for queue in self._queues.values()
             if renewing or queue.unrecorded or not queue.in_hand
         }
+        disabling.disable_endpoints(reports)
         still_leased = recording.record(self._holder, reports, tidy=renewing) if reports else set()
         if renewing:
             self._renewed_at = time.monotonic()

@@ -4,7 +4,8 @@ import threading
 import time
 from collections import deque
 from collections.abc import Sequence
-from typing import NamedTuple
+from datetime import datetime
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from tenants.db import clock
@@ -23,7 +24,8 @@ class Load(NamedTuple):
     """An endpoint's next deliveries."""
 
     config: EndpointConfig
-    to_send: Sequence[LoadedDelivery]
+    to_send: Sequence[list[LoadedDelivery]]
+    """Each is one request."""
     not_to_send: Sequence[Outcome]
     """Held or cancelled, which only has to be recorded."""
     decided_at: float
@@ -46,14 +48,15 @@ class EndpointQueue:
         self.endpoint_id, self.city_id = endpoint_id, city_id
         self.schedule = self.recorded_schedule = schedule
         self.senders = 0
-        self.waiting: deque[LoadedDelivery] = deque()
+        self.waiting: deque[list[LoadedDelivery]] = deque()
+        """The requests that have not started."""
         self.unrecorded: list[Outcome] = []
         self.in_hand: set[UUID] = set()
         """The deliveries that are waiting, in flight or not yet recorded."""
         self._lock = threading.Lock()
         self._limits = Limits(retry_waits=())
         self._load: Load
-        self._has_begun = False
+        self._has_begun = self._is_halted = False
 
     @property
     def config(self) -> EndpointConfig:
@@ -61,15 +64,24 @@ class EndpointQueue:
 
     def room_for_senders(self, share: int) -> int:
         """How many more may start, if the endpoint's share of the loop's connections is this large."""
+        if scheduling.wait_for_rate(self.schedule, clock.estimate()) > scheduling.LEAD:
+            return 0
         return min(scheduling.max_requests(self._limits, self.schedule), share) - self.senders
 
+    def learn(self, **values: Any) -> None:
+        """Change these parts of the schedule."""
+        with self._lock:
+            self.schedule = self.schedule._replace(**values)
+
     def fill(self, load: Load) -> None:
-        loaded = [*load.to_send, *(outcome.delivery for outcome in load.not_to_send)]
-        size = sum(len(delivery.message.data) for delivery in load.to_send)
+        to_send = [delivery for request in load.to_send for delivery in request]
+        loaded = [*to_send, *(outcome.delivery for outcome in load.not_to_send)]
+        size = sum(len(delivery.message.data) for delivery in to_send)
         with self._lock:
             self._load, self._has_begun = load._replace(to_send=(), not_to_send=()), False
+            self._is_halted = False
             self._limits = destination_for(load.config).limits
-            self.schedule = scheduling.after_load(self.schedule, len(loaded), size)
+            self.schedule = scheduling.after_load(self.schedule, len(load.to_send) + len(load.not_to_send), size)
             self.waiting.extend(load.to_send)
             self.unrecorded.extend(load.not_to_send)
         self.in_hand.update(delivery.id for delivery in loaded)
@@ -78,7 +90,7 @@ class EndpointQueue:
         """Forget the waiting deliveries if no sender will start them. They are still due in the database."""
         with self._lock:
             if self.waiting and (even_fresh or not self.senders or not self._is_fresh()):
-                self.in_hand.difference_update(delivery.id for delivery in self.waiting)
+                self.in_hand.difference_update(delivery.id for request in self.waiting for delivery in request)
                 self.waiting.clear()
                 self.schedule = scheduling.after_leftovers(self.schedule)
 
@@ -104,18 +116,23 @@ class EndpointQueue:
 
     def _next_request(self) -> tuple[EndpointConfig, list[LoadedDelivery]] | None:
         """With None, the calling sender has ended."""
-        with self._lock:
-            if self.waiting and self._may_start():
-                self._has_begun = True
-                size = min(self._limits.batch_size, len(self.waiting))
-                return self.config, [self.waiting.popleft() for _ in range(size)]
-            self.senders -= 1
-            return None
+        while True:
+            with self._lock:
+                now = clock.estimate()
+                wait = scheduling.wait_for_rate(self.schedule, now)
+                if not self.waiting or not self._may_start(now) or wait > scheduling.LEAD:
+                    self.senders -= 1
+                    return None
+                self._has_begun = True  # also by waiting, after which the decision on access has to be fresh
+                if not wait:
+                    self.schedule = scheduling.after_start(self._limits, self.schedule, now)
+                    return self.config, self.waiting.popleft()
+            time.sleep(wait.total_seconds())
 
-    def _may_start(self) -> bool:
-        if self.senders > scheduling.max_requests(self._limits, self.schedule):
+    def _may_start(self, now: datetime) -> bool:
+        if self._is_halted or self.senders > scheduling.max_requests(self._limits, self.schedule):
             return False
-        if scheduling.is_resting(self.schedule, clock.estimate()) and not self._load.on_request:
+        if scheduling.is_resting(self.schedule, now) and not self._load.on_request:
             return False
         # A load's first request always goes. On a slow database every load is stale by the time that it arrives.
         return not self._has_begun or self._is_fresh()
@@ -126,5 +143,6 @@ class EndpointQueue:
     def _note(self, result: Result, outcomes: Sequence[Outcome]) -> None:
         with self._lock:
             self.unrecorded.extend(outcomes)
+            self._is_halted |= result.gone or (self._limits.ordered and not result.accepted)
             if not outcomes[0].delivery.probe:  # most probes are meant to be refused
                 self.schedule = scheduling.after_result(self.schedule, result, clock.estimate())

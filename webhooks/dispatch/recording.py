@@ -21,7 +21,9 @@ from tenants.encryption import decrypt, encrypt
 from webhooks.deliveries import latencies, queue_health
 from webhooks.dispatch.attempts import Outcome
 from webhooks.dispatch.claiming import LEASE
+from webhooks.dispatch.line import IS_IN_LINE
 from webhooks.dispatch.queues import EndpointQueue, Report
+from webhooks.dispatch.scheduling import Schedule
 from webhooks.models import Delivery
 
 _MILLISECOND = timedelta(milliseconds=1)
@@ -36,6 +38,10 @@ _STATES = Statement(
         concurrency = new.concurrency,
         one_at_a_time = new.one_at_a_time,
         not_before = coalesce(new.not_before, state.not_before),
+        paced_until = coalesce(new.paced_until, state.paced_until),
+        has_options = new.has_options,
+        settled_through = new.settled_through,
+        blocker_id = new.blocker_id,
         last_success_at = coalesce(new.success_at, last_success_at),
         last_failure_at = coalesce(new.failure_at, last_failure_at),
         failing_since = coalesce(CASE WHEN new.success_at IS NULL THEN state.failing_since END, new.failing_since),
@@ -43,6 +49,7 @@ _STATES = Statement(
         warned_at = CASE WHEN new.success_at IS NULL THEN warned_at END
     FROM ROWS(states: id uuid, leased_until timestamptz,
               prefetch int, concurrency int, one_at_a_time boolean, not_before timestamptz,
+              paced_until timestamptz, has_options boolean, settled_through bigint, blocker_id uuid,
               success_at timestamptz, failure_at timestamptz, failing_since timestamptz, gave_up boolean) new
     WHERE state.endpoint_id = new.id AND holder = %(holder)s
     RETURNING endpoint_id
@@ -51,10 +58,15 @@ _STATES = Statement(
     by_index=True,
 )
 # A worker may lose its lease and get it back with an attempt still open, which another has made good meanwhile.
+# And a delivery may be skipped during its attempt. Only a success changes one that is no longer pending.
 _DELIVERIES = Statement(
     """
-    UPDATE webhooks_delivery AS delivery
-    SET status = new.status, next_attempt_at = new.next_attempt_at, failures = new.failures, attempts = new.attempts
+    UPDATE webhooks_delivery AS delivery SET
+        status = CASE WHEN delivery.status = 'pending' OR new.status = 'succeeded' THEN new.status
+                      ELSE delivery.status END,
+        next_attempt_at = CASE WHEN delivery.status = 'pending' THEN new.next_attempt_at END,
+        failures = new.failures,
+        attempts = new.attempts
     FROM ROWS(outcomes: id uuid, status text, next_attempt_at timestamptz, failures int, attempts jsonb) new
     WHERE delivery.id = new.id AND delivery.status <> 'succeeded'
     """,
@@ -76,11 +88,12 @@ _STATISTICS = Statement(
     """,
     prepared=True,
 )
-# A wake-up that names a delivery stays until that delivery has had its attempt.
+# A wake-up that names a delivery stays until that delivery has had its attempt, unless it has to wait in line.
 _DELETE_WAKEUPS = Statement(
     """
     DELETE FROM webhooks_wakeup AS wakeup WHERE endpoint_id = ANY(%(ids)s) AND (delivery_id IS NULL OR NOT EXISTS (
         SELECT 1 FROM webhooks_delivery WHERE id = wakeup.delivery_id AND next_attempt_at <= wakeup.due_at
+            AND (out_of_turn OR NOT (SELECT ordered FROM webhooks_endpoint WHERE id = wakeup.endpoint_id))
     ))
     """,
     prepared=True,
@@ -95,6 +108,34 @@ _SET_NEXT_DUE = Statement(
         ORDER BY webhooks_delivery.next_attempt_at LIMIT 1
     )
     WHERE endpoint_id = ANY(%(ids)s)
+    """,
+    prepared=True,
+    by_index=True,
+)
+# Behind a delivery that blocks, the others are due but cannot go.
+_SET_NEXT_DUE_IF_BLOCKED = Statement(
+    f"""
+    UPDATE webhooks_endpointstate AS state SET next_due_at = (
+        SELECT min(due_at) FROM (
+            SELECT next_attempt_at AS due_at FROM webhooks_delivery WHERE id = state.blocker_id
+            UNION ALL
+            SELECT (SELECT next_attempt_at FROM webhooks_delivery
+                    WHERE endpoint_id = state.endpoint_id AND out_of_turn AND next_attempt_at IS NOT NULL
+                    ORDER BY next_attempt_at LIMIT 1)
+        ) may_go
+    )
+    WHERE endpoint_id = ANY(%(ids)s)
+        AND (SELECT {IS_IN_LINE} FROM webhooks_delivery WHERE id = state.blocker_id)
+        AND (SELECT ordered FROM webhooks_endpoint WHERE id = state.endpoint_id)
+    """,
+    prepared=True,
+    by_index=True,
+)
+_POSTPONE = Statement(
+    """
+    UPDATE webhooks_endpointstate
+    SET next_due_at = CASE WHEN paced_until IS NULL OR not_before > paced_until THEN not_before ELSE paced_until END
+    WHERE endpoint_id = ANY(%(ids)s) AND (next_due_at < paced_until OR next_due_at < not_before)
     """,
     prepared=True,
     by_index=True,
@@ -120,13 +161,21 @@ def record(holder: str, reports: Mapping[EndpointQueue, Report], *, tidy: bool =
         _STATISTICS.run(hour=now.replace(minute=0, second=0, microsecond=0), sums=rows(sums))
     if changed or renewed:
         totals.add(_amounts([outcome for queue in held for outcome in counted[queue]]))
-    if ids := [queue.endpoint_id for queue in held if tidy or queue not in busy]:
-        # In this order, a delivery that the second statement cannot see yet still has its wake-up.
-        _DELETE_WAKEUPS.run(ids=ids)
-        _SET_NEXT_DUE.run(ids=ids)
+    if done := {queue.endpoint_id: report.schedule for queue, report in held.items() if tidy or queue not in busy}:
+        _set_next_due(done)
     for queue, attempted in counted.items():  # with or without the lease: the data has left
         _record_disclosures(queue, attempted)
     return renewed
+
+
+def _set_next_due(schedules: Mapping[UUID, Schedule]) -> None:
+    # In this order, a delivery that the later statements cannot see yet still has its wake-up.
+    _DELETE_WAKEUPS.run(ids=list(schedules))
+    _SET_NEXT_DUE.run(ids=list(schedules))
+    if blocked := [one for one, schedule in schedules.items() if schedule.blocker_id]:
+        _SET_NEXT_DUE_IF_BLOCKED.run(ids=blocked)
+    if waiting := [one for one, schedule in schedules.items() if schedule.blocker_id or schedule.paced_until]:
+        _POSTPONE.run(ids=waiting)
 
 
 def _counted(report: Report) -> list[Outcome]:
@@ -138,6 +187,8 @@ def _state(queue: EndpointQueue, report: Report, leased_until: datetime) -> tupl
     schedule = report.schedule
     if schedule.not_before == queue.recorded_schedule.not_before:
         schedule = schedule._replace(not_before=None)  # only a new rest is written, as someone may have ended the old
+    if schedule.paced_until == queue.recorded_schedule.paced_until:
+        schedule = schedule._replace(paced_until=None)  # likewise
     success_at = failure_at = failing_since = None
     gave_up = False
     for outcome in _counted(report):

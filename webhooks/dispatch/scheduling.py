@@ -4,13 +4,18 @@ Every function is pure. It takes the endpoint's `Limits`, its `Schedule` and wha
 """
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
+from uuid import UUID
 
 from webhooks.destinations.interface import Limits, Result
 
 MAX_PREFETCH = 128
 MAX_PREFETCH_BYTES = 1_000_000
+MAX_LOAD = 2000
+"""Deliveries, however large the batches are."""
+LEAD = timedelta(seconds=0.15)
+"""An endpoint with a rate is loaded this long before its next request may start, so that the request is on time."""
 _ATTEMPTS_PER_MS = 2
 """About what one process manages."""
 
@@ -19,18 +24,55 @@ class Schedule(NamedTuple):
     """What has been learnt about an endpoint. `EndpointState` stores it, so that the next worker goes on from there."""
 
     prefetch: int
-    """Deliveries to load at once."""
+    """Requests to load at once."""
     concurrency: int
     """Requests that are worth having open, given how long the receiver takes."""
     one_at_a_time: bool
     """The latest attempt failed."""
     not_before: datetime | None
     """Until then the endpoint rests."""
+    paced_until: datetime | None = None
+    """`LEAD` before its rate allows the next request. Unlike a rest, this also holds for what someone asks for."""
+    has_options: bool = False
+    """It had an order, a rate or batches when it was last loaded."""
+    settled_through: int = 0
+    """The feed position up to which nothing is left in its line."""
+    blocker_id: UUID | None = None
+    """The first in its line, if that could not be sent when it was last loaded."""
+
+
+def has_options(limits: Limits) -> bool:
+    """Whether it matters which deliveries are loaded, and how many."""
+    return bool(limits.ordered or limits.max_per_minute or limits.batch_size > 1 or limits.gather)
+
+
+def load_size(limits: Limits, schedule: Schedule) -> int:
+    """How many deliveries to load: whole batches, and no more than the rate lets start soon."""
+    requests = min(schedule.prefetch, max(MAX_LOAD // limits.batch_size, 1))
+    if limits.max_per_minute:
+        requests = min(requests, 1 + LEAD // _interval(limits.max_per_minute))
+    return requests * limits.batch_size
+
+
+def wait_for_rate(schedule: Schedule, now: datetime) -> timedelta:
+    """How long the next request has to wait."""
+    return max(schedule.paced_until + LEAD - now, timedelta()) if schedule.paced_until else timedelta()
+
+
+def after_start(limits: Limits, schedule: Schedule, now: datetime) -> Schedule:
+    """Counted from the real start, so that a pause is never made up for with a burst."""
+    if limits.max_per_minute:
+        return schedule._replace(paced_until=now + _interval(limits.max_per_minute) - LEAD)
+    return schedule
+
+
+def _interval(per_minute: int) -> timedelta:
+    return timedelta(minutes=1) / per_minute
 
 
 def max_requests(limits: Limits, schedule: Schedule) -> int:
     """How many may be open."""
-    return 1 if schedule.one_at_a_time else limits.max_requests
+    return 1 if schedule.one_at_a_time or limits.ordered else limits.max_requests
 
 
 def is_resting(schedule: Schedule, now: datetime) -> bool:
@@ -47,10 +89,12 @@ def retry_at(limits: Limits, earlier_failures: int, result: Result, now: datetim
 
 def after_result(schedule: Schedule, result: Result, now: datetime) -> Schedule:
     """A failing receiver gets one request at a time, and an overloaded one gets the rest that it asks for."""
+    if result.accepted and not schedule.one_at_a_time:
+        return schedule
     not_before = schedule.not_before
     if result.overloaded and result.retry_after:
         not_before = max(now + result.retry_after, not_before or now)
-    return Schedule(schedule.prefetch, schedule.concurrency, not result.accepted, not_before)
+    return schedule._replace(one_at_a_time=not result.accepted, not_before=not_before)
 
 
 def after_round(limits: Limits, schedule: Schedule, durations_ms: Sequence[int], busy_endpoints: int) -> Schedule:

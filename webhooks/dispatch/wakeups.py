@@ -49,6 +49,14 @@ def end_rest(endpoint: Endpoint) -> None:
     wake(endpoint.municipality_id, [endpoint.pk], clock.now())
 
 
+def note_new_options(endpoint: Endpoint, before: Endpoint) -> None:
+    """What was waiting for the old rate or in the old line need not go on waiting."""
+    if endpoint.max_per_minute != before.max_per_minute:
+        EndpointState.objects.filter(pk=endpoint.pk).update(paced_until=None)
+    if (endpoint.max_per_minute, endpoint.ordered) != (before.max_per_minute, before.ordered):
+        wake(endpoint.municipality_id, [endpoint.pk], clock.now())
+
+
 class Listener:
     """Listens on this thread's database connection."""
 

@@ -6,11 +6,11 @@ import pytest
 from django.db import connection
 
 from tenants.db.sql import Statement
-from webhooks.dispatch import claiming, loading, recording
+from webhooks.dispatch import claiming, line, recording, rows
 
 STATEMENTS = {
     f"{module.__name__}.{name}": value
-    for module in (claiming, loading, recording)
+    for module in (claiming, line, recording, rows)
     for name, value in vars(module).items()
     if isinstance(value, Statement) and "enable_sort" in value._postgresql
 }

@@ -1,0 +1,69 @@
+"""Which deliveries come next for an endpoint that has an order, a rate or batches."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from itertools import takewhile
+from uuid import UUID
+
+from tenants.context import city_context
+from webhooks.destinations.interface import Limits
+from webhooks.dispatch import rows, scheduling
+from webhooks.dispatch.line import Front, front_of_line
+from webhooks.dispatch.queues import EndpointQueue
+from webhooks.dispatch.rows import Row
+from webhooks.events.feed import assign_positions
+from webhooks.models import Delivery
+
+
+def place_new_events(city_ids: Iterable[UUID]) -> None:
+    """An ordered endpoint reads the feed, so like any reader it first gives new events their positions."""
+    for city_id in city_ids:
+        with city_context(city_id):
+            assign_positions()
+
+
+def next_rows(queue: EndpointQueue, limits: Limits, now: datetime, *, is_disabled: bool) -> list[Row]:
+    """In the order in which they are to be sent."""
+    if limits.ordered and queue.in_hand:  # what comes next depends on how those end
+        return []
+    if scheduling.is_resting(queue.schedule, now):
+        return _on_request(queue, limits, now)
+    count = scheduling.load_size(limits, queue.schedule)
+    if limits.ordered and not is_disabled:
+        in_turn = _from_line(queue, count, now)
+    else:  # for a disabled endpoint they are only to be held, which needs no order and no rate
+        queue.learn(blocker_id=None)
+        count = max(count, scheduling.MAX_PREFETCH) if is_disabled else count
+        in_turn = rows.earliest_in_turn(queue.endpoint_id, queue.in_hand, count, now)
+    if not is_disabled and (until := _gathers_until(in_turn, limits, now)):
+        queue.learn(not_before=until)
+        return _on_request(queue, limits, now)
+    return rows.out_of_turn(queue.endpoint_id, queue.in_hand, now) + in_turn
+
+
+def _on_request(queue: EndpointQueue, limits: Limits, now: datetime) -> list[Row]:
+    found = rows.on_request([queue.endpoint_id], queue.in_hand, now)
+    return [row for row in found if row.out_of_turn or not limits.ordered]
+
+
+def _from_line(queue: EndpointQueue, count: int, now: datetime) -> list[Row]:
+    def front(count: int) -> Front:
+        return front_of_line(queue.city_id, queue.endpoint_id, queue.schedule.settled_through, count)
+
+    def is_blocked(found: Front) -> bool:
+        return bool(found.rows) and not ((due_at := found.rows[0].due_at) and due_at <= now)
+
+    # Each new event wakes a blocked endpoint, and a look at the first in line is enough then.
+    if not (queue.schedule.blocker_id and is_blocked(found := front(1))):
+        found = front(count)
+    blocker_id = found.rows[0].delivery_id if is_blocked(found) else None
+    queue.learn(settled_through=found.settled_through, blocker_id=blocker_id)
+    # Once the first is due, so are those that failed in one batch with it.
+    return [] if blocker_id else list(takewhile(lambda row: row.status == Delivery.Status.PENDING, found.rows))
+
+
+def _gathers_until(found: list[Row], limits: Limits, now: datetime) -> datetime | None:
+    if limits.gather and 0 < len(found) < limits.batch_size and not found[0].failures:
+        until = (found[0].due_at or now) + limits.gather
+        return until if until > now else None
+    return None
