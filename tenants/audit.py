@@ -1,6 +1,7 @@
 """The audit log. Entries hold dotted action names and plain values, and are translated when shown."""
 
 import getpass
+import sys
 from collections.abc import Callable, Container, Iterable, Mapping
 from contextlib import suppress
 from operator import attrgetter
@@ -20,6 +21,8 @@ CONCEALED = "***"
 _Values = Mapping[str, Any] | None
 
 labels: dict[str, StrOrPromise] = {}
+declared_in: dict[str, str] = {}
+"""Each action's module, which tells whose product it is."""
 value_labels: dict[str, StrOrPromise] = {}
 """Labels for the recorded values that have no field with a `verbose_name`. An app adds its own in `ready()`."""
 owners: set[type[models.Model]] = set()
@@ -65,6 +68,7 @@ class Action:
         self.name = name
         if label is not None:
             labels[name] = label
+            declared_in[name] = sys._getframe(1).f_globals["__name__"]
 
     def record(
         self,

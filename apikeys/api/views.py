@@ -20,6 +20,7 @@ from apikeys.auth.authorization import Needs, authorize
 from apikeys.auth.callers import Caller
 from apikeys.auth.usage import WINDOW, Quota, count_use
 from apikeys.models import IdempotentRequest
+from tenants import products
 from tenants.context import city_context
 from tenants.errors import TooLarge
 from tenants.ids import parse_public_id
@@ -128,7 +129,12 @@ class ApiViewSet(GenericViewSet[M]):
         return [accepted] if isinstance(accepted, str) else accepted
 
     def needs(self) -> Needs:
-        return Needs(self.accepted_scopes(), plan=self.needs_plan, check_content=self._check_readable_content)
+        return Needs(
+            self.accepted_scopes(),
+            plan=self.needs_plan,
+            check_content=self._check_readable_content,
+            product=products.of_module(self.__module__),
+        )
 
     def _check_readable_content(self) -> None:
         """A body that cannot be read is refused later: the plan and a used Idempotency-Key come first."""

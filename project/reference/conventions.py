@@ -12,7 +12,7 @@ _MEANINGS = {
     "INVALID_REQUEST": "The query or the body is not valid. `details` has the messages by field.",
     "UNAUTHENTICATED": "The key is missing, wrong, revoked or expired, or the city is deactivated.",
     "INSUFFICIENT_SCOPE": "The key lacks a scope, which the message names.",
-    "NOT_ENTITLED": "The city's plan does not include the API.",
+    "NOT_ENTITLED": "The city's plan does not include the API, or the product that is asked for.",
     "WRONG_MODE": "The key is a test key where a live key is asked for, or the reverse.",
     "NOT_FOUND": "There is no such object for this key.",
     "METHOD_NOT_ALLOWED": "The route does not take this method.",

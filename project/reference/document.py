@@ -16,7 +16,7 @@ from project.reference.routes import RouteSchema
 _INTRODUCTION = """\
 Send your key as `Authorization: Bearer <key>`. It decides the city, the mode (live or test) and what you may do.
 To try it here, choose **Authorize** and call `GET /me`. Calls from this page are real.
-The examples name the stops and trips of the sample timetable; put in your city's, and the ids that you get back.
+The examples hold sample data; put in your city's, and the ids that you get back.
 
 Times are RFC 3339. Lists take `limit` and `cursor`. Every POST honours `Idempotency-Key`.
 

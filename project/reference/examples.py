@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from project.transit.api.examples import BUS_EXAMPLES, BUS_PARAMETERS
+from project import products
+from webhooks.events import catalog
 
 TIME = "2027-03-04T09:15:00.000Z"
 CITY_ID = "01a6f3c2-7b10-7e44-9c1d-5a2e8f0b6d37"
@@ -12,13 +13,42 @@ def example_id(prefix: str) -> str:
     return f"{prefix}_01a6f3c28e5472b1a4c07d93be61f508"
 
 
-_KEY = {"id": "3f9c1a7e5b20d846", "scopes": ["read:charging", "read:webhooks", "write:webhooks"], "expires_at": None}
-_NEW_ENDPOINT = {"url": "https://example.org/webhooks", "events": ["session.*"], "description": "Billing"}
+def _sample_type() -> dict[str, Any]:
+    """As `GET event_types` gives it. The examples name only what this installation has, if it has any events."""
+    name, of, scope, publish_scope = "thing.created", "things", "read:things", None
+    description, example = "A thing was created.", {"id": "thing_1"}
+    schema: Any = {"type": "object"}
+    if known := catalog.sample_type():
+        name, description, schema, example = known.name, str(known.description), known.schema, dict(known.example)
+        of, scope, publish_scope = known.catalog.name, known.catalog.read_scope, known.catalog.write_scope
+    return {
+        "id": name,
+        "object": "event_type",
+        "name": name,
+        "catalog": of,
+        "description": description,
+        "scope": scope,
+        "publish_scope": publish_scope,
+        "personal_fields": list(known.catalog.personal_fields) if known else [],
+        "live_only": False,
+        "schema": schema,
+        "example": example,
+    }
+
+
+_EVENT_TYPE = _sample_type()
+_TYPE, _SCOPE = _EVENT_TYPE["name"], _EVENT_TYPE["scope"]
+_KEY = {"id": "3f9c1a7e5b20d846", "scopes": [_SCOPE, "read:webhooks", "write:webhooks"], "expires_at": None}
+_NEW_ENDPOINT = {
+    "url": "https://example.org/webhooks",
+    "events": [f"{_TYPE.partition('.')[0]}.*"],
+    "description": "Billing",
+}
 _ENDPOINT = {
     "id": example_id("we"),
     "object": "webhook_endpoint",
     **_NEW_ENDPOINT,
-    "scopes": ["read:charging"],
+    "scopes": [_SCOPE],
     "profile": "timestamped",
     "livemode": True,
     "status": "enabled",
@@ -29,14 +59,13 @@ _ENDPOINT = {
     "created_at": TIME,
 }
 _ATTEMPT = {"started_at": TIME, "duration_ms": 42, "response_status": 204, "response_excerpt": "", "error": None}
-_TYPE = "session.started"
-_NEW_EVENT = {"type": _TYPE, "data": {"id": "ses_7Hq2kW", "object": "session", "state": "charging"}}
+_NEW_EVENT = {"type": _TYPE, "data": _EVENT_TYPE["example"]}
 
-PARAMETERS: dict[str, dict[str, Any]] = {**BUS_PARAMETERS}
+PARAMETERS: dict[str, dict[str, Any]] = products.for_reference("PARAMETERS")
 """By operation id. A required parameter without an example is an id that an earlier call gave."""
 
 EXAMPLES: dict[str, dict[str, Any]] = {
-    **BUS_EXAMPLES,
+    **products.for_reference("EXAMPLES"),
     "Me": {
         "id": _KEY["id"],
         "object": "me",
@@ -99,17 +128,5 @@ EXAMPLES: dict[str, dict[str, Any]] = {
         "external_id": None,
         **_NEW_EVENT,
     },
-    "EventType": {
-        "id": _TYPE,
-        "object": "event_type",
-        "name": _TYPE,
-        "catalog": "charging",
-        "description": "The vehicle began to charge.",
-        "scope": "read:charging",
-        "publish_scope": "write:charging",
-        "personal_fields": [],
-        "live_only": False,
-        "schema": {"type": "object", "required": ["id", "object"]},
-        "example": _NEW_EVENT["data"],
-    },
+    "EventType": _EVENT_TYPE,
 }
