@@ -78,15 +78,16 @@ class Action:
         after: Mapping[str, Any] | None = None,
     ) -> AuditEntry:
         """Call inside the change's transaction. Neither `str(subject)` nor a value may be secret or personal."""
-        entry = self._entry(actor, subject, before, after)
-        insert([entry])
-        return entry
+        new = self.entry(actor, subject, before, after)
+        insert([new])
+        return new
 
     def record_each(self, actor: Actor, entries: Iterable[tuple[models.Model, _Values, _Values]]) -> None:
         """`record` for many subjects, each with its values before and after, in one statement."""
-        insert([self._entry(actor, *entry) for entry in entries])
+        insert([self.entry(actor, *values) for values in entries])
 
-    def _entry(self, actor: Actor, subject: models.Model, before: _Values, after: _Values) -> AuditEntry:
+    def entry(self, actor: Actor, subject: models.Model, before: _Values, after: _Values) -> AuditEntry:
+        """Not yet stored."""
         owner_id_of = _owner_ids.get(type(subject))
         return AuditEntry(
             channel=actor.channel,

@@ -20,14 +20,19 @@ from project.operator_api.applications import ApplicationField
 
 class SuccessorSerializer(InputSerializer):
     expires_at = TimestampField(required=False, allow_null=True, help_text="The new key's end. Default: none.")
+    allowed_networks = serializers.ListField(
+        child=serializers.CharField(max_length=100),
+        required=False,
+        help_text="CIDR ranges from which it works; empty for anywhere. A successor keeps its predecessor's by default.",
+    )
+
+    most_items = {"scopes": 200, "allowed_networks": 200}
 
 
 class NewKeySerializer(SuccessorSerializer):
     application = ApplicationField()
     scopes = serializers.ListField(child=serializers.CharField(max_length=200))
     livemode = serializers.BooleanField(default=True)
-
-    most_items = {"scopes": 200}
 
 
 class KeyRevocationSerializer(InputSerializer):

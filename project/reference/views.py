@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable
 
-from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -46,4 +45,4 @@ def operator_reference_page(request: HttpRequest) -> HttpResponse:
 
 
 def _page(request: HttpRequest, api: str, document: str) -> HttpResponse:
-    return render(request, "reference/page.html", {"brand": settings.STADTTOR_BRAND, "api": api, "document": document})
+    return render(request, "reference/page.html", {"api": api, "document": document})
