@@ -12,8 +12,8 @@ class WebhooksConfig(AppConfig):
         from webhooks.deliveries import queue_health, recovery, retention
         from webhooks.dispatch import withdrawals
         from webhooks.endpoints import editing, health, history, key_dependence
-        from webhooks.events import catalog_files, feed
-        from webhooks.models import Endpoint
+        from webhooks.events import catalog_files, erasure, feed
+        from webhooks.models import Endpoint, Event
         from webhooks.scopes import SCOPES
 
         scopes.register(*SCOPES)
@@ -29,6 +29,7 @@ class WebhooksConfig(AppConfig):
             disabled_by=_("disabled"),
             endpoint=_("endpoint"),
             event=_("event"),
+            events=_("events"),
             headers=_("headers"),
             key_ids=_("keys that made or changed it"),
             origin=_("server"),
@@ -41,6 +42,7 @@ class WebhooksConfig(AppConfig):
         access_history.sources.append(history.periods)
         withdrawals.connect()
         journal.keep(editing.DELETED, Endpoint.existing(), editing.delete_endpoint)
+        journal.keep(erasure.ERASED, Event.objects.filter(subject__gt=""), erasure.erase_again)
 
         stalls.watch(queue_health.DELIVERIES)
         jobs.repeat(feed.assign_all_positions, minutes=1)

@@ -74,11 +74,11 @@ class ApiRoute(NamedTuple):
         return (self.template % dict(zip(self.parameters, ids, strict=True))).lstrip("/")
 
 
-def api_routes():
+def api_routes(urlconf="project.api"):
     """Those with fewer ids first."""
     routes = [
         ApiRoute(template, parameters, view)
-        for view, entries in get_resolver("project.api").reverse_dict.lists()
+        for view, entries in get_resolver(urlconf).reverse_dict.lists()
         if callable(view)
         for possibilities, *_rest in entries
         for template, parameters in possibilities

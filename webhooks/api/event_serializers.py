@@ -5,10 +5,10 @@ from typing import Any
 import msgspec
 from rest_framework import serializers
 
-from apikeys.api.errors import ApiError
+from apikeys.api.errors import TOO_LARGE
 from apikeys.api.fields import InputSerializer, ObjectField, PublicIdField, TimestampField
 from apikeys.auth.callers import Caller
-from tenants.errors import TooLarge, in_one_line
+from tenants.errors import TooLarge
 from webhooks.events import catalog
 from webhooks.events.publishing import draft
 from webhooks.models import ENDPOINT_PREFIX, EVENT_PREFIX, Event
@@ -47,11 +47,14 @@ class NewEventSerializer(InputSerializer):
     )
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Event]:
-        caller = self.context["view"].caller
         try:
-            return {"draft": draft(**attrs, livemode=caller.livemode, publisher=caller)}
-        except TooLarge as error:  # DRF would turn it into a 400
-            raise ApiError("TOO_LARGE", in_one_line(error)) from error
+            return {"draft": self.draft_of(attrs)}
+        except TooLarge as error:
+            raise serializers.ValidationError(error.message_dict, code=TOO_LARGE) from error
+
+    def draft_of(self, attrs: dict[str, Any]) -> Event:
+        caller = self.context["view"].caller
+        return draft(**attrs, livemode=caller.livemode, publisher=caller)
 
 
 class NewEventsSerializer(InputSerializer):

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from typing import Any
-from uuid import UUID
 
 from django.db.models import QuerySet
 from django.http import Http404
@@ -31,7 +30,7 @@ from webhooks.api.event_serializers import (
 from webhooks.deliveries.resending import resend_event
 from webhooks.events import catalog
 from webhooks.events.feed import CursorExpired, newest_in_feed, read_feed
-from webhooks.events.publishing import publish_drafts
+from webhooks.events.publishing import as_first_published, publish_drafts
 from webhooks.models import EVENT_PREFIX, Delivery, Event
 from webhooks.scopes import WRITE_WEBHOOKS
 
@@ -78,18 +77,12 @@ class EventViewSet(ApiViewSet[Event]):
         return deliveries
 
     def _recall_events(self, ids: Sequence[str]) -> Sequence[Event]:
-        # A reading was never stored, but the repeated body says all about it.
         entries = (
             self.validated(NewEventsSerializer)["events"]
             if self.action == "batch"
             else [self.validated(NewEventSerializer)]
         )
-        stored = Event.objects.in_bulk(ids)
-        events = []
-        for event_id, entry in zip(map(UUID, ids), entries, strict=True):
-            entry["draft"].id = event_id
-            events.append(stored.get(event_id, entry["draft"]))
-        return events
+        return as_first_published([entry["draft"] for entry in entries], ids)
 
     @extend_schema(parameters=[FeedQuerySerializer])
     def list(self, request: Request) -> Response:

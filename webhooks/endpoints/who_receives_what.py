@@ -14,15 +14,15 @@ from django.utils.translation import gettext_lazy as _
 
 from apikeys import scopes
 from apikeys.auth.rules import IS_ENTITLED, KEY_IS_VALID, PRODUCTS, agreement_holds
-from tenants.context import current_city_id
-from tenants.db.sql import Statement
+from tenants.db.sql import Statement, rows
 from webhooks.endpoints import filters
 from webhooks.events import catalog
 from webhooks.models import Delivery, Endpoint
 
 _NO_FILTER = "{}"
 _SELECT = f"""
-    SELECT endpoint.id, endpoint.events, endpoint.scopes, endpoint.disabled_by, endpoint.application_id IS NULL,
+    SELECT endpoint.municipality_id, endpoint.livemode,
+           endpoint.id, endpoint.events, endpoint.scopes, endpoint.disabled_by, endpoint.application_id IS NULL,
            city.is_active, {IS_ENTITLED}, {PRODUCTS},
            application.agreement_reference, application.agreement_ends_at, key.scopes, endpoint.filter
     FROM webhooks_endpoint endpoint
@@ -33,8 +33,9 @@ _SELECT = f"""
         ON key.application_id = endpoint.application_id AND key.livemode = endpoint.livemode AND {KEY_IS_VALID}
     WHERE endpoint.deleted_at IS NULL
 """
-_OF_CITY = Statement(
-    f"{_SELECT} AND endpoint.municipality_id = %(city)s AND endpoint.livemode = %(livemode)s ORDER BY endpoint.id",
+_OF_CITIES = Statement(
+    f"""{_SELECT} AND (endpoint.municipality_id, endpoint.livemode) IN ROWS(wanted: city uuid, livemode boolean)
+    ORDER BY endpoint.id""",
     prepared=True,
 )
 _OF_ENDPOINTS = Statement(f"{_SELECT} AND endpoint.id = ANY(%(ids)s)", prepared=True)
@@ -120,6 +121,8 @@ class Access:
 class _Row(NamedTuple):
     """An endpoint beside one of its application's valid keys."""
 
+    city_id: UUID
+    livemode: bool
     endpoint_id: UUID
     events: str
     max_scopes: str
@@ -134,9 +137,13 @@ class _Row(NamedTuple):
     filter: str
 
 
-def access_in_city(*, livemode: bool) -> dict[UUID, Access]:
+def access_in_cities(wanted: set[tuple[UUID, bool]]) -> dict[tuple[UUID, bool], list[Access]]:
+    """The endpoints of each of these cities and modes, oldest first."""
     now = timezone.now()
-    return _combine(_OF_CITY.fetch(_Row, city=current_city_id(), livemode=livemode, now=now), now)
+    found: dict[tuple[UUID, bool], list[_Row]] = {city_and_mode: [] for city_and_mode in wanted}
+    for row in _OF_CITIES.fetch(_Row, wanted=rows(wanted), now=now):
+        found[row.city_id, row.livemode].append(row)
+    return {city_and_mode: list(_combine(own, now).values()) for city_and_mode, own in found.items()}
 
 
 def access_of(endpoint_ids: Iterable[UUID]) -> dict[UUID, Access]:

@@ -8,18 +8,18 @@ from uuid import UUID
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from apikeys import payloads
 from apikeys.auth.callers import Caller
-from tenants.context import current_city_id
 from tenants.db import clock
 from tenants.db.sql import Statement, rows
 from tenants.encryption import encrypt
 from tenants.errors import TooLarge
 from tenants.ids import new_id
-from webhooks.dispatch.wakeups import wake
-from webhooks.endpoints.who_receives_what import access_in_city
+from webhooks.dispatch.wakeups import wake_in_cities
+from webhooks.endpoints.who_receives_what import access_in_cities
 from webhooks.events import catalog, readings
 from webhooks.models import Delivery, Event
 
@@ -29,7 +29,7 @@ _INSERT_EVENTS = Statement(
     """
     INSERT INTO webhooks_event (municipality_id, id, type, livemode, created_at, data, personal, subject,
                                 publisher_id, publisher_key, external_id, repeat_key)
-    SELECT %(city)s, new.* FROM ROWS(events: id uuid, type text, livemode boolean, created_at timestamptz, data text,
+    SELECT * FROM ROWS(events: city uuid, id uuid, type text, livemode boolean, created_at timestamptz, data text,
         personal text, subject text, publisher_id uuid, publisher_key text, external_id text, repeat_key text) new
     WHERE TRUE ON CONFLICT (repeat_key) WHERE repeat_key > '' DO NOTHING
     RETURNING id
@@ -38,10 +38,10 @@ _INSERT_EVENTS = Statement(
 )
 _INSERT_DELIVERIES = Statement(
     """
-    INSERT INTO webhooks_delivery (municipality_id, failures, attempts, probe,
-                                   id, endpoint_id, event_id, status, next_attempt_at)
-    SELECT %(city)s, 0, '[]', '', new.*
-    FROM ROWS(deliveries: id uuid, endpoint_id uuid, event_id uuid, status text, next_attempt_at timestamptz) new
+    INSERT INTO webhooks_delivery (failures, attempts, probe,
+                                   municipality_id, id, endpoint_id, event_id, status, next_attempt_at)
+    SELECT 0, '[]', '', new.*
+    FROM ROWS(deliveries: city uuid, id uuid, endpoint_id uuid, event_id uuid, status text, due_at timestamptz) new
     """,
     prepared=True,
 )
@@ -77,7 +77,7 @@ def draft(
     external_id: str | None = None,
     publisher: Caller | None = None,
 ) -> Event:
-    """Check decoded JSON against its type and serialise it, once and for all. Nothing is stored yet."""
+    """Check decoded JSON against its type and serialise it, for the present city. Nothing is stored yet."""
     event_type = catalog.find_type(type)
     if not isinstance(data, dict):
         raise ValidationError({"data": "Must be a JSON object."})
@@ -109,7 +109,9 @@ def draft(
 
 
 def publish_drafts(drafts: Sequence[Event]) -> list[Event]:
-    """Store drafts of one mode, all or none, in a fixed number of statements. A repeat gives the first event."""
+    """Store drafts of the cities in view, all or none, in a fixed number of statements. A repeat gives the first."""
+    for event in drafts:
+        event.require_visible()
     events = [event for event in drafts if not readings.is_reading(event)]
     with transaction.atomic(savepoint=False):
         stored = _insert(events) if events else set()
@@ -123,9 +125,21 @@ def publish_drafts(drafts: Sequence[Event]) -> list[Event]:
     return [firsts.get(event.repeat_key, event) for event in drafts]
 
 
+def as_first_published(drafts: Sequence[Event], ids: Sequence[str]) -> list[Event]:
+    """The events that these same drafts gave earlier. A reading was never stored, but its draft says all about it."""
+    stored = Event.objects.in_bulk(ids)
+    for event, event_id in zip(drafts, ids, strict=True):
+        event.id = UUID(event_id)
+    return [stored.get(event.id, event) for event in drafts]
+
+
 def erase_personal(subjects: Iterable[str]) -> None:
     """Remove the personal fields from the present city's events whose `data.id` is one of these."""
-    Event.objects.filter(subject__gt="", subject__in=list(subjects)).update(personal="", subject="")
+    clear_personal(Event.objects.filter(subject__gt="", subject__in=list(subjects)))
+
+
+def clear_personal(events: QuerySet[Event]) -> int:
+    return events.update(personal="", subject="")
 
 
 def _identifier(field: str, value: Any) -> str:
@@ -136,28 +150,32 @@ def _identifier(field: str, value: Any) -> str:
 
 def _insert(events: list[Event]) -> set[UUID]:
     values = (
-        (e.id, e.type, e.livemode, e.created_at, e.data, encrypt(e.personal), e.subject,
+        (e.municipality_id, e.id, e.type, e.livemode, e.created_at, e.data, encrypt(e.personal), e.subject,
          e.publisher_id, e.publisher_key, e.external_id, e.repeat_key)
         for e in sorted(events, key=lambda event: event.repeat_key)  # one order, or parallel batches could deadlock
     )  # fmt: skip
-    return {one for (one,) in _INSERT_EVENTS.fetch(tuple[UUID], city=current_city_id(), events=rows(values))}
+    return {one for (one,) in _INSERT_EVENTS.fetch(tuple[UUID], events=rows(values))}
 
 
 def _fan_out(events: list[Event]) -> None:
-    accesses, now = access_in_city(livemode=events[0].livemode).values(), clock.now()
-    receivers = {
-        name: [(access, access.verdict(name)) for access in accesses if access.subscribes_to(name)]
-        for name in {event.type for event in events}
+    accesses, now = access_in_cities({(e.municipality_id, e.livemode) for e in events}), clock.now()
+    subscribers = {
+        (city, livemode, name): [(a, a.verdict(name)) for a in accesses[city, livemode] if a.subscribes_to(name)]
+        for city, livemode, name in {(e.municipality_id, e.livemode, e.type) for e in events}
     }
-    filtered = {name for name in receivers if any(access.has_filter for access, _status in receivers[name])}
-    data = {event.id: payloads.read(event.data) for event in events if event.type in filtered}
-    deliveries = [
-        (new_id(), access.endpoint_id, event.id, status, now if status == Delivery.Status.PENDING else None)
-        for event in events
-        for access, status in receivers[event.type]
-        if event.type not in filtered or access.lets_through(data[event.id])
-    ]
+    deliveries, woken = [], set()
+    for event in events:
+        city = event.municipality_id
+        receivers = subscribers[city, event.livemode, event.type]
+        if any(access.has_filter for access, _status in receivers):
+            data = payloads.read(event.data)
+            receivers = [(access, status) for access, status in receivers if access.lets_through(data)]
+        for access, status in receivers:
+            due_at = now if status == Delivery.Status.PENDING else None
+            deliveries.append((city, new_id(), access.endpoint_id, event.id, status, due_at))
+            if due_at:
+                woken.add((city, access.endpoint_id))
     if deliveries:
-        _INSERT_DELIVERIES.run(city=current_city_id(), deliveries=rows(deliveries))
-    if woken := {endpoint_id for _id, endpoint_id, _event_id, _status, due_at in deliveries if due_at}:
-        wake(current_city_id(), woken, now)
+        _INSERT_DELIVERIES.run(deliveries=rows(deliveries))
+    if woken:
+        wake_in_cities(woken, now)

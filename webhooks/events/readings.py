@@ -23,21 +23,23 @@ def keep(events: Iterable[Event]) -> None:
     latest = {}
     for event in events:
         if is_reading(event):
-            latest[event.type, event.subject] = event
+            latest[event.municipality_id, event.livemode, event.type, event.subject] = event
         elif event.type in catalog.ending_types and (object_id := _object_id(event)):
-            latest[event.type, object_id] = event
+            latest[event.municipality_id, event.livemode, event.type, object_id] = event
     now = timezone.now()
     Reading.objects.bulk_create(
         [
             Reading(
-                livemode=event.livemode,
+                municipality_id=city,
+                livemode=livemode,
                 type=name,
                 object_id=object_id,
                 data=event.data if is_reading(event) else "",
                 occurred_at=min(event.created_at, now),
                 updated_at=now,
             )
-            for (name, object_id), event in sorted(latest.items())  # one order, or parallel batches could deadlock
+            # One order, or parallel batches could deadlock.
+            for (city, livemode, name, object_id), event in sorted(latest.items())
         ],
         update_conflicts=True,
         unique_fields=["municipality", "livemode", "type", "object_id"],

@@ -1,6 +1,6 @@
 // A key that is entered here stays in the page's memory and goes to this server only.
 SwaggerUIBundle({
-  url: "/api/v1/openapi.json",
+  url: document.getElementById("reference").dataset.document,
   dom_id: "#reference",
   deepLinking: true,
   tryItOutEnabled: true,
