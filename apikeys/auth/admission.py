@@ -1,0 +1,80 @@
+"""Whether a valid key comes from one of its allowed networks."""
+
+import logging
+import time
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+from django.utils import timezone
+
+from apikeys.auth import networks
+from apikeys.auth.callers import Caller, identify_all
+from apikeys.models import KeyUsage
+from apikeys.operator.callers import identify_operators
+from tenants.client_addresses import Address, address_of, parse_address
+from tenants.context import city_context
+
+logger = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_NOTES = 60
+_SECONDS_BETWEEN_ADDRESSES = 1
+
+_noted: dict[str, tuple[Address | None, float]] = {}
+
+
+class Credentials(NamedTuple):
+    """What a request brings to be let in."""
+
+    token: str
+    address: Address | None
+    operator_token: str
+    client_address: str
+    """Of the client for which the operator's own service asks."""
+
+    @classmethod
+    def of(cls, token: str, environ: Mapping[str, Any]) -> "Credentials":
+        return cls(
+            token,
+            address_of(environ),
+            environ.get("HTTP_STADTTOR_OPERATOR_KEY", ""),
+            environ.get("HTTP_STADTTOR_CLIENT_ADDRESS", ""),
+        )
+
+
+class Stray(NamedTuple):
+    """A valid key that came from outside its networks."""
+
+    caller: Caller
+    address: Address | None
+    has_bad_operator_key: bool
+
+
+def admit_all(presented: Collection[Credentials]) -> dict[Credentials, Caller | Stray]:
+    """Leaves out those without a valid key. One statement, and a second only if an operator key matters."""
+    callers = identify_all({one.token for one in presented})
+    found = {one: callers[one.token] for one in presented if one.token in callers}
+    limited = [one for one, caller in found.items() if caller.allowed_networks]
+    operators = identify_operators({one.operator_token for one in limited})
+    strays = {}
+    for one in limited:
+        is_vouched_for = one.operator_token in operators
+        address = parse_address(one.client_address) if is_vouched_for else one.address
+        if not networks.allow(found[one].allowed_networks, address):
+            strays[one] = Stray(found[one], address, bool(one.operator_token) and not is_vouched_for)
+    return {**found, **strays}
+
+
+def note_refusal(stray: Stray) -> None:
+    """For the admin, which tells the reason that the 401 does not. A flood of such requests causes few writes."""
+    caller, address, has_bad_operator_key = stray
+    now = time.monotonic()
+    if earlier := _noted.get(caller.key_id):
+        pause = _SECONDS_BETWEEN_NOTES if earlier[0] == address else _SECONDS_BETWEEN_ADDRESSES
+        if now < earlier[1] + pause:
+            return
+    _noted[caller.key_id] = address, now
+    if has_bad_operator_key:
+        logger.warning("Stadttor-Operator-Key is not valid, so the key %s was refused for its address", caller.key_id)
+    with city_context(caller.city_id):
+        usage = KeyUsage.objects.filter(key=caller.key_id)
+        usage.update(refused_at=timezone.now(), refused_address=str(address or ""))
