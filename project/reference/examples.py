@@ -50,6 +50,11 @@ _ENDPOINT = {
     **_NEW_ENDPOINT,
     "scopes": [_SCOPE],
     "profile": "timestamped",
+    "filter": None,
+    "ordered": False,
+    "max_per_minute": None,
+    "batch_size": 1,
+    "template": None,
     "livemode": True,
     "status": "enabled",
     "status_reason": None,
@@ -59,6 +64,7 @@ _ENDPOINT = {
     "created_at": TIME,
 }
 _ATTEMPT = {"started_at": TIME, "duration_ms": 42, "response_status": 204, "response_excerpt": "", "error": None}
+_ATTEMPT |= {"batch_id": None, "batch_size": None}
 _NEW_EVENT = {"type": _TYPE, "data": _EVENT_TYPE["example"]}
 
 PARAMETERS: dict[str, dict[str, Any]] = products.for_reference("PARAMETERS")
@@ -88,6 +94,7 @@ EXAMPLES: dict[str, dict[str, Any]] = {
     "NewEndpoint": _NEW_ENDPOINT,
     "PatchedEndpointChange": {"description": "Billing and refunds"},
     "Rotation": {"overlap_seconds": 86400},
+    "Test": {},
     "Recovery": {"since": None},
     "Endpoint": _ENDPOINT,
     "EndpointWithSecret": {**_ENDPOINT, "secret": "whsec_" + "A" * 43 + "="},

@@ -10,7 +10,18 @@ from pathlib import Path
 from tests.benchmarks.harness import Bench
 from tests.support.processes import ROOT
 
-MODULES = ["dispatch", "latency", "publishing", "keys", "sizes", "commands", "portability", "transit", "bookings"]
+MODULES = [
+    "dispatch",
+    "options",
+    "latency",
+    "publishing",
+    "keys",
+    "sizes",
+    "commands",
+    "portability",
+    "transit",
+    "bookings",
+]
 
 
 def main():

@@ -78,10 +78,18 @@ class Nginx:
             meanwhile()
             chunks.append(self.log.read())
             lines += chunks[-1].count(b"\n")
-        return [(float(at), name) for at, name in map(str.split, b"".join(chunks).decode().splitlines())]
+        return _parsed(b"".join(chunks))
+
+    def further_arrivals(self):
+        time.sleep(0.3)
+        return _parsed(self.log.read())
 
     def rate(self, count):
         """Requests a second, from the first arrival to the last."""
         times = [at for at, _ in self.arrivals(count)]
         assert len(times) == count, f"{len(times)} arrived, not {count}"
         return (count - 1) / (max(times) - min(times))
+
+
+def _parsed(log):
+    return [(float(at), name) for at, name in map(str.split, log.decode().splitlines())]

@@ -22,6 +22,8 @@ class AttemptSerializer(serializers.Serializer[Any]):
     response_status = serializers.IntegerField(allow_null=True)
     response_excerpt = serializers.CharField(allow_null=True, allow_blank=True)
     error = serializers.ChoiceField(Failure.values, allow_null=True, help_text="Why there was no answer.")
+    batch_id = serializers.CharField(allow_null=True, help_text="The request's `webhook-id`, if it was a batch.")
+    batch_size = serializers.IntegerField(allow_null=True, help_text="How many events that batch held.")
 
 
 class DeliverySerializer(serializers.Serializer[Any]):

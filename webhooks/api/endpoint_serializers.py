@@ -9,6 +9,7 @@ from rest_framework import serializers
 from apikeys.api.fields import InputSerializer, ObjectField, PublicIdField, TimestampField
 from tenants.errors import Conflict
 from webhooks.api.credential_serializers import CredentialsInput, CredentialsOutput
+from webhooks.api.option_serializers import OptionsInput, OptionsOutput
 from webhooks.destinations.http.addresses import check_url
 from webhooks.destinations.http.custom_headers import MAX_HEADERS
 from webhooks.destinations.http.profiles import PROFILES
@@ -17,7 +18,7 @@ from webhooks.endpoints.who_receives_what import Access, Status, Withdrawal, acc
 from webhooks.models import ENDPOINT_PREFIX, Endpoint
 
 
-class _EndpointInput(CredentialsInput):
+class _EndpointInput(OptionsInput, CredentialsInput):
     url = serializers.CharField(help_text="An https URL on a public address.")
     events = serializers.ListField(
         child=serializers.CharField(),
@@ -61,7 +62,7 @@ class RecoverySerializer(InputSerializer):
     since = TimestampField(default=None, allow_null=True, help_text="Default: everything that is still kept.")
 
 
-class EndpointSerializer(CredentialsOutput):
+class EndpointSerializer(OptionsOutput, CredentialsOutput):
     id = PublicIdField(ENDPOINT_PREFIX)
     object = ObjectField("webhook_endpoint")
     url = serializers.CharField()

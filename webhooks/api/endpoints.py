@@ -25,7 +25,9 @@ from webhooks.api.endpoint_serializers import (
     RecoverySerializer,
     RotationSerializer,
 )
+from webhooks.api.option_serializers import TestSerializer
 from webhooks.deliveries.log import matching
+from webhooks.deliveries.ordering import skip_delivery
 from webhooks.deliveries.recovery import recover_endpoint
 from webhooks.deliveries.resending import retry_delivery, send_test
 from webhooks.endpoints import editing
@@ -53,7 +55,7 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
 
     scopes = {
         **dict.fromkeys(["list", "retrieve", "deliveries"], READ_WEBHOOKS),
-        **dict.fromkeys(["create", "partial_update", "destroy", "retry", "test", "recover"], WRITE_WEBHOOKS),
+        **dict.fromkeys(["create", "partial_update", "destroy", "retry", "skip", "test", "recover"], WRITE_WEBHOOKS),
         **dict.fromkeys(["check", "check_report", "rotate_secret", "expire_previous_secret"], WRITE_WEBHOOKS),
     }
     errors = dict.fromkeys(["list", "retrieve"], ("CONFLICT",))
@@ -66,7 +68,8 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
     def recall(self, ids: Sequence[str]) -> Sequence[Any]:
         if self.detail:
             self._managed()
-        return in_order(deliveries_with_type(), ids) if self.action in ("retry", "test") else super().recall(ids)
+        gives_delivery = self.action in ("retry", "skip", "test")
+        return in_order(deliveries_with_type(), ids) if gives_delivery else super().recall(ids)
 
     def check_scopes_of_content(self) -> None:
         patterns = self.body.get("events") if self.action in ("create", "partial_update") else None
@@ -123,11 +126,18 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
         delivery = find(self._managed().deliveries.all(), delivery_id, DELIVERY_PREFIX)
         return retry_delivery(delivery, actor=self.caller.actor)
 
+    @action(["POST"], detail=True, url_path="deliveries/(?P<delivery_id>[^/]+)/skip")
+    @Post(gives=DeliverySerializer, status=200)
+    def skip(self, data: dict[str, Any], id: str, delivery_id: str) -> Delivery:
+        """Cancel the failed or held delivery that blocks an ordered endpoint, so that the later ones can go."""
+        delivery = find(self._managed().deliveries.all(), delivery_id, DELIVERY_PREFIX)
+        return skip_delivery(delivery, actor=self.caller.actor)
+
     @action(["POST"], detail=True)
-    @Post(gives=DeliverySerializer, status=202)
+    @Post(takes=TestSerializer, gives=DeliverySerializer, status=202)
     def test(self, data: dict[str, Any], id: str) -> Delivery:
-        """Send a `webhook.test` event, with `livemode` false."""
-        return send_test(self._managed(), actor=self.caller.actor)
+        """Send a `webhook.test` event, or in test mode a type's example. Either has `livemode` false."""
+        return send_test(self._managed(), actor=self.caller.actor, type=data.get("type") or "")
 
     @action(["POST"], detail=True)
     @Post(gives=CheckSerializer, status=202)

@@ -19,8 +19,8 @@ from webhooks.deliveries import retention
 from webhooks.destinations.http import addresses
 from webhooks.destinations.http.custom_headers import check_headers
 from webhooks.destinations.http.profiles import new_secret
-from webhooks.dispatch.wakeups import end_rest
-from webhooks.endpoints import credentials, max_scopes
+from webhooks.dispatch.wakeups import end_rest, note_new_options
+from webhooks.endpoints import credentials, max_scopes, options
 from webhooks.events import catalog
 from webhooks.models import Endpoint, EndpointState
 
@@ -38,12 +38,12 @@ DEFAULT_OVERLAP = timedelta(days=1)
 MAX_OVERLAP = timedelta(days=30)
 
 _AUDITED = ["application", "livemode", "origin", "description", "events", "scopes", "profile"]
-_AUDITED += ["credentials"]
-_CONCEALED = ["url", "headers", "secret", "previous_secret", *credentials.COLUMNS]
+_AUDITED += ["credentials", "filter", "ordered", "max_per_minute", "batch_size"]
+_CONCEALED = ["url", "headers", "secret", "previous_secret", "template", *credentials.COLUMNS]
 
 
 def create_endpoint(*, actor: Actor, key_id: str | None = None, **values: Any) -> Endpoint:
-    """`values`: `url`, and any of application, livemode, description, events, scopes, profile and headers.
+    """`values`: `url`, and any of application, livemode, description, events, scopes, profile, headers and options.
 
     `key_id` names the calling key, if a key is calling. The result has its `revealed_secret`.
     """
@@ -53,6 +53,7 @@ def create_endpoint(*, actor: Actor, key_id: str | None = None, **values: Any) -
     endpoint = Endpoint(secret=new_secret())
     _apply(endpoint, values, key_id)
     credentials.apply(endpoint, given)
+    options.clean(endpoint)
     if endpoint.application_id and "scopes" not in values:
         endpoint.scopes = max_scopes.from_keys(endpoint)
     endpoint.scopes = max_scopes.decide(endpoint, earlier_events=())
@@ -70,12 +71,14 @@ def create_endpoint(*, actor: Actor, key_id: str | None = None, **values: Any) -
 def update_endpoint(
     endpoint: Endpoint, *, actor: Actor, key_id: str | None = None, enabled: bool | None = None, **values: Any
 ) -> Endpoint:
-    """`values`: any of url, description, events, scopes, profile and headers."""
+    """`values`: any of url, description, events, scopes, profile, headers and options."""
     given = credentials.take_from(values)
     _check({name: value for name, value in values.items() if value != getattr(endpoint, name)})
     with _changing(endpoint):
         before = copy(endpoint)
         _apply(endpoint, values, key_id)
+        options.clean(endpoint, before)
+        note_new_options(endpoint, before)
         endpoint.scopes = max_scopes.decide(endpoint, earlier_events=before.events)
         if endpoint.origin != before.origin and "headers" not in values:
             endpoint.headers_json = ""  # they hold credentials for the old server
@@ -84,7 +87,7 @@ def update_endpoint(
             end_rest(endpoint)
         if (endpoint.url, endpoint.profile) != (before.url, before.profile):
             endpoint.check_ids = []  # the report was about another receiver
-        if (endpoint.url, endpoint.profile, *endpoint.headers) != (before.url, before.profile, *before.headers):
+        if _as_logged(endpoint) != _as_logged(before):
             before.present_revision.save()
             endpoint.revision += 1
         endpoint.full_clean()
@@ -115,7 +118,7 @@ def delete_endpoint(endpoint: Endpoint, *, actor: Actor) -> None:
     with _changing(endpoint):
         journal.note(DELETED, [endpoint])
         DELETED.record(actor, endpoint, before=audit.snapshot(endpoint, _AUDITED))
-        Endpoint.objects.filter(pk=endpoint.pk).update(**credentials.NONE)
+        Endpoint.objects.filter(pk=endpoint.pk).update(**credentials.NONE, template="")
         Endpoint.objects.filter(pk=endpoint.pk).update(
             deleted_at=timezone.now(), url=endpoint.origin, secret="", previous_secret="", headers_json=""
         )
@@ -183,6 +186,11 @@ def _apply(endpoint: Endpoint, values: Mapping[str, Any], key_id: str | None) ->
         else:
             setattr(endpoint, name, value)
     endpoint.events = list(dict.fromkeys(endpoint.events))
+
+
+def _as_logged(endpoint: Endpoint) -> tuple[Any, ...]:
+    """What the delivery log rebuilds a request from, so that a change to it starts a new `Revision`."""
+    return endpoint.url, endpoint.profile, endpoint.batch_size, endpoint.template, endpoint.language, *endpoint.headers
 
 
 def _touched(endpoint: Endpoint, key_id: str | None) -> dict[str, Any]:

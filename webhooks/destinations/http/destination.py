@@ -11,11 +11,13 @@ from django.conf import settings
 from django.utils.functional import cached_property
 
 from tenants.db import clock
+from webhooks.destinations import templates
 from webhooks.destinations.config import EndpointConfig
+from webhooks.destinations.http.bodies import Shape
 from webhooks.destinations.http.client import Client
 from webhooks.destinations.http.connections import Answer
 from webhooks.destinations.http.oauth2 import NoToken
-from webhooks.destinations.http.profiles import DEFAULT_PROFILE, PROFILES, Secret, Signing, new_secret
+from webhooks.destinations.http.profiles import DEFAULT_PROFILE, PROFILES, Envelope, Secret, Signing, new_secret
 from webhooks.destinations.interface import Failure, Limits, Message, Result
 from webhooks.models import Delivery
 
@@ -30,12 +32,25 @@ class HttpDestination:
     def __init__(self, config: EndpointConfig) -> None:
         self._config, self._client = config, Client(config)
         # A profile that only a newer version knows makes `send` fail, and is retried like the default one.
-        self.limits = Limits(PROFILES.get(config.profile, PROFILES[DEFAULT_PROFILE]).waits)
+        self.limits = Limits(
+            PROFILES.get(config.profile, PROFILES[DEFAULT_PROFILE]).waits,
+            batch_size=config.batch_size,
+            max_per_minute=config.max_per_minute,
+            ordered=config.ordered,
+            fields=templates.fields_read(config.template) if config.template else None,
+        )
 
     def send(self, messages: Sequence[Message], probe: str = "") -> Result:
-        [message], profile = messages, PROFILES[self._config.profile]
-        body = profile.body(message)
-        headers = self._custom_headers | profile.headers(message, body, self._signing(probe))
+        try:
+            envelope, body = self._shape.envelope(messages), self._shape.body(messages)
+        except templates.BodyTooLarge:
+            return Result(accepted=False, failure=Failure.BODY_TOO_LARGE)
+        result = self._post(envelope, body, probe)
+        return result._replace(batch_id=envelope.id) if self._shape.is_batch else result
+
+    def _post(self, envelope: Envelope, body: bytes, probe: str) -> Result:
+        profile = self._shape.profile
+        headers = self._custom_headers | profile.headers_for(envelope, body, self._signing(probe))
         answer = self._client.post(headers, body, profile.deadline)
         if isinstance(answer, NoToken):
             return Result(False, excerpt=_NOT_TEXT.sub("", answer.detail[:EXCERPT_LENGTH]), failure=answer.failure)
@@ -44,7 +59,13 @@ class HttpDestination:
         if 200 <= answer.status < 300:
             return Result(True, answer.status, self._excerpt(answer))
         wait = requested_wait(answer.retry_after, clock.estimate())
-        return Result(False, answer.status, self._excerpt(answer), None, wait, answer.status in _OVERLOADED)
+        gone = answer.status == HTTPStatus.GONE and profile.gone_disables
+        return Result(False, answer.status, self._excerpt(answer), None, wait, answer.status in _OVERLOADED, gone)
+
+    @cached_property
+    def _shape(self) -> Shape:
+        config = self._config
+        return Shape(PROFILES[config.profile], config.batch_size > 1, config.template, config.city_slug)
 
     @cached_property
     def _custom_headers(self) -> dict[str, str]:
