@@ -7,12 +7,14 @@ class ApiKeysConfig(AppConfig):
     verbose_name = _("Access")
 
     def ready(self) -> None:
-        from apikeys import keys, reminders
+        from apikeys import keys, reminders, scopes
         from apikeys.api import idempotency
         from apikeys.models import ApiKey
         from apikeys.operator import keys as operator_keys
         from apikeys.operator.models import OperatorKey
         from tenants import audit, jobs, journal
+
+        scopes.register(keys.WRITE_KEYS)
 
         audit.file_under(ApiKey, "application")
         audit.value_labels["reason"] = _("reason")

@@ -19,6 +19,8 @@ ROUTES = [
     ("GET", "auth", ANY_KEY),
     ("GET", "api_keys", ANY_KEY),
     ("GET", "api_keys/ID", ANY_KEY),
+    ("POST", "api_keys/ID/revoke", "write:keys"),  # or the key itself
+    ("POST", "api_keys/ID/rotate", "write:keys"),
     ("GET", "webhook_endpoints", "read:webhooks"),
     ("POST", "webhook_endpoints", "write:webhooks"),
     ("GET", "webhook_endpoints/ID", "read:webhooks"),
