@@ -14,7 +14,7 @@ import msgspec
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from webhooks.destinations.http import addresses, transport
+from webhooks.destinations.http import addresses, proxy, transport
 from webhooks.destinations.http.connections import Answer
 from webhooks.destinations.http.deadlines import Deadline
 from webhooks.destinations.http.tls import Tls
@@ -29,7 +29,6 @@ _SCOPE = re.compile(r"[ !#-\[\]-~]*")
 _MAX_ANSWER_BYTES = 64_000
 _RENEW_EARLY_SECONDS = 30
 _REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
-_NOT_THE_SERVERS_FAULT = (Failure.PROXY_DOWN, Failure.PROXY_LOGIN_REFUSED, Failure.PROXY_DENIED)
 
 
 class NoToken(NamedTuple):
@@ -161,4 +160,4 @@ def _token_in(answer: Answer, asked_at: float) -> _Token | None:
 
 
 def _unanswered(cause: Failure) -> NoToken:
-    return NoToken(cause if cause in _NOT_THE_SERVERS_FAULT else Failure.TOKEN_UNAVAILABLE, f"token_url: {cause.value}")
+    return NoToken(cause if cause in proxy.FAILURES else Failure.TOKEN_UNAVAILABLE, f"token_url: {cause.value}")

@@ -5,8 +5,11 @@ the name to something else, and TLS runs from here to the receiver.
 """
 
 import base64
+import logging
 import socket
+import time
 from contextlib import suppress
+from functools import lru_cache
 from http import HTTPStatus
 from http.client import HTTPException
 from urllib.parse import unquote_to_bytes, urlsplit
@@ -16,7 +19,10 @@ from webhooks.destinations.http.deadlines import Deadline
 from webhooks.destinations.http.responses import BoundedResponse
 from webhooks.destinations.interface import Failure
 
+logger = logging.getLogger(__name__)
+
 _SECONDS_TO_ANSWER = 2
+FAILURES = (Failure.PROXY_DOWN, Failure.PROXY_LOGIN_REFUSED, Failure.PROXY_DENIED)
 _BY_STATUS: dict[int, Failure] = {
     HTTPStatus.UNAUTHORIZED: Failure.PROXY_LOGIN_REFUSED,  # tinyproxy's answer to a wrong password
     HTTPStatus.PROXY_AUTHENTICATION_REQUIRED: Failure.PROXY_LOGIN_REFUSED,
@@ -65,6 +71,16 @@ def is_alive(proxy: str) -> bool:
         opened.sendall(b"PING\r\n\r\n")
         return bool(opened.recv(1))
     return False
+
+
+def warn_operator(failure: Failure) -> None:
+    """Once a minute, however many requests fail."""
+    _warn(failure, int(time.monotonic() // 60))
+
+
+@lru_cache(maxsize=8)
+def _warn(failure: Failure, _minute: int) -> None:
+    logger.warning("Requests through STADTTOR_EGRESS_PROXY fail: %s", failure.value)
 
 
 def _connect(proxy: str, deadline: Deadline) -> socket.socket:

@@ -81,7 +81,9 @@ def _route_and_path(url: str, tls: Tls | None) -> tuple[Route, str]:
 def _failure(error: BaseException, route: Route, deadline: Deadline) -> Failure:
     failure = Failure.TIMEOUT if deadline.has_cut_off else classify(error)
     if route.proxy and failure in _PERHAPS_THE_PROXY and not proxy.is_alive(route.proxy):
-        return Failure.PROXY_DOWN
+        failure = Failure.PROXY_DOWN
+    if failure in proxy.FAILURES:
+        proxy.warn_operator(failure)
     if failure is Failure.CLIENT_CERTIFICATE_REJECTED and not (route.tls and route.tls.certificate):
         return Failure.CLIENT_CERTIFICATE_REQUIRED
     return failure
