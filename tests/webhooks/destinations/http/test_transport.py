@@ -171,7 +171,7 @@ def test_a_body_that_never_comes_does_not_undo_the_status(city, receivers):
 
 @pytest.fixture
 def short_deadline(monkeypatch):
-    assert [profile.deadline for profile in PROFILES.values()] == [10, 30]
+    assert [profile.deadline for profile in PROFILES.values()] == [10, 30, 10]
     monkeypatch.setitem(PROFILES, "timestamped", replace(PROFILES["timestamped"], deadline=0.4))
 
 
