@@ -1,6 +1,6 @@
 """Creating, changing and deleting endpoints, and rotating their secrets."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
 from datetime import timedelta
@@ -73,7 +73,8 @@ def update_endpoint(
 ) -> Endpoint:
     """`values`: any of url, description, events, scopes, profile, headers and options."""
     given = credentials.take_from(values)
-    _check({name: value for name, value in values.items() if value != getattr(endpoint, name)})
+    changed_values = {name: value for name, value in values.items() if value != getattr(endpoint, name)}
+    _check(changed_values, held={*endpoint.events, *endpoint.scopes})
     with _changing(endpoint):
         before = copy(endpoint)
         _apply(endpoint, values, key_id)
@@ -155,11 +156,12 @@ def _changing(endpoint: Endpoint) -> Iterator[None]:
         yield
 
 
-def _check(values: Mapping[str, Any]) -> None:
+def _check(values: Mapping[str, Any], held: Container[str] = ()) -> None:
+    """A type or scope that is `held` may stay while its product is switched off."""
     checks: dict[str, Callable[[Any], object]] = {
         "url": addresses.check_url,
-        "events": _check_patterns,
-        "scopes": max_scopes.check,
+        "events": lambda patterns: _check_patterns(patterns, held),
+        "scopes": lambda names: max_scopes.check(name for name in names if name not in held),
         "headers": check_headers,
     }
     errors = {}
@@ -172,11 +174,12 @@ def _check(values: Mapping[str, Any]) -> None:
         raise ValidationError(errors)
 
 
-def _check_patterns(patterns: list[str]) -> None:
+def _check_patterns(patterns: list[str], held: Container[str]) -> None:
     if not 0 < len(patterns) <= MAX_PATTERNS:
         raise ValidationError(_("Choose from 1 to %(n)d event types.") % {"n": MAX_PATTERNS})
     for pattern in patterns:
-        catalog.check_pattern(pattern)
+        if pattern not in held:
+            catalog.check_pattern(pattern)
 
 
 def _apply(endpoint: Endpoint, values: Mapping[str, Any], key_id: str | None) -> None:
