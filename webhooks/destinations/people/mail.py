@@ -1,0 +1,107 @@
+"""Plain-text mail, through the installation's own mail server. A burst of events is one mail."""
+
+import logging
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.mail import EmailMessage, get_connection
+from django.core.validators import EmailValidator
+from django.utils import translation
+from django.utils.translation import gettext, ngettext
+from django.utils.translation import gettext_lazy as _
+
+from tenants import smtp
+from webhooks.destinations.config import EndpointConfig
+from webhooks.destinations.http.profiles import PROFILES
+from webhooks.destinations.http.results import excerpt_of
+from webhooks.destinations.interface import Failure, Limits, Message, Result
+from webhooks.destinations.kind import Kind, Readers
+from webhooks.destinations.people import wording
+from webhooks.destinations.people.links import link_to
+
+logger = logging.getLogger(__name__)
+
+MAX_ADDRESS_LENGTH = 254
+MAX_CHARACTERS = 500_000
+_SECONDS_PER_ANSWER = 10
+# Narrower than the standard, which also allows quotes, routes and encoded words that servers read differently.
+_ADDRESS = re.compile(r"[A-Za-z0-9._+'&-]+@[\w.-]+")
+
+
+class MailDestination:
+    limits = Limits(
+        PROFILES["timestamped"].waits, max_requests=1, batch_size=500, max_per_minute=1, gather=timedelta(seconds=30)
+    )
+
+    def __init__(self, config: EndpointConfig) -> None:
+        self._config = config
+
+    def send(self, messages: Sequence[Message], probe: str = "") -> Result:
+        if not settings.STADTTOR_SENDS_MAIL:
+            return Result(accepted=False, failure=Failure.MAIL_SERVER_DOWN)
+        mail, connection = self._compose(messages), get_connection(timeout=_SECONDS_PER_ANSWER)
+        try:
+            connection.open()
+            connection.send_messages([mail])
+        except OSError as error:
+            if refusal := smtp.refusal_in(error):
+                return Result(False, excerpt=excerpt_of(f"{refusal[0]} {refusal[1]}"), failure=Failure.MAIL_REFUSED)
+            logger.warning("The mail server takes no mail: %s", type(error).__name__)
+            return Result(accepted=False, failure=Failure.MAIL_SERVER_DOWN)
+        finally:
+            with suppress(OSError):  # a failed goodbye says nothing about the mail
+                connection.close()
+        return Result(accepted=True)
+
+    def _compose(self, messages: Sequence[Message]) -> EmailMessage:
+        """No header holds anything of an event's data."""
+        readers, share = Readers.of(self._config), MAX_CHARACTERS // len(messages)
+        notices = [wording.notice_of(one, readers, lambda notice: len(str(notice)) <= share) for one in messages]
+        unsubscribe, city = link_to("unsubscribe", self._config), " ".join(readers.city.split())
+        with translation.override(readers.language):
+            count = ngettext("%(count)d event", "%(count)d events", len(notices)) % {"count": len(notices)}
+            why = gettext("You get this mail because you agreed to get events from %(city)s. To unsubscribe:")
+        return EmailMessage(
+            subject=f"{city}: {notices[0].title if len(notices) == 1 else count}",
+            body="\n\n".join([*map(str, notices), f"-- \n{why % {'city': city}}\n{unsubscribe}\n"]),
+            to=[self._config.url],
+            headers={
+                "Content-Language": readers.language,
+                "List-Unsubscribe": f"<{unsubscribe}>",
+                "List-Unsubscribe-Post": "List-Unsubscribe=One-Click",
+                "Auto-Submitted": "auto-generated",
+                "X-Auto-Response-Suppress": "All",  # Exchange's word for: no out-of-office replies
+            },
+        )
+
+
+def check_address(address: str) -> None:
+    if not settings.STADTTOR_SENDS_MAIL:
+        raise ValidationError(_("This service sends no mail, because its operator has set up no mail server."))
+    problem = _("Give one mail address and nothing else, such as poststelle@example.org.")
+    if len(address) > MAX_ADDRESS_LENGTH or not _ADDRESS.fullmatch(address):
+        raise ValidationError(problem)
+    EmailValidator(problem, allowlist=[])(address)
+
+
+def origin(address: str) -> str:
+    """What comes before the @ often names a person."""
+    return f"…@{address.rpartition('@')[2].lower()}"
+
+
+MAIL = Kind(
+    name="mail",
+    label=_("Mail"),
+    destination=MailDestination,
+    address_label=_("Mail address"),
+    address_help=_("It first gets a mail with a link to confirm. Events are sent from then on."),
+    check_address=check_address,
+    origin=origin,
+    options=frozenset({"language", "filter"}),
+    asks_consent=True,
+    show=wording.show,
+)
