@@ -49,6 +49,10 @@ class Failure(models.TextChoices):
     INTERNAL_ERROR = "internal_error", _("A fault in the sender")
 
 
+OUTAGES = frozenset({Failure.PROXY_DOWN, Failure.PROXY_LOGIN_REFUSED})
+"""The operator's own way out is closed. That uses up no attempt, and says nothing about the receiver."""
+
+
 class Result(NamedTuple):
     """What became of one request, and so of every message in it."""
 

@@ -19,6 +19,7 @@ from tenants.db import clock
 from tenants.db.sql import Statement, rows
 from tenants.encryption import decrypt, encrypt
 from webhooks.deliveries import latencies, queue_health
+from webhooks.destinations.interface import OUTAGES
 from webhooks.dispatch.attempts import Outcome
 from webhooks.dispatch.claiming import LEASE
 from webhooks.dispatch.line import IS_IN_LINE
@@ -194,7 +195,7 @@ def _state(queue: EndpointQueue, report: Report, leased_until: datetime) -> tupl
     for outcome in _counted(report):
         if outcome.status == Delivery.Status.SUCCEEDED:
             success_at, failing_since, gave_up = outcome.started_at, None, False
-        else:
+        elif outcome.attempt and outcome.attempt["error"] not in OUTAGES:
             failure_at, failing_since = outcome.started_at, failing_since or outcome.started_at
             gave_up = gave_up or outcome.status == Delivery.Status.FAILED
     return queue.endpoint_id, leased_until, *schedule, success_at, failure_at, failing_since, gave_up
@@ -210,8 +211,11 @@ def _deliveries(report: Report) -> Iterator[tuple[Any, ...]]:
                 if text not in tokens:
                     tokens[text] = encrypt(text)
                 attempt = {**attempt, "response_excerpt": tokens[text]}
+            if attempt["error"] not in OUTAGES:
+                failures += outcome.status != Delivery.Status.SUCCEEDED
+            elif attempts and attempts[-1]["error"] in OUTAGES:
+                attempts.pop()  # however long an outage lasts, the log keeps only its latest attempt
             attempts.append(attempt)
-            failures += outcome.status != Delivery.Status.SUCCEEDED
         yield delivery.id, outcome.status, outcome.next_attempt_at, failures, attempts
 
 

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 from uuid import UUID
 
-from webhooks.destinations.interface import Limits, Result
+from webhooks.destinations.interface import OUTAGES, Limits, Result
 
 MAX_PREFETCH = 128
 MAX_PREFETCH_BYTES = 1_000_000
@@ -16,6 +16,7 @@ MAX_LOAD = 2000
 """Deliveries, however large the batches are."""
 LEAD = timedelta(seconds=0.15)
 """An endpoint with a rate is loaded this long before its next request may start, so that the request is on time."""
+OUTAGE_WAIT = timedelta(seconds=30)
 _ATTEMPTS_PER_MS = 2
 """About what one process manages."""
 
@@ -82,6 +83,8 @@ def is_resting(schedule: Schedule, now: datetime) -> bool:
 
 def retry_at(limits: Limits, earlier_failures: int, result: Result, now: datetime) -> datetime | None:
     """When a delivery that has just failed is tried again. None once its schedule is used up."""
+    if result.failure in OUTAGES:
+        return now + OUTAGE_WAIT
     if earlier_failures >= len(limits.retry_waits):
         return None
     return now + max(limits.retry_waits[earlier_failures], result.retry_after)
@@ -94,6 +97,8 @@ def after_result(schedule: Schedule, result: Result, now: datetime) -> Schedule:
     not_before = schedule.not_before
     if result.overloaded and result.retry_after:
         not_before = max(now + result.retry_after, not_before or now)
+    elif result.failure in OUTAGES:
+        not_before = max(now + OUTAGE_WAIT, not_before or now)
     return schedule._replace(one_at_a_time=not result.accepted, not_before=not_before)
 
 
