@@ -193,7 +193,14 @@ def _apply(endpoint: Endpoint, values: Mapping[str, Any], key_id: str | None) ->
 
 def _as_logged(endpoint: Endpoint) -> tuple[Any, ...]:
     """What the delivery log rebuilds a request from, so that a change to it starts a new `Revision`."""
-    return endpoint.url, endpoint.profile, endpoint.batch_size, endpoint.template, endpoint.language, *endpoint.headers
+    return (
+        endpoint.url,
+        endpoint.profile,
+        endpoint.batch_size,
+        endpoint.template,
+        endpoint.language,
+        *endpoint.sent_header_names,
+    )
 
 
 def _touched(endpoint: Endpoint, key_id: str | None) -> dict[str, Any]:

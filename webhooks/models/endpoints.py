@@ -117,6 +117,11 @@ class Endpoint(TenantModel):
         return msgspec.json.decode(stored, type=dict[str, str]) if stored else None
 
     @property
+    def sent_header_names(self) -> list[str]:
+        """Those beside the profile's."""
+        return [*self.headers, "Authorization"] if self.auth_json else list(self.headers)
+
+    @property
     def credentials(self) -> list[str]:
         """Which of them it has, for the audit log."""
         return [name for name in ("auth", "client_certificate", "ca_certificate") if getattr(self, name)]
@@ -135,7 +140,7 @@ class Endpoint(TenantModel):
             number=self.revision,
             url=self.url,
             profile=self.profile,
-            header_names=list(self.headers),
+            header_names=self.sent_header_names,
             batch_size=self.batch_size,
             template=self.template,
             language=self.language,
