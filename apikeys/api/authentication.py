@@ -6,7 +6,8 @@ from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
 from apikeys.api.errors import ApiError
-from apikeys.auth.callers import Caller, identify
+from apikeys.auth.admission import Credentials, Stray, admit_all, note_refusal
+from apikeys.auth.callers import Caller
 
 CHECKED = "stadttor.checked_key"
 """In a request's environment: the `KeyCheck` that the web server made to learn its city."""
@@ -14,7 +15,7 @@ SECONDS_A_CHECK_HOLDS = 0.25
 
 
 class KeyCheck(NamedTuple):
-    caller: Caller | None
+    caller: Caller | Stray | None
     began_at: float
     """By `time.monotonic`, and after the request arrived."""
 
@@ -24,17 +25,21 @@ def token_in(environ: Mapping[str, Any]) -> str:
     return token.strip(" ") if scheme.lower() == "bearer" else ""
 
 
-def _caller_of(environ: Mapping[str, Any]) -> Caller | None:
+def _caller_of(environ: Mapping[str, Any]) -> Caller | Stray | None:
     check: KeyCheck | None = environ.get(CHECKED)
     if check and time.monotonic() - check.began_at < SECONDS_A_CHECK_HOLDS:
         return check.caller
-    return identify(token_in(environ))
+    credentials = Credentials.of(token_in(environ), environ)
+    return admit_all([credentials]).get(credentials)
 
 
 class KeyAuthentication(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[None, Caller]:
-        if caller := _caller_of(request.META):
+        caller = _caller_of(request.META)
+        if isinstance(caller, Caller):
             return None, caller
+        if caller:
+            note_refusal(caller)
         raise unauthenticated("API key")
 
 

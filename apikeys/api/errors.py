@@ -68,7 +68,7 @@ def _refusal(error: Exception) -> ApiError | None:
         case Conflict() | TooLarge():
             return ApiError("CONFLICT" if isinstance(error, Conflict) else "TOO_LARGE", in_one_line(error))
         case django_errors.ValidationError() | drf_errors.ValidationError():
-            details = dict(_flatten(as_serializer_error(error), ""))
+            details = messages_by_field(error)
             is_too_large = any(getattr(messages[0], "code", "") == TOO_LARGE for messages in details.values())
             causes = (
                 f"{field}: {messages[0]}".removeprefix("non_field_errors: ") for field, messages in details.items()
@@ -90,6 +90,10 @@ def _fault(error: Exception) -> ApiError:
         return ApiError("UNAVAILABLE", "The database is unavailable. Try again.", headers={"Retry-After": "5"})
     logger.error("Unhandled error in the API", exc_info=error)
     return ApiError("INTERNAL_ERROR", "Something went wrong here. Report the X-Request-Id to the operator.")
+
+
+def messages_by_field(error: django_errors.ValidationError | drf_errors.ValidationError) -> dict[str, list[str]]:
+    return dict(_flatten(as_serializer_error(error), ""))
 
 
 def _flatten(errors: Any, path: str) -> list[tuple[str, list[str]]]:

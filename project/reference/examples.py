@@ -39,6 +39,17 @@ def _sample_type() -> dict[str, Any]:
 _EVENT_TYPE = _sample_type()
 _TYPE, _SCOPE = _EVENT_TYPE["name"], _EVENT_TYPE["scope"]
 _KEY = {"id": "3f9c1a7e5b20d846", "scopes": [_SCOPE, "read:webhooks", "write:webhooks"], "expires_at": None}
+_LISTED_KEY = {
+    **_KEY,
+    "object": "api_key",
+    "application": "Billing",
+    "livemode": True,
+    "allowed_networks": [],
+    "status": "active",
+    "created_at": TIME,
+    "last_used_at": TIME,
+    "revoked_at": None,
+}
 _NEW_ENDPOINT = {
     "url": "https://example.org/webhooks",
     "events": [f"{_TYPE.partition('.')[0]}.*"],
@@ -81,16 +92,10 @@ EXAMPLES: dict[str, dict[str, Any]] = {
         "livemode": True,
         "entitled": True,
     },
-    "ApiKey": {
-        **_KEY,
-        "object": "api_key",
-        "application": "Billing",
-        "livemode": True,
-        "status": "active",
-        "created_at": TIME,
-        "last_used_at": TIME,
-        "revoked_at": None,
-    },
+    "ApiKey": _LISTED_KEY,
+    "IssuedApiKey": {**_LISTED_KEY, "last_used_at": None, "key": f"st_live_{_KEY['id']}_{'A' * 43}"},
+    "KeyRevocation": {"reason": "Replaced by its successor"},
+    "KeyRotation": {"expires_at": None},
     "NewEndpoint": _NEW_ENDPOINT,
     "PatchedEndpointChange": {"description": "Billing and refunds"},
     "Rotation": {"overlap_seconds": 86400},

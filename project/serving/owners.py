@@ -12,7 +12,8 @@ from django.db import close_old_connections
 from django.http import parse_cookie
 
 from apikeys.api.authentication import CHECKED, KeyCheck, token_in
-from apikeys.auth.callers import identify_all
+from apikeys.auth.admission import Credentials, admit_all
+from apikeys.auth.callers import Caller
 from apikeys.operator.callers import identify_operators
 from project.monitoring import PROBES
 from project.serving.key_checks import KeyChecks
@@ -39,7 +40,7 @@ class _Session(NamedTuple):
 class Owners:
     def __init__(self, threads: FairThreads) -> None:
         self._threads = threads
-        self._keys = KeyChecks(threads, "(key checks)", identify_all)
+        self._keys = KeyChecks(threads, "(key checks)", admit_all)
         self._operator_keys = KeyChecks(threads, "(operator key checks)", identify_operators)
         self._sessions: OrderedDict[int, _Session] = OrderedDict()
 
@@ -53,8 +54,8 @@ class Owners:
                 operator, _began_at = await self._operator_keys.check(token)
                 # A line for each key, so that a busy publisher does not hold up the revocation of a city's key.
                 return f"(operator key {operator.id})" if operator else ANONYMOUS
-            check = environ[CHECKED] = KeyCheck(*await self._keys.check(token))
-            return check.caller.city_slug if check.caller else ANONYMOUS
+            check = environ[CHECKED] = KeyCheck(*await self._keys.check(Credentials.of(token, environ)))
+            return check.caller.city_slug if isinstance(check.caller, Caller) else ANONYMOUS
         owners = await self._of_session(parse_cookie(environ.get("HTTP_COOKIE", "")))
         # Anyone can write any slug into an address, so it only chooses among the caller's own cities.
         if (address := parse_address(path)) and address.slug in owners:

@@ -5,7 +5,7 @@ from django.test import Client
 
 from apikeys import scopes
 from project.transit.timetable.sample import install_sample
-from tests.support.factories import ACTOR, make_api, make_application
+from tests.support.factories import ACTOR, make_api, make_application, make_key
 from tests.support.webhooks import fail
 from webhooks.destinations.http import addresses
 from webhooks.models import Endpoint
@@ -37,13 +37,13 @@ class Reader:
 
 @pytest.fixture
 def reader(in_city, monkeypatch):
-    monkeypatch.setattr(addresses, "_look_up", lambda *_: ["127.0.0.1"])  # the example's host stays unasked
+    monkeypatch.setattr(addresses, "look_up", lambda *_: ["127.0.0.1"])  # the example's host stays unasked
     install_sample(actor=ACTOR)
     application = make_application(in_city, agreement_reference="AVV 7")
     return Reader(make_api(in_city, *scopes.registry, application=application))
 
 
-def test_every_example_runs_and_has_an_effect(reader):
+def test_every_example_runs_and_has_an_effect(reader, in_city):
     run = reader.run
     endpoint = run("webhook_endpoint_create")
     here = {"id": endpoint["id"]}
@@ -66,6 +66,8 @@ def test_every_example_runs_and_has_an_effect(reader):
     assert run("booking_cancel", id=booking["id"])["status"] == "cancelled"
     run("vehicle_retrieve", id=run("vehicle_list")["data"][0]["id"])
     run("api_key_retrieve", id=reader.api.key.id)
+    successor = run("api_key_rotate", id=make_key(in_city, "read:charging").key.id)
+    assert run("api_key_revoke", id=successor["id"])["status"] == "revoked"
 
     for name in sorted(reader.untried, key=lambda name: name.endswith("_delete")):
         answer = run(name, **here)
