@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from tests.support import guides
+from tests.support.catalogs import write_bikes_package
 from tests.support.processes import Processes, free_port
 
 pytestmark = pytest.mark.skipif(not (shutil.which("curl") and shutil.which("jq")), reason="needs curl and jq")
@@ -31,13 +32,11 @@ def test_publishing_over_http(tmp_path):
     assert (event["type"], event["data"]["station"]) == ("bike.added", "Mühlentor")
 
 
-def test_adding_an_app(tmp_path):
-    guides.copy_source(tmp_path)
-    guides.add_bikes_app(tmp_path)
+def test_adding_a_package(tmp_path):
+    write_bikes_package(tmp_path)
 
     with Processes(tmp_path) as processes:
-        script = "stadttor makemigrations bikes\n" + steps("5. Try it")
-        bike, listed, [event], security = answers(guides.follow(processes, script, checkout=tmp_path))
+        bike, listed, [event], security = answers(guides.follow(processes, steps("6. Try it")))
 
     assert listed == [bike]
     assert event["data"] == {"id": bike["id"], "station": "Mühlentor"}

@@ -1,10 +1,11 @@
-"""Catalogues that exist for one test."""
+"""Products that exist for one test."""
 
 import json
 from contextlib import contextmanager
 
 from apikeys import scopes
 from tenants import products
+from tests.support import guides
 from webhooks.events import catalog
 from webhooks.events.catalog_files import load_file
 
@@ -32,3 +33,11 @@ def added_catalog(folder, content):
     with restored_catalogs():
         load_file(path)
         yield
+
+
+def write_bikes_package(folder):
+    """As docs/extending.md has it."""
+    [content] = guides.blocks("extending.md", "Publishing over HTTP", "json")
+    (folder / "bikes").mkdir()
+    for name, text in {"bikes/catalog.json": content, "bikes/__init__.py": "", **guides.files("extending.md")}.items():
+        (folder / name).write_text(text)
