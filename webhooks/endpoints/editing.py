@@ -37,8 +37,8 @@ MAX_PATTERNS = 200
 DEFAULT_OVERLAP = timedelta(days=1)
 MAX_OVERLAP = timedelta(days=30)
 
-_AUDITED = ["application", "livemode", "origin", "description", "events", "scopes", "profile"]
-_AUDITED += ["credentials", "filter", "ordered", "max_per_minute", "batch_size"]
+AUDITED = ["application", "livemode", "origin", "description", "events", "scopes", "profile"]
+AUDITED += ["credentials", "filter", "ordered", "max_per_minute", "batch_size"]
 _CONCEALED = ["url", "headers", "secret", "previous_secret", "template", *credentials.COLUMNS]
 
 
@@ -47,6 +47,19 @@ def create_endpoint(*, actor: Actor, key_id: str | None = None, **values: Any) -
 
     `key_id` names the calling key, if a key is calling. The result has its `revealed_secret`.
     """
+    endpoint = new_endpoint(key_id=key_id, **values)
+    with transaction.atomic():
+        changes.lock_city()  # so that parallel calls cannot pass the limit together
+        siblings = Endpoint.existing().filter(application=endpoint.application_id, livemode=endpoint.livemode)
+        check_room_beside(siblings.count())
+        changes.create(endpoint, CREATED, actor, AUDITED)
+        EndpointState.objects.create(endpoint=endpoint)
+    endpoint.revealed_secret = endpoint.secret
+    return endpoint
+
+
+def new_endpoint(*, key_id: str | None = None, **values: Any) -> Endpoint:
+    """Checked, but not stored."""
     values = {"events": ["*"], **values}
     given = credentials.take_from(values)
     _check(values)  # looks the host up, so it precedes the transaction
@@ -57,15 +70,12 @@ def create_endpoint(*, actor: Actor, key_id: str | None = None, **values: Any) -
     if endpoint.application_id and "scopes" not in values:
         endpoint.scopes = max_scopes.from_keys(endpoint)
     endpoint.scopes = max_scopes.decide(endpoint, earlier_events=())
-    with transaction.atomic():
-        changes.lock_city()  # so that parallel calls cannot pass the limit together
-        siblings = Endpoint.existing().filter(application=endpoint.application_id, livemode=endpoint.livemode)
-        if siblings.count() >= MAX_ENDPOINTS:
-            raise ValidationError(_("An application may have at most %(n)d endpoints per mode.") % {"n": MAX_ENDPOINTS})
-        changes.create(endpoint, CREATED, actor, _AUDITED)
-        EndpointState.objects.create(endpoint=endpoint)
-    endpoint.revealed_secret = endpoint.secret
     return endpoint
+
+
+def check_room_beside(siblings: int) -> None:
+    if siblings >= MAX_ENDPOINTS:
+        raise ValidationError(_("An application may have at most %(n)d endpoints per mode.") % {"n": MAX_ENDPOINTS})
 
 
 def update_endpoint(
@@ -93,7 +103,7 @@ def update_endpoint(
             endpoint.revision += 1
         endpoint.full_clean()
         endpoint.save()
-        if changed := [name for name in (*_AUDITED, *_CONCEALED) if getattr(before, name) != getattr(endpoint, name)]:
+        if changed := [name for name in (*AUDITED, *_CONCEALED) if getattr(before, name) != getattr(endpoint, name)]:
             CHANGED.record(actor, endpoint, *(audit.snapshot(row, changed, _CONCEALED) for row in (before, endpoint)))
         if enabled is not None:
             (enable_endpoint if enabled else disable_endpoint)(endpoint, actor=actor)
@@ -118,7 +128,7 @@ def delete_endpoint(endpoint: Endpoint, *, actor: Actor) -> None:
     """Without its state nothing more is sent. The deliveries go in the background."""
     with _changing(endpoint):
         journal.note(DELETED, [endpoint])
-        DELETED.record(actor, endpoint, before=audit.snapshot(endpoint, _AUDITED))
+        DELETED.record(actor, endpoint, before=audit.snapshot(endpoint, AUDITED))
         Endpoint.objects.filter(pk=endpoint.pk).update(**credentials.NONE, template="")
         Endpoint.objects.filter(pk=endpoint.pk).update(
             deleted_at=timezone.now(), url=endpoint.origin, secret="", previous_secret="", headers_json=""
