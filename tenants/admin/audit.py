@@ -26,6 +26,7 @@ from tenants.admin.base import CityModelAdmin
 from tenants.admin.dashboard import Panel
 from tenants.admin.display import exact_time, with_help
 from tenants.admin.lists import BEFORE, PeriodFilter, UncountedList
+from tenants.admin.products import is_shown
 from tenants.admin.sites import city_site, operator_site
 from tenants.ids import time_of
 from tenants.models import AuditEntry
@@ -40,7 +41,8 @@ class ActionFilter(admin.SimpleListFilter):
     parameter_name = "action"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> Iterable[tuple[str, str]]:
-        return sorted(((name, str(label)) for name, label in audit.labels.items()), key=lambda pair: pair[1])
+        names = (name for name, module in audit.declared_in.items() if is_shown(request, module))
+        return sorted(((name, str(audit.labels[name])) for name in names), key=lambda pair: pair[1])
 
     def queryset(self, request: HttpRequest, queryset: models.QuerySet[Any]) -> models.QuerySet[Any]:
         return queryset.filter(action=self.value()) if self.value() else queryset
