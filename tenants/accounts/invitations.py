@@ -17,6 +17,7 @@ from tenants.context import all_cities, city_context
 from tenants.errors import Conflict
 from tenants.mail import absolute_url, queue_mail
 from tenants.models import Invitation, Membership, User
+from tenants.models.sign_ins import IdentityProvider
 
 INVITED = Action("invitation.sent", _("Person invited"))
 
@@ -34,7 +35,9 @@ def invite(email: str, role: str, *, actor: Actor) -> Invitation:
     city, email = changes.lock_city(), email.lower()
     if not city.is_active:
         raise Conflict(CITY_INACTIVE % {"city": city})
-    if Membership.objects.filter(user__email__iexact=email).exists():
+    # Where passwords do not work, an invitation is how a member gets connected to the identity provider.
+    has_password = Membership.objects.filter(user__email__iexact=email, user__is_external=False).exists()
+    if has_password and not _requires_provider():
         raise ValidationError({"email": _("This person is already on the team.")})
     Invitation.objects.filter(email=email).delete()
     invitation = Invitation(email=email, role=role, invited_by=actor.name, expires_at=timezone.now() + VALID_FOR)
@@ -67,9 +70,24 @@ def accept(invitation: Invitation, user: User) -> None:
     if user.email.lower() != invitation.email:
         raise Conflict(_("This invitation is for another e-mail address."))
     with city_context(invitation.municipality_id):
-        if not changes.lock_city().is_active or not Invitation.objects.filter(pk=invitation.pk).delete()[0]:
-            raise Conflict(_("This invitation is no longer valid."))
+        use_up(invitation.pk)
+        if _requires_provider():
+            raise Conflict(_("This city now requires single sign-on. Open the invitation's link again."))
         team.add_member(user, invitation.role, actor=Actor(Channel.ADMIN, str(user)))
+
+
+def use_up(invitation_id: UUID | str) -> Invitation:
+    """Call in the city's context, and in the transaction that makes the member."""
+    is_active = changes.lock_city().is_active
+    invitation = Invitation.objects.filter(pk=invitation_id, expires_at__gt=timezone.now()).first()
+    if not (is_active and invitation):
+        raise Conflict(_("This invitation is no longer valid."))
+    invitation.delete()
+    return invitation
+
+
+def _requires_provider() -> bool:
+    return IdentityProvider.objects.filter(is_required=True).exists()
 
 
 @transaction.atomic

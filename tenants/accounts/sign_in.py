@@ -1,8 +1,7 @@
 """What signing in with a password needs besides Django and django-axes."""
 
-from contextlib import suppress
 from datetime import timedelta
-from ipaddress import IPv6Address, ip_address, ip_network
+from ipaddress import ip_network
 
 from axes.models import AccessAttempt
 from django.conf import settings
@@ -15,7 +14,10 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.http import urlsafe_base64_encode
 
+from tenants.accounts import portal, record
 from tenants.accounts.team import find_user
+from tenants.client_addresses import address_of
+from tenants.context import all_cities
 from tenants.db.batches import delete_in_batches
 from tenants.mail import absolute_url, queue_mail
 from tenants.models import User
@@ -25,22 +27,23 @@ BETWEEN_RESET_MAILS = timedelta(minutes=5)
 
 def username_for(typed: str) -> str:
     """One name per account, so that another spelling of it is no way round the lockout."""
-    user = User.objects.filter(username=typed).first() or find_user(typed)
+    user = account_for(typed)
     return user.username if user else typed.lower()
 
 
+def account_for(typed: str) -> User | None:
+    with all_cities():
+        return User.objects.filter(username=typed, is_external=False).first() or find_user(typed)
+
+
 def client_address(request: HttpRequest) -> str | None:
-    """An https base URL means a proxy in front. Only the last forwarded address is the proxy's own word."""
-    try:
-        address = ip_address(request.META.get("REMOTE_ADDR", ""))
-    except ValueError:
-        return None
-    if settings.SECURE_PROXY_SSL_HEADER and not address.is_global:
-        with suppress(ValueError):
-            address = ip_address(request.headers.get("X-Forwarded-For", "").rpartition(",")[2].strip())
-    if isinstance(address, IPv6Address):  # one connection has a whole /64
-        return str(address.ipv4_mapped or ip_network((int(address), 64), strict=False).network_address)
-    return str(address)
+    """What a lockout holds for. One IPv6 connection has a whole /64."""
+    address = exact_address(request)
+    return str(ip_network(f"{address}/64", strict=False).network_address) if ":" in address else address or None
+
+
+def exact_address(request: HttpRequest) -> str:
+    return str(address_of(request.META) or "")
 
 
 @transaction.atomic
@@ -69,3 +72,5 @@ def forget_expired() -> None:
     now = timezone.now()
     delete_in_batches(Session.objects.filter(expire_date__lt=now))
     delete_in_batches(AccessAttempt.objects.filter(attempt_time__lt=now - settings.AXES_COOLOFF_TIME))
+    portal.forget_expired()
+    record.forget_old()

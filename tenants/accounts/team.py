@@ -6,10 +6,13 @@ from django.db import transaction
 from django.utils.translation import gettext_lazy as _
 
 from tenants import changes
+from tenants.accounts.sessions import end_sessions_of_member
+from tenants.accounts.visits import actor_names
 from tenants.audit import Action, Actor, snapshot
 from tenants.context import all_cities
 from tenants.errors import Conflict
 from tenants.models import Invitation, Membership, User
+from tenants.models.sign_ins import IdentityProvider
 
 JOINED = Action("member.joined", _("Joined the team"))
 CHANGED = Action("member.changed", _("Role changed"))
@@ -19,7 +22,7 @@ INVITATION_WITHDRAWN = Action("invitation.withdrawn", _("Invitation withdrawn"))
 
 def find_user(email: str) -> User | None:
     with all_cities():
-        return User.objects.filter(email__iexact=email).first()
+        return User.objects.filter(email__iexact=email, is_external=False).first()
 
 
 def create_user(email: str, password: str) -> User:
@@ -43,15 +46,37 @@ def add_member(user: User, role: str, *, actor: Actor) -> Membership:
 @transaction.atomic
 def change_role(membership: Membership, role: str, *, actor: Actor) -> None:
     changes.lock_city()
-    if role not in (Membership.Role.ADMINISTRATOR, _present(membership).role):
-        _step_down(membership, actor)
+    present = _present(membership)
+    if role == present.role:
+        return
+    if present.is_by_group:
+        raise Conflict(_("This person's role follows their groups at the identity provider. Change it there."))
+    if role != Membership.Role.ADMINISTRATOR:
+        _keep_an_administrator(membership)
+    set_role(membership, role, actor=actor)
+
+
+@transaction.atomic
+def set_role(membership: Membership, role: str, *, actor: Actor) -> None:
+    """`change_role` without its refusals, for a change that the identity provider has already made."""
+    if role != Membership.Role.ADMINISTRATOR:
+        _withdraw_invitations_of(membership, actor)
     changes.update(membership, {"role": role}, CHANGED, actor)
+    end_sessions_of_member(membership)
 
 
 @transaction.atomic
 def remove_member(membership: Membership, *, actor: Actor) -> None:
     """Keys and endpoints belong to applications, and stay."""
-    _step_down(membership, actor)
+    _keep_an_administrator(membership)
+    dismiss(membership, actor=actor)
+
+
+@transaction.atomic
+def dismiss(membership: Membership, *, actor: Actor) -> None:
+    """`remove_member`, even of the last administrator."""
+    _withdraw_invitations_of(membership, actor)
+    end_sessions_of_member(membership)
     REMOVED.record(actor, membership, before=snapshot(membership, ["role"]))
     delete_membership(membership)
 
@@ -81,12 +106,17 @@ def _present(membership: Membership) -> Membership:
     raise Conflict(_("This person is no longer on the team."))
 
 
-def _step_down(membership: Membership, actor: Actor) -> None:
+def _keep_an_administrator(membership: Membership) -> None:
     changes.lock_city()  # two administrators must not remove each other at the same time
     _present(membership)
     administrators = Membership.objects.filter(role=Membership.Role.ADMINISTRATOR, user__is_active=True)
+    if IdentityProvider.objects.filter(is_required=True).exists():
+        administrators = administrators.exclude(subject="")  # the others cannot sign in
     if list(administrators) == [membership]:
         raise Conflict(_("This is the city's last administrator. Give someone else that role first."))
-    # Otherwise an invitation to their own private address would let them back in.
-    for invitation in Invitation.objects.filter(invited_by=str(membership.user)):
+
+
+def _withdraw_invitations_of(membership: Membership, actor: Actor) -> None:
+    """Otherwise an invitation to their own private address would let them back in."""
+    for invitation in Invitation.objects.filter(invited_by__in=actor_names(str(membership.user))):
         withdraw_invitation(invitation, actor=actor)

@@ -17,6 +17,9 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 from django_otp.oath import TOTP
 
+from tenants.accounts import record
+from tenants.accounts.record import Event, Method
+from tenants.accounts.sessions import end_sessions
 from tenants.audit import Action, Actor
 from tenants.context import all_cities, city_context
 from tenants.errors import Conflict
@@ -45,7 +48,7 @@ def provisioning_uri(user: User, secret: str) -> str:
 
 
 @transaction.atomic
-def enable(user: User, secret: str, code: str, *, actor: Actor) -> tuple[Authenticator, list[str]]:
+def enable(user: User, secret: str, code: str, *, actor: Actor, address: str = "") -> tuple[Authenticator, list[str]]:
     """The code proves that the app has the secret. Also returns the recovery codes, which are stored as hashes."""
     User.objects.select_for_update(no_key=True).get(pk=user.pk)
     if Authenticator.objects.filter(user=user).exists():
@@ -55,16 +58,25 @@ def enable(user: User, secret: str, code: str, *, actor: Actor) -> tuple[Authent
         raise ValidationError({"code": _WRONG})
     authenticator.save()
     _record(ENABLED, user, actor)
-    return authenticator, renew_recovery_codes(authenticator)
+    record.of_account(user, Event.TWO_FACTOR_ENABLED, Method.APP_CODE, address)
+    return authenticator, _new_recovery_codes(authenticator)
 
 
 @transaction.atomic
-def disable(user: User, *, actor: Actor) -> None:
+def disable(user: User, *, actor: Actor, method: str = Method.OPERATOR, address: str = "") -> None:
+    """Ends the person's sessions: one may be on the lost phone, or still be waiting for its code."""
     if Authenticator.objects.filter(user=user).delete()[0]:
+        end_sessions(user)
         _record(DISABLED, user, actor)
+        event = Event.TWO_FACTOR_RESET if method == Method.OPERATOR else Event.TWO_FACTOR_DISABLED
+        record.of_account(user, event, method, address)
 
 
-def verify(user: User, code: str) -> Authenticator:
+def method_of(code: str) -> str:
+    return Method.APP_CODE if _plain(code).isdigit() else Method.RECOVERY_CODE
+
+
+def verify(user: User, code: str, address: str = "") -> Authenticator:
     """Use up a code. Each wrong one doubles the wait, so call this outside a transaction that would undo it."""
     with transaction.atomic():
         authenticator: Authenticator | None = Authenticator.objects.select_for_update().filter(user=user).first()
@@ -77,10 +89,17 @@ def verify(user: User, code: str) -> Authenticator:
             authenticator.throttle_reset()
             return authenticator
         authenticator.throttle_increment()
+        record.of_account(user, Event.FAILED, method_of(code), address)
     raise ValidationError({"code": _WRONG})
 
 
-def renew_recovery_codes(authenticator: Authenticator) -> list[str]:
+@transaction.atomic
+def renew_recovery_codes(authenticator: Authenticator, method: str, address: str) -> list[str]:
+    record.of_account(authenticator.user, Event.RECOVERY_CODES_RENEWED, method, address)
+    return _new_recovery_codes(authenticator)
+
+
+def _new_recovery_codes(authenticator: Authenticator) -> list[str]:
     letters = "abcdefghjkmnpqrstuvwxyz23456789"  # none that is mistaken for another on paper
     codes = ["-".join(get_random_string(4, letters) for _group in range(4)) for _code in range(RECOVERY_CODES)]
     authenticator.recovery_digests = [_digest(_plain(code)) for code in codes]

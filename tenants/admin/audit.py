@@ -1,7 +1,8 @@
 """The audit log's pages. Entries are stored as plain values and put into the reader's language here."""
 
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from copy import copy
 from typing import Any
@@ -25,6 +26,7 @@ from tenants import audit
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.dashboard import Panel
 from tenants.admin.display import exact_time, with_help
+from tenants.admin.exports import ExportLog
 from tenants.admin.lists import BEFORE, PeriodFilter, UncountedList
 from tenants.admin.products import is_shown
 from tenants.admin.sites import city_site, operator_site
@@ -117,6 +119,22 @@ def _readable(field: Any, value: Any) -> StrOrPromise:
     return str(value)
 
 
+class ExportAudit(ExportLog):
+    title = _("Export the audit log")
+    filename = "audit"
+    header = [
+        *(_("what"), _("action name"), _("who"), _("via")),
+        *(_("object"), _("object type"), _("object id"), _("before"), _("after")),
+    ]
+
+    def cells(self, entry: AuditEntry) -> Sequence[object]:
+        return [
+            *(self.admin.what(entry), entry.action, entry.actor, entry.get_channel_display()),
+            *(entry.object_name, entry.object_type, entry.object_id),
+            *(json.dumps(values, ensure_ascii=False) if values else "" for values in (entry.before, entry.after)),
+        ]
+
+
 @admin.register(AuditEntry, site=city_site)
 class AuditAdmin(CityModelAdmin[AuditEntry]):
     intro = _("Who changed what, and when. Nobody can alter or delete an entry.")
@@ -132,6 +150,7 @@ class AuditAdmin(CityModelAdmin[AuditEntry]):
     ordering = ["-id"]
     sortable_by = ()
     fields = ["time", "actor", "channel", "subject"]
+    pages = [ExportAudit]
     panels = [Panel("tenants/audit_differences.html", differences)]
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[AuditList]:

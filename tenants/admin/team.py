@@ -14,7 +14,7 @@ from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
 from tenants.accounts import invitations, team
-from tenants.admin.access import AdminRequest
+from tenants.admin.access import AdminRequest, controls_sign_in, own_membership, stay_signed_in
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.dashboard import Attention, Panel, Step
 from tenants.admin.display import badge, relative_time, with_help
@@ -52,6 +52,10 @@ def city_concerned(request: AdminRequest, subject: Any) -> dict[str, Any]:
 
 class TeamPage(ChangePage):
     notices = [Panel("tenants/city_concerned.html", city_concerned)]
+
+    @classmethod
+    def permits(cls, request: HttpRequest) -> bool:
+        return controls_sign_in(request)
 
     def shown_facts(self) -> Mapping[StrOrPromise, object]:
         return {_("role"): self.object.role} if isinstance(self.object, Membership) else {}
@@ -111,16 +115,26 @@ class Withdraw(TeamPage):
 class ChangeRole(TeamPage):
     name = "role"
     title = _("Change role")
-    intro = _("If an administrator gets another role, the invitations that they sent are withdrawn.")
+    intro = _(
+        "The person has to sign in again. If an administrator gets another role, the invitations that they sent "
+        "are withdrawn."
+    )
     submit = _("Save")
     form_class = RoleForm
+
+    @classmethod
+    def is_available(cls, request: AdminRequest, obj: Membership) -> bool:
+        return not obj.is_by_group
 
     def get_initial(self) -> dict[str, Any]:
         return {"role": self.object.role}
 
     def perform(self, form: RoleForm) -> HttpResponse:
+        is_own = _is_own(self.request, self.object)
         team.change_role(self.object, form.cleaned_data["role"], actor=self.request.actor)
-        return _after_team_change(self, self.success)
+        if is_own:
+            stay_signed_in(self.request)
+        return _after_team_change(self, self.success, is_own)
 
 
 class Remove(TeamPage):
@@ -134,14 +148,22 @@ class Remove(TeamPage):
     tone = "danger"
 
     def perform(self, form: Any) -> HttpResponse:
+        is_own = _is_own(self.request, self.object)
         team.remove_member(self.object, actor=self.request.actor)
-        return _after_team_change(self, _("The person is removed."))
+        if self.object.is_by_group:
+            text = _("They can sign in again for as long as they are in an admitted group at the identity provider.")
+            messages.warning(self.request, text)
+        return _after_team_change(self, _("The person is removed."), is_own)
 
 
-def _after_team_change(page: ChangePage, message: StrOrPromise) -> HttpResponse:
+def _is_own(request: AdminRequest, membership: Membership) -> bool:
+    return membership.user_id == request.user.pk or membership == own_membership(request)
+
+
+def _after_team_change(page: ChangePage, message: StrOrPromise, is_own: bool) -> HttpResponse:
     """Someone who stepped down can no longer open the team page."""
     messages.success(page.request, str(message))
-    return redirect("admin:index" if page.object.user_id == page.request.user.pk else page.admin.list_url())
+    return redirect("admin:index" if is_own else page.admin.list_url())
 
 
 class Members(CityModelAdmin[Membership]):
@@ -155,10 +177,14 @@ class Members(CityModelAdmin[Membership]):
 
     @admin.display(description=_("person"))
     def person(self, membership: Membership) -> str:
-        return str(membership)
+        if membership.is_by_group:
+            return with_help(membership, _("Single sign-on, admitted by group"))
+        return with_help(membership, _("Single sign-on")) if membership.subject else str(membership)
 
     @admin.display(description=_("two-step sign-in"))
     def two_factor(self, membership: Membership) -> str:
+        if membership.user.is_external:
+            return badge(_("Up to the provider"))
         return badge(_("Set up"), "good") if membership.user.has_two_factor else badge(_("Not set up"))
 
     @admin.display(description=_("joined"))
@@ -214,14 +240,17 @@ class TeamInvitationAdmin(Invitations):
 
 
 def first_steps(request: AdminRequest) -> Iterator[Step]:
-    yield Step(
-        _("Protect your account"),
-        _("Set up two-step sign-in with an app on your phone."),
-        reverse("admin:two_factor_setup"),
-        done=request.user.has_two_factor,
-        order=90,
-        optional=True,
-    )
+    if not request.visit:
+        yield Step(
+            _("Protect your account"),
+            _("Set up two-step sign-in with an app on your phone."),
+            reverse("admin:two_factor_setup"),
+            done=request.user.has_two_factor,
+            order=90,
+            optional=True,
+        )
+    if not controls_sign_in(request):
+        return
     yield Step(
         _("Invite a colleague"),
         _("So that someone can act while you are away."),

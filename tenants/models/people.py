@@ -15,10 +15,16 @@ class User(AbstractUser):
     """A person who signs in: an operator (a superuser), or staff of any number of cities."""
 
     reset_requested_at = models.DateTimeField(null=True, editable=False)
+    is_external = models.BooleanField(default=False, editable=False)
+    """Known only through one city's identity provider. The address is then a mere label, by which nothing is found."""
+    session_generation = models.PositiveIntegerField(default=0, editable=False)
+    """Raising it ends all of the person's sessions."""
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(Lower("email"), condition=~models.Q(email=""), name="one_user_per_email")
+            models.UniqueConstraint(
+                Lower("email"), condition=~models.Q(email="") & models.Q(is_external=False), name="one_user_per_email"
+            )
         ]
 
     def __str__(self) -> str:
@@ -27,6 +33,10 @@ class User(AbstractUser):
     def set_password(self, raw_password: str | None) -> None:
         super().set_password(raw_password)
         self.reset_requested_at = None  # The mailed link has just stopped working.
+
+    def get_session_auth_hash(self) -> str:
+        of_password = super().get_session_auth_hash()
+        return f"{of_password}.{self.session_generation}" if self.session_generation else of_password
 
     @property
     def has_two_factor(self) -> bool:
@@ -55,9 +65,20 @@ class Membership(TenantModel):
     user = models.ForeignKey(User, models.CASCADE, related_name="memberships", verbose_name=_("person"))
     role = models.CharField(_("role"), max_length=20, choices=Role)
     created_at = models.DateTimeField(_("member since"), default=now, editable=False)
+    # Who this member is at the city's identity provider, once the two are connected.
+    issuer = models.CharField(max_length=500, blank=True)
+    subject = models.CharField(max_length=255, blank=True)
+    is_by_group = models.BooleanField(default=False, help_text="Membership and role follow the provider's groups")
 
     class Meta(TenantModel.Meta):
-        constraints = [models.UniqueConstraint(fields=["municipality", "user"], name="one_membership_per_city")]
+        constraints = [
+            models.UniqueConstraint(fields=["municipality", "user"], name="one_membership_per_city"),
+            models.UniqueConstraint(
+                fields=["municipality", "issuer", "subject"],
+                condition=~models.Q(subject=""),
+                name="one_membership_per_subject",
+            ),
+        ]
         verbose_name = _("team member")
         verbose_name_plural = _("team")
 

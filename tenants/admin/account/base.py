@@ -1,12 +1,13 @@
 from typing import Any
 
-from django.core.exceptions import ValidationError
+from django.core.exceptions import PermissionDenied, ValidationError
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.decorators import method_decorator
 from django.views.decorators.cache import never_cache
 from django.views.generic import FormView
 from django_stubs_ext import StrOrPromise
 
+from tenants.accounts.sign_in import exact_address
 from tenants.admin.access import AdminRequest
 from tenants.admin.forms import add_errors
 
@@ -25,6 +26,11 @@ class AccountPage(FormView[Any]):
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         return super().dispatch(request, *args, **kwargs)
 
+    @property
+    def address(self) -> str:
+        """The client's, for the record of sign-ins."""
+        return exact_address(self.request)
+
     def perform(self, form: Any) -> HttpResponse:
         return super().form_valid(form)
 
@@ -38,3 +44,12 @@ class AccountPage(FormView[Any]):
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         frame = self.site.each_context(self.request) if self.site else {}
         return {**super().get_context_data(**kwargs), **frame, "title": self.title}
+
+
+class OwnAccountPage(AccountPage):
+    """Changes the account of whoever signed in with its password. A visitor has none."""
+
+    def setup(self, request: HttpRequest, *args: Any, **kwargs: Any) -> None:
+        super().setup(request, *args, **kwargs)
+        if self.request.visit:
+            raise PermissionDenied

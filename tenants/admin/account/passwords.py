@@ -13,8 +13,13 @@ from django.shortcuts import redirect
 from django.urls import reverse, reverse_lazy
 from django.utils.translation import gettext_lazy as _
 
-from tenants.accounts import sign_in
-from tenants.admin.account.base import AccountPage
+from tenants.accounts import record, sign_in
+from tenants.accounts.record import Event, Method
+from tenants.accounts.sessions import end_sessions
+from tenants.admin.access import stay_signed_in
+from tenants.admin.account.base import AccountPage, OwnAccountPage
+from tenants.context import all_cities
+from tenants.models.sign_ins import IdentityProvider
 
 
 class SignInForm(auth_forms.AuthenticationForm):
@@ -62,11 +67,42 @@ class SignIn(AccountPage, views.LoginView):
     def get_default_redirect_url(self) -> str:
         return reverse(f"{self.site.name}:index")
 
+    def offers_single_sign_on(self) -> bool:
+        with all_cities():
+            return self.site.name == "admin" and IdentityProvider.objects.exists()
 
-class ChangePassword(AccountPage, views.PasswordChangeView):
+    def perform(self, form: SignInForm) -> HttpResponse:
+        user = form.get_user()
+        event = Event.CODE_REQUESTED if user.has_two_factor else Event.SUCCEEDED
+        record.of_account(user, event, Method.PASSWORD, self.address)
+        return super().perform(form)
+
+    def form_invalid(self, form: Any) -> HttpResponse:
+        """Records what django-axes has counted. Attempts during a lockout cost nothing, and could fill the disk."""
+        if getattr(self.request, "axes_failures_since_start", None):
+            user = sign_in.account_for(form.cleaned_data["username"])
+            record.of_account(user, Event.FAILED, Method.PASSWORD, self.address)
+            if getattr(self.request, "axes_locked_out", False):
+                record.of_account(user, Event.LOCKED_OUT, Method.PASSWORD, self.address)
+        return super().form_invalid(form)
+
+
+class ChangePassword(OwnAccountPage, views.PasswordChangeView):
     title = _("Change password")
     intro = _("You stay signed in here, and are signed out everywhere else.")
     form_class = ChangePasswordForm
+
+    def perform(self, form: ChangePasswordForm) -> HttpResponse:
+        response = super().perform(form)
+        end_sessions(self.request.user)  # Django ends only those that the password opened
+        stay_signed_in(self.request)
+        record.of_account(self.request.user, Event.PASSWORD_CHANGED, Method.PASSWORD, self.address)
+        return response
+
+    def form_invalid(self, form: Any) -> HttpResponse:
+        if form.has_error("old_password", "password_incorrect"):
+            record.of_account(self.request.user, Event.FAILED, Method.PASSWORD, self.address)
+        return super().form_invalid(form)
 
     def get_success_url(self) -> str:
         messages.success(self.request, _("Your password is changed."))
@@ -101,5 +137,8 @@ class NewPassword(AccountPage, views.PasswordResetConfirmView):
 
     def perform(self, form: NewPasswordForm) -> HttpResponse:
         lift_lockout(username=form.user.username)
+        response = super().perform(form)
+        end_sessions(form.user)
+        record.of_account(form.user, Event.PASSWORD_CHANGED, Method.RESET_LINK, self.address)
         messages.success(self.request, _("Your password is changed."))
-        return super().perform(form)
+        return response

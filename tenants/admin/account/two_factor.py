@@ -12,8 +12,9 @@ from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.utils.translation import gettext_lazy as _
 
-from tenants.accounts import two_factor
-from tenants.admin.account.base import AccountPage
+from tenants.accounts import record, two_factor
+from tenants.admin.access import stay_signed_in
+from tenants.admin.account.base import AccountPage, OwnAccountPage
 from tenants.models import Authenticator
 
 
@@ -53,11 +54,13 @@ class EnterCode(RedirectURLMixin, AccountPage):
         return form
 
     def perform(self, form: CodeForm) -> HttpResponse:
-        _mark_verified(self.request, two_factor.verify(self.request.user, form.cleaned_data["code"]))
+        user, code = self.request.user, form.cleaned_data["code"]
+        _mark_verified(self.request, two_factor.verify(user, code, self.address))
+        record.of_account(user, record.Event.SUCCEEDED, two_factor.method_of(code), self.address)
         return super().perform(form)
 
 
-class SetUp(AccountPage):
+class SetUp(OwnAccountPage):
     template_name = "tenants/two_factor_setup.html"
     title = _("Set up two-step sign-in")
     intro = _("With a code from your phone as the second step, a stolen password alone opens nothing.")
@@ -82,12 +85,14 @@ class SetUp(AccountPage):
         return {**context, "secret": secret, "qr": code.svg_data_uri(scale=4, light="#fff")}
 
     def perform(self, form: SetUpForm) -> HttpResponse:
-        authenticator, codes = two_factor.enable(self.request.user, **form.cleaned_data, actor=self.request.actor)
+        authenticator, codes = two_factor.enable(
+            self.request.user, **form.cleaned_data, actor=self.request.actor, address=self.address
+        )
         _mark_verified(self.request, authenticator)
         return _show_recovery_codes(self, codes)
 
 
-class Manage(AccountPage):
+class Manage(OwnAccountPage):
     template_name = "tenants/two_factor.html"
     title = _("Two-step sign-in")
     form_class = CodeForm
@@ -100,10 +105,12 @@ class Manage(AccountPage):
         return super().dispatch(request, *args, **kwargs)
 
     def perform(self, form: CodeForm) -> HttpResponse:
-        authenticator = two_factor.verify(self.request.user, form.cleaned_data["code"])
+        user, code = self.request.user, form.cleaned_data["code"]
+        authenticator, method = two_factor.verify(user, code, self.address), two_factor.method_of(code)
         if "remove" not in self.request.POST:
-            return _show_recovery_codes(self, two_factor.renew_recovery_codes(authenticator))
-        two_factor.disable(self.request.user, actor=self.request.actor)
+            return _show_recovery_codes(self, two_factor.renew_recovery_codes(authenticator, method, self.address))
+        two_factor.disable(user, actor=self.request.actor, method=method, address=self.address)
+        stay_signed_in(self.request)
         messages.success(self.request, _("Your app is removed. You can set up a new one now."))
         return redirect(f"{self.site.name}:two_factor_setup")
 

@@ -12,7 +12,7 @@ from tenants.errors import Conflict
 from tenants.models import Membership
 from tests.support.admin import in_admin
 from tests.support.factories import ACTOR, make_api, make_city
-from tests.support.people import PASSWORD, mailed_links, make_member, signed_in
+from tests.support.people import PASSWORD, enrol, mailed_links, make_member, signed_in
 
 TEAM = "/admin/tenants/membership/"
 
@@ -41,7 +41,31 @@ def test_someone_with_another_city_keeps_that_one(city, other_city, administrato
 
     administrator.post(member_url(city, colleague.user, "remove"))
 
-    assert [colleague.get(in_admin(either)).status_code for either in (city, other_city)] == [403, 200]
+    assert colleague.get(in_admin(other_city)).url.startswith("/admin/login/")
+    again = signed_in(team.find_user(colleague.user.email))
+    assert [again.get(in_admin(either)).status_code for either in (city, other_city)] == [403, 200]
+
+
+def test_a_changed_role_ends_that_persons_sessions_and_an_unchanged_one_does_not(city, administrator, viewer):
+    administrator.post(member_url(city, viewer.user, "role"), {"role": "viewer"})
+    assert viewer.get("/admin/").status_code == 200
+
+    administrator.post(member_url(city, viewer.user, "role"), {"role": "administrator"})
+
+    assert viewer.get("/admin/").url.startswith("/admin/login/")
+    assert administrator.get("/admin/").status_code == 200
+
+
+def test_resetting_the_second_step_ends_open_sessions_and_one_that_waits_for_its_code(city, operator, client):
+    user = make_member(city)
+    enrol(user)
+    on_the_lost_phone = signed_in(user)
+    client.post("/admin/login/", {"username": user.email, "password": PASSWORD})
+
+    operator.post(member_url(city, user, "reset").replace("/admin/", "/operator/"))
+
+    for browser in (on_the_lost_phone, client):
+        assert browser.get(in_admin(city)).url.startswith("/admin/login/")
 
 
 def test_the_last_administrator_can_neither_leave_nor_step_down(city, administrator, viewer):
@@ -53,7 +77,8 @@ def test_the_last_administrator_can_neither_leave_nor_step_down(city, administra
     stepped_down = administrator.post(member_url(city, administrator.user, "role"), {"role": "viewer"}, follow=True)
 
     assert (stepped_down.status_code, administrator.get(TEAM).status_code) == (200, 403)
-    assert viewer.post(member_url(city, administrator.user, "remove"), follow=True).status_code == 200
+    promoted = signed_in(team.find_user(viewer.user.email))
+    assert promoted.post(member_url(city, administrator.user, "remove"), follow=True).status_code == 200
 
 
 def test_two_administrators_cannot_remove_each_other(transactional_db):

@@ -10,7 +10,7 @@ from django.utils import timezone
 from tenants.accounts import two_factor
 from tenants.admin.sites import city_site
 from tenants.cities import find_city, update_city
-from tenants.models import Authenticator
+from tenants.models import Authenticator, User
 from tests.support.admin import hidden_fields, in_admin
 from tests.support.factories import ACTOR
 from tests.support.people import PASSWORD, SECRET, StaffClient, app_code, enrol, make_member, make_operator, signed_in
@@ -145,7 +145,7 @@ def test_a_setup_in_a_second_tab_says_that_its_key_was_not_saved(administrator):
 def test_asking_for_new_codes_after_a_reset_says_that_there_are_none(city):
     user = make_member(city)
     codes = enrol(user)
-    client = signed_in(user)
     two_factor.disable(user, actor=ACTOR)
+    client = signed_in(User.objects.get(pk=user.pk))
 
     assert "was removed in the meantime" in client.post("/admin/two-step/", {"code": codes[0]}, follow=True).text

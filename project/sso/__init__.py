@@ -1,0 +1,1 @@
+"""Single sign-on with OpenID Connect: the protocol and its pages. `tenants.accounts` decides who gets in."""

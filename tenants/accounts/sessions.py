@@ -1,0 +1,19 @@
+"""Ending a person's sessions before they run out."""
+
+from django.db.models import F
+
+from tenants.context import all_cities
+from tenants.models import Membership, User
+from tenants.models.sign_ins import PortalSession
+
+
+def end_sessions(user: User) -> None:
+    """In every browser, whether opened by password or through an identity provider."""
+    with all_cities():
+        User.objects.filter(pk=user.pk).update(session_generation=F("session_generation") + 1)
+
+
+def end_sessions_of_member(membership: Membership) -> None:
+    """Also the present city's portal sessions and unused portal links for that address."""
+    end_sessions(membership.user)
+    PortalSession.objects.filter(email=membership.user.email.lower()).delete()
