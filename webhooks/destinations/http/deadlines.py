@@ -40,6 +40,10 @@ class Deadline:
     def seconds_left(self) -> float:
         return max(self.ends_at - time.monotonic(), 0.001)
 
+    @property
+    def is_over(self) -> bool:
+        return time.monotonic() >= self.ends_at
+
     def shorten(self, seconds_left: float) -> None:
         self.ends_at = min(self.ends_at, time.monotonic() + seconds_left)
 

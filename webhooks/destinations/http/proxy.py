@@ -91,7 +91,8 @@ def _connect(proxy: str, deadline: Deadline) -> socket.socket:
         for tried, address in enumerate(found):
             with suppress(OSError):
                 return socket.create_connection((address, url.port), deadline.seconds_left / (len(found) - tried))
-    raise NoTunnel(Failure.PROXY_DOWN)
+    # A slow name server or token server may have left the proxy too little time. `is_alive` then decides.
+    raise NoTunnel(Failure.TIMEOUT if deadline.is_over else Failure.PROXY_DOWN)
 
 
 def _login(proxy: str) -> str:

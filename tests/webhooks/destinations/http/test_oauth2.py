@@ -10,11 +10,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from tenants.context import city_context
 from tests.support.credentials import CLIENT_SECRET, TokenServer, auth_at
 from tests.support.factories import make_api
 from tests.support.processes import free_port
 from tests.support.receiver import answer, hang
-from tests.support.webhooks import VENDOR_SCOPES, publish_in, send_due, subscribe
+from tests.support.webhooks import VENDOR_SCOPES, deliveries_of, publish_in, send_due, subscribe
+from webhooks.deliveries.requests_made import HIDDEN, last_request
 from webhooks.destinations.http import oauth2, transport
 from webhooks.destinations.http.deadlines import Deadline
 from webhooks.destinations.http.profiles import PROFILES
@@ -120,6 +122,16 @@ def test_no_other_endpoint_gets_the_token_even_with_the_same_client_id(guarded, 
     send_due()
 
     assert [(one.path, one.headers["Authorization"]) for one in made.receiver.requests[1:]] == [("/hook/plain", None)]
+
+
+def test_the_log_shows_the_header_for_just_those_attempts_that_had_it(guarded, deliver, vendor, city):
+    made = guarded()
+    deliver(made.endpoint)
+    vendor.patch(made.endpoint["path"], {"auth": None})
+    deliver(made.endpoint)
+
+    with city_context(city):
+        assert [last_request(one).headers.get("Authorization") for one in deliveries_of(city)] == [HIDDEN, None]
 
 
 def test_threads_that_need_a_token_at_once_share_one_request(receivers):

@@ -2,18 +2,21 @@
 
 import signal
 import socket
+import time
 from contextlib import ExitStack
 from dataclasses import replace
+from datetime import timedelta
 from ipaddress import ip_network
 
 import pytest
 import trustme
+from django.utils import timezone
 
 from tests.support.credentials import Mutual, TokenServer, auth_at, client_name, pem_of, root_of
 from tests.support.egress import OUTGOING, PASSWORD, Proxy
 from tests.support.processes import free_port, wait_for
 from tests.support.receiver import answer, hang
-from tests.support.webhooks import log_of, publish_in, subscribe
+from tests.support.webhooks import deliveries_of, log_of, publish_in, send_at, subscribe
 from webhooks.destinations.http import transport
 from webhooks.destinations.http.profiles import PROFILES
 
@@ -113,10 +116,48 @@ def test_each_refusal_is_put_down_to_whoever_caused_it(receivers, proxies, setti
     assert transport.post(receivers(hang).url, {}, b"{}", 1) == "timeout"
     for url in (f"http://127.0.0.1:{proxy.port}", proxy.url_with("wrong").replace("egress", "other")):
         settings.STADTTOR_EGRESS_PROXY = url
-        assert transport.post(receiver.url, {}, b"{}", 30) in ("proxy_login_refused", "proxy_denied")
+        denied = program == "squid" and "other" in url  # its rules, and not its login check, turn that name down
+        assert transport.post(receiver.url, {}, b"{}", 30) in ("proxy_login_refused", denied and "proxy_denied")
     proxies(program, only_port_443=True)
     assert transport.post(receiver.url, {}, b"{}", 30) == "proxy_denied"
     assert not receiver.requests
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_a_week_without_the_proxy_costs_no_attempt_and_is_not_held_against_the_receiver(
+    city, vendor, receiver, proxies, ordered
+):
+    proxy, start = proxies(), timezone.now()
+    proxy.stop()
+    endpoint = subscribe(vendor, receiver.url, profile="simple", ordered=ordered)
+    events = [publish_in(city).public_id for _ in range(2)]
+
+    for day in range(1, 9):
+        send_at(start + timedelta(days=day))
+
+    shown = vendor.get(endpoint["path"]).json()
+    assert (shown["status"], shown["failing_since"]) == ("enabled", None)
+    assert {(one.status, one.failures) for one in deliveries_of(city)} == {("pending", 0)}
+    assert [attempt["error"] for attempt in deliveries_of(city)[0].attempts] == ["proxy_down"]
+
+    proxy.start()
+    send_at(start + timedelta(days=8, minutes=1))
+    assert sorted(request.event_id for request in receiver.requests) == sorted(events)
+
+
+def test_a_proxy_is_not_blamed_for_time_that_others_used_up(receiver, proxies, monkeypatch):
+    proxies()
+    real = socket.create_connection
+
+    def connect(address, seconds):
+        if seconds < 1:  # as over a real network, where a connection takes a moment
+            time.sleep(seconds)
+            raise TimeoutError
+        return real(address, seconds)
+
+    monkeypatch.setattr(socket, "create_connection", connect)
+
+    assert transport.post(receiver.url, {}, b"{}", 0.01) == "timeout"
 
 
 def test_a_wrong_password_is_named(vendor, receiver, proxies, deliver, settings):
