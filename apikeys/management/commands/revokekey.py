@@ -5,6 +5,9 @@ from django.db import transaction
 
 from apikeys.keys import find_key, revoke_key
 from apikeys.models import ApiKey
+from apikeys.operator.callers import operator_key_id_in
+from apikeys.operator.keys import revoke_operator_key
+from apikeys.operator.models import OperatorKey
 from apikeys.rotation import rotated_from
 from tenants import changes
 from tenants.audit import command_actor
@@ -14,7 +17,7 @@ from tenants.times import rfc3339_or_none
 
 
 class Command(ReportingCommand):
-    help = "Revoke a key for good."
+    help = "Revoke a city's key or an operator key for good."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("id", help="the key's public id, or a whole key that has leaked")
@@ -22,6 +25,8 @@ class Command(ReportingCommand):
         parser.add_argument("--stolen", action="store_true", help="also revoke the keys that were rotated from it")
 
     def report(self, **options: Any) -> dict[str, Any]:
+        if operator_key := OperatorKey.objects.filter(pk=operator_key_id_in(options["id"]) or options["id"]).first():
+            return _outcome(revoke_operator_key(operator_key, reason=options["reason"], actor=command_actor()))
         with all_cities():
             key = find_key(options["id"])
         if key is None:
@@ -36,9 +41,13 @@ class Command(ReportingCommand):
             rotated = rotated_from(key)
             for one in rotated if is_stolen else ():
                 revoke_key(one, reason=reason, actor=command_actor())
-        result: dict[str, Any] = {"id": key.id, "status": key.status, "revoked_at": rfc3339_or_none(key.revoked_at)}
+        result = _outcome(key)
         if rotated:
             result["also_revoked" if is_stolen else "valid_rotated_keys"] = [one.id for one in rotated]
         if rotated and not is_stolen:
             self.stderr.write("Keys that were rotated from it stay valid. To revoke them, repeat this with --stolen.")
         return result
+
+
+def _outcome(key: ApiKey | OperatorKey) -> dict[str, Any]:
+    return {"id": key.id, "status": ApiKey.Status.REVOKED, "revoked_at": rfc3339_or_none(key.revoked_at)}
