@@ -1,0 +1,1 @@
+"""`importdata`: cities, applications, keys and endpoints from another system."""

@@ -1,0 +1,103 @@
+"""The lines that are webhook endpoints."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+from uuid import UUID
+
+from rest_framework import serializers
+
+from project.importing.keys import Keys
+from project.importing.kind import Kind, Values, batches_of, id_for
+from project.operator_api.endpoints import NewCityEndpointSerializer
+from tenants.audit import snapshot
+from tenants.models import AuditEntry
+from webhooks.endpoints import editing
+from webhooks.endpoints.who_receives_what import Status
+from webhooks.events import catalog
+from webhooks.models import Endpoint, EndpointState
+
+
+class EndpointLine(NewCityEndpointSerializer):
+    city = serializers.CharField()
+    application = serializers.CharField(required=False, allow_null=True)  # type: ignore[assignment]
+    status = serializers.ChoiceField([Status.ENABLED.value, Status.DISABLED.value], required=False)
+
+
+class _Owner(NamedTuple):
+    city_id: UUID
+    application_id: UUID | None
+    livemode: bool
+
+
+class _Stored(NamedTuple):
+    secret: str
+    events: list[str]
+    disabled_by: str
+
+
+class Endpoints(Kind):
+    name, plural, takes = "endpoint", "webhook_endpoints", EndpointLine
+
+    def __init__(self, keys: Keys) -> None:
+        super().__init__(keys.pending, keys.report)
+        self._applications, self._scopes_held = keys.applications, keys.scopes_held
+        self._stored: dict[tuple[_Owner, str], _Stored] = {}
+        self._counts: Counter[_Owner] = Counter()
+        self._ever_created: set[str] = set()
+        for batch in batches_of(keys.applications.cities.stored_ids):
+            self._load(batch)
+
+    def _load(self, city_ids: Sequence[UUID]) -> None:
+        """URLs are encrypted, so the database cannot look for one."""
+        stored = Endpoint.existing().filter(municipality__in=city_ids)
+        for row in stored.values_list("municipality_id", "application_id", "livemode", "url", *_Stored._fields):
+            owner = _Owner(*row[:3])
+            self._stored[owner, row[3]] = _Stored(*row[4:])
+            self._counts[owner] += 1
+        created = AuditEntry.objects.filter(municipality__in=city_ids, action=editing.CREATED.name)
+        self._ever_created.update(created.values_list("object_id", flat=True))
+
+    def identity(self, values: Values) -> Hashable:
+        return values["city"], values.get("application"), values["livemode"], values["url"]
+
+    def add(self, line: int, values: Values) -> bool:
+        city, name = self._applications.cities.find(values.pop("city")), values.pop("application", None)
+        application = self._applications.find(city, name) if name else None
+        owner = _Owner(city.pk, application.pk if application else None, values["livemode"])
+        is_disabled = values.pop("status", None) == Status.DISABLED
+        events = values.setdefault("events", [catalog.EVERYTHING])
+        if stored := self._stored.get((owner, values["url"])):
+            self.report.warn_of_differences(
+                line,
+                secret=stored.secret != values.get("secret", stored.secret),
+                events=set(stored.events) != set(events),
+                status=bool(stored.disabled_by) != is_disabled,
+            )
+            return False
+        endpoint_id = id_for(*owner, str(values["url"]))
+        if str(endpoint_id) in self._ever_created:
+            self.report.warn(line, "This endpoint was imported before, and has been deleted or moved. It stays so.")
+            return False
+        values.setdefault("scopes", sorted(catalog.scopes_for(events)))
+        endpoint = editing.new_endpoint(id=endpoint_id, municipality_id=city.pk, application=application, **values)
+        endpoint.clean_fields(exclude=["municipality", "application"])
+        editing.check_room_beside(self._counts[owner])
+        self._counts[owner] += 1
+        self._add_rows(endpoint, is_disabled=is_disabled)
+        if "secret" not in values:
+            self.report.warn(line, "Without a secret it gets a new one. To learn that, rotate it in the admin.")
+        if application and not is_disabled and not self._can_receive(application.pk, endpoint):
+            self.report.warn(line, f"Nothing is sent to it until {name!r} has a valid key that may read its events.")
+        return True
+
+    def _add_rows(self, endpoint: Endpoint, *, is_disabled: bool) -> None:
+        if is_disabled:
+            endpoint.disabled_by = Endpoint.DisabledBy.REQUEST
+        self.pending.add(endpoint, EndpointState(municipality_id=endpoint.municipality_id, endpoint_id=endpoint.pk))
+        self.pending.record(editing.CREATED, endpoint, snapshot(endpoint, editing.AUDITED))
+        if is_disabled:
+            self.pending.record(editing.DISABLED, endpoint, snapshot(endpoint, ["disabled_by"]))
+
+    def _can_receive(self, application_id: UUID, endpoint: Endpoint) -> bool:
+        return not self._scopes_held[application_id, endpoint.livemode].isdisjoint(endpoint.scopes)

@@ -1,0 +1,86 @@
+"""What the four kinds of line share."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, ClassVar, TypeVar
+from uuid import UUID
+
+from django.core.exceptions import ValidationError
+
+from apikeys import payloads
+from apikeys.api.fields import InputSerializer
+from project.importing.pending import Pending
+from project.importing.reading import Line, parse
+from project.importing.report import Report
+from tenants.encryption.digests import digest
+from tenants.portability.tables import Progress
+
+T = TypeVar("T")
+Values = dict[str, Any]
+
+_BATCH = 500
+
+
+class Kind:
+    """Checks the lines of one kind as the operator API checks a request, and adds their rows to `pending`."""
+
+    name: ClassVar[str]
+    plural: ClassVar[str]
+    takes: ClassVar[type[InputSerializer]]
+
+    def __init__(self, pending: Pending, report: Report) -> None:
+        self.pending, self.report = pending, report
+        self._first_lines: dict[Hashable, Line] = {}
+
+    def check(self, lines: Sequence[Line], progress: Progress) -> None:
+        form = self.takes()  # one for all lines, since building its fields takes longer than checking a line
+        for done, batch in enumerate(batches_of(lines)):
+            valid = []
+            for line in batch:
+                given = parse(line)
+                del given["object"]
+                self.mention(given)
+                with self.report.checking(line.number):
+                    valid.append((line, dict(form.run_validation(given))))
+            self.look_up([values for _line, values in valid])
+            for line, values in valid:
+                with self.report.checking(line.number):
+                    is_new = not self._is_repeat(line, values) and self.add(line.number, values)
+                    (self.report.new if is_new else self.report.existing)[self.plural] += 1
+            progress(f"Checked {self.plural}", done * _BATCH + len(batch))
+        self._first_lines.clear()
+
+    def mention(self, given: Values) -> None:
+        """Sees each line before it is checked."""
+
+    def look_up(self, batch: Sequence[Values]) -> None:
+        """Loads what `add` needs for these lines."""
+
+    def identity(self, values: Values) -> Hashable:
+        """Two lines with the same identity are about the same thing."""
+        raise NotImplementedError
+
+    def add(self, line: int, values: Values) -> bool:
+        """False if it exists."""
+        raise NotImplementedError
+
+    def _is_repeat(self, line: Line, values: Values) -> bool:
+        first = self._first_lines.setdefault(self.identity(values), line)
+        if first is line:
+            return False
+        earlier, present = parse(first), parse(line)
+        if differing := sorted(name for name in earlier | present if earlier.get(name) != present.get(name)):
+            raise ValidationError(f"Line {first.number} has the same {self.name}, with another {', '.join(differing)}.")
+        return True
+
+
+def batches_of(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    return (items[start : start + _BATCH] for start in range(0, len(items), _BATCH))
+
+
+def id_for(*identity: object) -> UUID:
+    """The same line gives the same id, by which a repeat knows what has been renamed, moved or deleted since.
+
+    It is keyed, because a URL may hold a token. It is a version 8 UUID that sorts before every id from `new_id`.
+    """
+    bits = int(digest("stadttor.import", payloads.encode(identity)), 16)
+    return UUID(int=8 << 76 | (bits & 0xFFF) << 64 | 2 << 62 | (bits >> 12) % (1 << 62))
