@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test package lowest lint messages bench faults
+.PHONY: run test package lowest lint messages bench faults sbom
 
 run: $(VENV)/.run
 	$(BIN)/stadttor demo $(ARGS)
@@ -34,6 +34,21 @@ lint: $(VENV)/.lint
 
 messages: $(VENV)/.run
 	$(BIN)/python manage.py messages $(ARGS)
+
+SBOM ?= dist/stadttor.cdx.json
+SBOM_VENV ?= .venv-sbom
+
+# Stadttor goes into a new environment without pip or the tool itself, so that only what it needs to run is listed.
+# The tool cannot read a dynamic version, so it gets a copy of pyproject.toml with the number in it.
+sbom:
+	$(PYTHON) -m venv $(SBOM_VENV)/tool
+	$(SBOM_VENV)/tool/bin/pip install --quiet 'cyclonedx-bom>=9,<10'
+	$(PYTHON) -m venv --clear --without-pip $(SBOM_VENV)/run
+	$(SBOM_VENV)/tool/bin/pip --python $(SBOM_VENV)/run install --quiet --no-compile --constraint constraints.txt .
+	sed "s/^dynamic = .*/$$(grep -o 'version.*' project/__init__.py | tr -d _)/" pyproject.toml > $(SBOM_VENV)/pyproject.toml
+	mkdir -p $(dir $(SBOM))
+	$(SBOM_VENV)/tool/bin/cyclonedx-py environment --pyproject $(SBOM_VENV)/pyproject.toml \
+		--gather-license-texts --output-reproducible --output-file $(SBOM) $(SBOM_VENV)/run
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Stadttor needs Python 3.11 or later: make PYTHON=python3.11")'

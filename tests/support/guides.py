@@ -35,8 +35,8 @@ def copy_source(checkout):
     shutil.copy(ROOT / "manage.py", checkout)
 
 
-def add_bikes_app(checkout, docs=ROOT / "docs"):
-    """Edit the checkout as "Adding an app" says."""
+def add_bikes_app(checkout, docs):
+    """Edit the checkout as "Adding an app" says in the guide of version 1.0.0, which is in `docs`."""
     guide = docs / "extending.md"
     [catalog] = blocks(guide, "Publishing over HTTP", "json")
     (checkout / "project/bikes").mkdir()
