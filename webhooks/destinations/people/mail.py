@@ -1,4 +1,4 @@
-"""Plain-text mail, through the installation's own mail server. A burst of events is one mail."""
+"""Mail, through the installation's own mail server. A burst of events is one mail."""
 
 import logging
 import re
@@ -14,7 +14,7 @@ from django.utils import translation
 from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
-from tenants import smtp
+from tenants import letterhead, smtp
 from webhooks.destinations.config import EndpointConfig
 from webhooks.destinations.http.profiles import PROFILES
 from webhooks.destinations.http.results import excerpt_of
@@ -65,9 +65,10 @@ class MailDestination:
         with translation.override(readers.language):
             count = ngettext("%(count)d event", "%(count)d events", len(notices)) % {"count": len(notices)}
             why = gettext("You get this mail because you agreed to get events from %(city)s. To unsubscribe:")
-        return EmailMessage(
+        return letterhead.compose(
             subject=f"{city}: {notices[0].title if len(notices) == 1 else count}",
             body="\n\n".join([*map(str, notices), f"-- \n{why % {'city': city}}\n{unsubscribe}\n"]),
+            language=readers.language,
             to=[self._config.url],
             headers={
                 "Content-Language": readers.language,
