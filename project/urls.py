@@ -20,6 +20,7 @@ urlpatterns = [
     path("logo", branding.logo, name="logo"),
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("account/", include("tenants.admin.account.urls")),
+    path("mail/", include("webhooks.admin.recipient_pages")),
     city_site.resolver,  # /admin/, and /admin/city/<slug>/ for each city
     path("operator/", operator_site.urls),
 ]

@@ -2,6 +2,8 @@
 
 interface  what a destination takes and returns
 config     an endpoint's columns, as the destination gets them; a new endpoint option starts here
-kinds      which destination serves an endpoint; a new kind is named here
+kind       what saving, showing and sending ask of a kind of destination
+kinds      the kinds; a new one is named here
 http/      signed webhooks
+people/    readable messages for Teams, Slack and mail
 """

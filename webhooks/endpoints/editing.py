@@ -16,11 +16,12 @@ from tenants import audit, changes, jobs, journal
 from tenants.audit import Action, Actor
 from tenants.errors import Conflict
 from webhooks.deliveries import retention
-from webhooks.destinations.http import addresses
+from webhooks.destinations import kinds
 from webhooks.destinations.http.custom_headers import check_headers
 from webhooks.destinations.http.profiles import new_secret
+from webhooks.destinations.kind import Kind
 from webhooks.dispatch.wakeups import end_rest, note_new_options
-from webhooks.endpoints import credentials, max_scopes, options
+from webhooks.endpoints import consent, credentials, max_scopes, options
 from webhooks.events import catalog
 from webhooks.models import Endpoint, EndpointState
 
@@ -38,14 +39,14 @@ DEFAULT_OVERLAP = timedelta(days=1)
 MAX_OVERLAP = timedelta(days=30)
 
 AUDITED = ["application", "livemode", "origin", "description", "events", "scopes", "profile"]
-AUDITED += ["credentials", "filter", "ordered", "max_per_minute", "batch_size"]
+AUDITED += ["credentials", "filter", "ordered", "max_per_minute", "batch_size", "kind", "language"]
 _CONCEALED = ["url", "headers", "secret", "previous_secret", "template", *credentials.COLUMNS]
 
 
 def create_endpoint(*, actor: Actor, key_id: str | None = None, **values: Any) -> Endpoint:
-    """`values`: `url`, and any of application, livemode, description, events, scopes, profile, headers and options.
+    """`values`: `url`, and any of kind, application, livemode, description, events, scopes, and the kind's options.
 
-    `key_id` names the calling key, if a key is calling. The result has its `revealed_secret`.
+    `key_id` names the calling key, if a key is calling. If its kind is signed, the result has its `revealed_secret`.
     """
     endpoint = new_endpoint(key_id=key_id, **values)
     with transaction.atomic():
@@ -54,7 +55,8 @@ def create_endpoint(*, actor: Actor, key_id: str | None = None, **values: Any) -
         check_room_beside(siblings.count())
         changes.create(endpoint, CREATED, actor, AUDITED)
         EndpointState.objects.create(endpoint=endpoint)
-    endpoint.revealed_secret = endpoint.secret
+        consent.ask_new_address(endpoint, actor=actor)
+    endpoint.revealed_secret = endpoint.secret if endpoint.destination_kind.is_signed else None
     return endpoint
 
 
@@ -62,10 +64,12 @@ def new_endpoint(*, key_id: str | None = None, **values: Any) -> Endpoint:
     """Checked, but not stored."""
     values = {"events": ["*"], **values}
     given = credentials.take_from(values)
-    _check(values)  # looks the host up, so it precedes the transaction
+    kind = kinds.kind_named(values.get("kind", kinds.WEBHOOK.name))
+    _check(values, kind)  # looks the host up, so it precedes the transaction
     endpoint = Endpoint(secret=new_secret())
     _apply(endpoint, values, key_id)
     credentials.apply(endpoint, given)
+    kinds.check_options(endpoint)
     options.clean(endpoint)
     if endpoint.application_id and "scopes" not in values:
         endpoint.scopes = max_scopes.from_keys(endpoint)
@@ -84,7 +88,7 @@ def update_endpoint(
     """`values`: any of url, description, events, scopes, profile, headers and options."""
     given = credentials.take_from(values)
     changed_values = {name: value for name, value in values.items() if value != getattr(endpoint, name)}
-    _check(changed_values, held={*endpoint.events, *endpoint.scopes})
+    _check(changed_values, endpoint.destination_kind, held={*endpoint.events, *endpoint.scopes})
     with _changing(endpoint):
         before = copy(endpoint)
         _apply(endpoint, values, key_id)
@@ -94,6 +98,7 @@ def update_endpoint(
         if endpoint.origin != before.origin and "headers" not in values:
             endpoint.headers_json = ""  # they hold credentials for the old server
         credentials.apply(endpoint, given, has_moved=endpoint.origin != before.origin)
+        kinds.check_options(endpoint)
         if endpoint.url != before.url:
             end_rest(endpoint)
         if (endpoint.url, endpoint.profile) != (before.url, before.profile):
@@ -105,6 +110,8 @@ def update_endpoint(
         endpoint.save()
         if changed := [name for name in (*AUDITED, *_CONCEALED) if getattr(before, name) != getattr(endpoint, name)]:
             CHANGED.record(actor, endpoint, *(audit.snapshot(row, changed, _CONCEALED) for row in (before, endpoint)))
+        if endpoint.url != before.url:
+            consent.ask_new_address(endpoint, actor=actor)
         if enabled is not None:
             (enable_endpoint if enabled else disable_endpoint)(endpoint, actor=actor)
     return endpoint
@@ -142,6 +149,7 @@ def rotate_secret(
     endpoint: Endpoint, *, actor: Actor, overlap: timedelta = DEFAULT_OVERLAP, key_id: str | None = None
 ) -> Endpoint:
     """The result has its `revealed_secret`. During an overlap, only the new secret is replaced."""
+    kinds.require_signed(endpoint)
     with _changing(endpoint):
         values: dict[str, Any] = {"secret": new_secret(), "previous_secret": "", "previous_secret_expires_at": None}
         if overlap:
@@ -166,10 +174,10 @@ def _changing(endpoint: Endpoint) -> Iterator[None]:
         yield
 
 
-def _check(values: Mapping[str, Any], held: Container[str] = ()) -> None:
+def _check(values: Mapping[str, Any], kind: Kind, held: Container[str] = ()) -> None:
     """A type or scope that is `held` may stay while its product is switched off."""
     checks: dict[str, Callable[[Any], object]] = {
-        "url": addresses.check_url,
+        "url": kind.check_address,
         "events": lambda patterns: _check_patterns(patterns, held),
         "scopes": lambda names: max_scopes.check(name for name in names if name not in held),
         "headers": check_headers,

@@ -9,6 +9,7 @@ from tenants import changes
 from tenants.audit import Action, Actor
 from webhooks.deliveries.resending import queue_test
 from webhooks.destinations.http.profiles import PROFILES
+from webhooks.destinations.kinds import require_signed
 from webhooks.models import Attempt, Delivery, Endpoint
 
 CHECKED = Action("endpoint.checked", _("Receiver check started"))
@@ -62,6 +63,7 @@ class Report:
 @transaction.atomic
 def start_check(endpoint: Endpoint, *, actor: Actor) -> Endpoint:
     """Each probe is its own event, is tried once, and does not count towards the endpoint's health."""
+    require_signed(endpoint)
     changes.lock(endpoint)  # so that the report cannot outlive a change of the URL that comes in between
     probes = [p for p in Delivery.Probe if p != Delivery.Probe.STALE or PROFILES[endpoint.profile].signs_time]
     endpoint.check_ids = [str(queue_test(endpoint, probe).id) for probe in probes]

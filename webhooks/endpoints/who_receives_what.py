@@ -24,7 +24,8 @@ _SELECT = f"""
     SELECT endpoint.municipality_id, endpoint.livemode,
            endpoint.id, endpoint.events, endpoint.scopes, endpoint.disabled_by, endpoint.application_id IS NULL,
            city.is_active, {IS_ENTITLED}, {PRODUCTS},
-           application.agreement_reference, application.agreement_ends_at, key.scopes, endpoint.filter
+           application.agreement_reference, application.agreement_ends_at, key.scopes, endpoint.filter,
+           endpoint.consent
     FROM webhooks_endpoint endpoint
     JOIN tenants_municipality city ON city.id = endpoint.municipality_id
     JOIN tenants_plan plan ON plan.id = city.plan_id
@@ -64,7 +65,7 @@ class Access:
     disabled_by: str
     granted: frozenset[str]
     """The part of the maximum scopes that some valid key has, and that the plan includes."""
-    withdrawal: Withdrawal | None
+    withdrawal: Withdrawal | Endpoint.Consent | None
     products: tuple[str, ...] | None = None
     """Those of the city's plan, or None for all."""
     filter: str = _NO_FILTER
@@ -102,7 +103,7 @@ class Access:
         return self.max_scopes.intersection(catalog.scopes_for(self.events))
 
     @property
-    def reason(self) -> Endpoint.DisabledBy | Withdrawal | None:
+    def reason(self) -> Endpoint.DisabledBy | Withdrawal | Endpoint.Consent | None:
         if self.disabled_by:
             return Endpoint.DisabledBy(self.disabled_by)
         if self.withdrawal or self.events == (catalog.TEST_TYPE,):
@@ -135,6 +136,7 @@ class _Row(NamedTuple):
     agreement_ends_at: datetime | None
     key_scopes: str | None
     filter: str
+    consent: str
 
 
 def access_in_cities(wanted: set[tuple[UUID, bool]]) -> dict[tuple[UUID, bool], list[Access]]:
@@ -154,7 +156,7 @@ def access_of(endpoint_ids: Iterable[UUID]) -> dict[UUID, Access]:
 def _combine(found: list[_Row], now: datetime) -> dict[UUID, Access]:
     accesses: dict[UUID, Access] = {}
     for row in found:
-        max_scopes = frozenset(_names(row.max_scopes))
+        max_scopes = frozenset(() if row.consent else _names(row.max_scopes))  # without consent, nothing is even kept
         held = max_scopes if row.belongs_to_city else max_scopes.intersection(_names(row.key_scopes or "[]"))
         has_agreement = agreement_holds(row.agreement_reference or "", row.agreement_ends_at, now)
         sold = _names(row.products) if row.products else None
@@ -175,7 +177,9 @@ def _combine(found: list[_Row], now: datetime) -> dict[UUID, Access]:
     return accesses
 
 
-def _withdrawal(row: _Row) -> Withdrawal | None:
+def _withdrawal(row: _Row) -> Withdrawal | Endpoint.Consent | None:
+    if row.consent:
+        return Endpoint.Consent(row.consent)
     if not row.city_is_active:
         return Withdrawal.CITY_INACTIVE
     if not row.entitled:

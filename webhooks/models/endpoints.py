@@ -1,6 +1,7 @@
 """Where events are sent."""
 
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 import msgspec
 from django.conf import settings
@@ -14,6 +15,9 @@ from tenants.ids import new_id, public_id
 from tenants.isolation import TenantModel
 from webhooks.destinations.http import addresses
 from webhooks.destinations.http.profiles import profile_choices
+
+if TYPE_CHECKING:
+    from webhooks.destinations.kind import Kind
 
 ENDPOINT_PREFIX = "we"
 WEBHOOK_KIND = "webhook"
@@ -43,7 +47,7 @@ class Endpoint(TenantModel):
         Application, models.PROTECT, null=True, blank=True, related_name="endpoints", verbose_name=_("application")
     )
     livemode = models.BooleanField(_("mode"), choices=MODES, default=True)
-    url = EncryptedTextField(_("URL"))  # many receivers keep a token in it
+    url = EncryptedTextField(_("URL"))  # or the kind's other address; many receivers keep a token in it
     description = models.CharField(_("description"), max_length=500, blank=True)
     events = models.JSONField(_("events"), default=list)
     scopes = models.JSONField(_("scopes"), default=list, blank=True, help_text=_("The most that it may receive."))
@@ -100,8 +104,14 @@ class Endpoint(TenantModel):
         return public_id(ENDPOINT_PREFIX, self.id)
 
     @property
+    def destination_kind(self) -> "Kind":
+        from webhooks.destinations.kinds import KINDS  # the destinations import this module
+
+        return KINDS[self.kind]
+
+    @property
     def origin(self) -> str:
-        return origin_of(self.url)
+        return self.destination_kind.origin(self.url)
 
     @property
     def headers(self) -> dict[str, str]:
@@ -169,7 +179,7 @@ class Revision(TenantModel):
 
     @property
     def origin(self) -> str:
-        return origin_of(self.url)
+        return self.endpoint.destination_kind.origin(self.url)
 
 
 def origin_of(url: str) -> str:

@@ -1,5 +1,6 @@
 """The send loop works with any destination, and gives it the endpoint's configuration."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 from tenants.context import all_cities, city_context
@@ -23,7 +24,7 @@ def serve_with_a_notebook(monkeypatch, limits, result):
             requests.append([message.id for message in messages])
             return result
 
-    monkeypatch.setattr(kinds, "HttpDestination", Notebook)
+    monkeypatch.setitem(kinds.KINDS, "webhook", replace(kinds.WEBHOOK, destination=Notebook))
     return requests
 
 

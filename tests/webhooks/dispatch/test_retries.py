@@ -28,7 +28,7 @@ from tests.support.webhooks import (
     subscribe,
 )
 from webhooks.deliveries.recovery import continue_recoveries
-from webhooks.destinations.http.destination import requested_wait
+from webhooks.destinations.http.results import requested_wait
 from webhooks.endpoints.health import review_failing_endpoints
 from webhooks.models import Endpoint
 

@@ -1,9 +1,6 @@
 """The destination for webhooks: a signed POST."""
 
-import re
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
-from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 
 import msgspec
@@ -15,17 +12,12 @@ from webhooks.destinations import templates
 from webhooks.destinations.config import EndpointConfig
 from webhooks.destinations.http.bodies import Shape
 from webhooks.destinations.http.client import Client
-from webhooks.destinations.http.connections import Answer
-from webhooks.destinations.http.oauth2 import NoToken
 from webhooks.destinations.http.profiles import DEFAULT_PROFILE, PROFILES, Envelope, Secret, Signing, new_secret
+from webhooks.destinations.http.results import result_of
 from webhooks.destinations.interface import Failure, Limits, Message, Result
 from webhooks.models import Delivery
 
-EXCERPT_LENGTH = 500
-LONGEST_RETRY_AFTER = timedelta(hours=1)
 _STALE_BY_SECONDS = 3600
-_OVERLOADED = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
-_NOT_TEXT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class HttpDestination:
@@ -51,16 +43,8 @@ class HttpDestination:
     def _post(self, envelope: Envelope, body: bytes, probe: str) -> Result:
         profile = self._shape.profile
         headers = self._custom_headers | profile.headers_for(envelope, body, self._signing(probe))
-        answer = self._client.post(headers, body, profile.deadline)
-        if isinstance(answer, NoToken):
-            return Result(False, excerpt=_NOT_TEXT.sub("", answer.detail[:EXCERPT_LENGTH]), failure=answer.failure)
-        if isinstance(answer, Failure):
-            return Result(accepted=False, failure=answer)
-        if 200 <= answer.status < 300:
-            return Result(True, answer.status, self._excerpt(answer))
-        wait = requested_wait(answer.retry_after, clock.estimate())
-        gone = answer.status == HTTPStatus.GONE and profile.gone_disables
-        return Result(False, answer.status, self._excerpt(answer), None, wait, answer.status in _OVERLOADED, gone)
+        result = result_of(self._client.post(headers, body, profile.deadline), self._custom_headers.values())
+        return result._replace(gone=True) if result.status == HTTPStatus.GONE and profile.gone_disables else result
 
     @cached_property
     def _shape(self) -> Shape:
@@ -84,24 +68,3 @@ class HttpDestination:
         elif probe == Delivery.Probe.STALE:
             timestamp -= _STALE_BY_SECONDS
         return Signing(settings.STADTTOR_BRAND, secrets, timestamp)
-
-    def _excerpt(self, answer: Answer) -> str:
-        text = answer.text
-        for value in self._custom_headers.values():
-            if len(value) >= 8:  # long enough to be a credential, which an echo must not reveal
-                text = text.replace(value, "***")
-        return _NOT_TEXT.sub("", text[:EXCERPT_LENGTH])
-
-
-def requested_wait(retry_after: str, now: datetime) -> timedelta:
-    """What a `Retry-After` header asks for, up to an hour. Junk asks for nothing."""
-    value = retry_after.strip()
-    try:
-        if value.isascii() and value.isdecimal():
-            seconds = float(value)
-        else:
-            moment = parsedate_to_datetime(value)
-            seconds = (moment.replace(tzinfo=moment.tzinfo or UTC) - now).total_seconds()
-    except (ValueError, OverflowError):
-        return timedelta()
-    return timedelta(seconds=min(max(seconds, 0), LONGEST_RETRY_AFTER.total_seconds()))
