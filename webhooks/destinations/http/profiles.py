@@ -145,7 +145,7 @@ _THREE_DAYS = _minutes(1, 5, 30, 2 * 60, 6 * 60, 12 * 60, 24 * 60, 24 * 60)
 DEFAULT_PROFILE = "timestamped"
 PROFILES = {
     "timestamped": Profile(
-        _("Signature with a timestamp; 9 attempts over about 3 days (recommended)"),
+        _("Signature with a timestamp; 9 attempts over about 3 days"),
         _timestamped_fields,
         _timestamped_headers,
         signs_time=True,
