@@ -71,6 +71,9 @@ class StadttorAuthentication(BaseAuthentication):
                 _pass_on(error.headers, view)
                 raise KeyNotAccepted(error.status, error.error) from None
             logger.error("A key for %s could not be checked: %s", type(view).__name__, error)
+            if isinstance(error, Refused):  # such as for an unknown scope, which waiting will not mend
+                mistake = {"code": "INTERNAL_ERROR", "message": "The key check is set up wrongly."}
+                raise KeyNotAccepted(500, mistake) from error
             _pass_on({"retry-after": "5"}, view)
             unavailable = {"code": "UNAVAILABLE", "message": "The key cannot be checked at present. Try again."}
             raise KeyNotAccepted(503, unavailable) from error
