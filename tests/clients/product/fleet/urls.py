@@ -1,0 +1,24 @@
+"""`fleet/api.py` comes from docs/adopting.md."""
+
+from django.urls import path
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from fleet.api import Bikes
+
+
+class Desk(APIView):
+    """A view from before Stadttor, with the project's default classes."""
+
+    required_scopes = key_mode = None
+
+    def get(self, request):
+        return Response({"user": str(request.user.pk), "livemode": getattr(request.auth, "livemode", None)})
+
+
+urlpatterns = [
+    path("bikes", Bikes.as_view()),
+    path("desk", Desk.as_view()),
+    path("shared", Desk.as_view(required_scopes=["read:bikes", "write:rentals"], key_mode="any")),
+    path("typo", Bikes.as_view(required_scopes=["read:bieks"])),
+]
