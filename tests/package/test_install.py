@@ -1,5 +1,6 @@
 """The package as a user gets it, in a new virtual environment. Slow, and needs a package index: `make package`."""
 
+import gzip
 import re
 import subprocess
 import sys
@@ -54,6 +55,7 @@ def test_the_demo_runs_outside_the_checkout(tmp_path, source):
             assert {page.status_code, *(requests.get(demo.url + asset).status_code for asset in assets)} == {200}
             assert assets
         assert "Passwort vergessen" in requests.get(f"{demo.url}/admin/", headers={"Accept-Language": "de"}).text
+        assert b'"@stadttor/sdk"' in gzip.decompress(requests.get(f"{demo.url}/api/sdk.tgz").content)
         types = requests.get(f"{demo.url}/v1/event_types", **api).json()["data"]
         assert {one["name"] for one in types} == catalog.event_types.keys()
         requests.post(f"{demo.url}/v1/events", json={"type": "session.started", "data": SESSION}, **api)
