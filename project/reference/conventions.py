@@ -10,7 +10,7 @@ SECURITY_SCHEME = "apiKey"
 
 _MEANINGS = {
     "INVALID_REQUEST": "The query or the body is not valid. `details` has the messages by field.",
-    "UNAUTHENTICATED": "The key is missing, wrong, revoked, expired or outside its networks, or the city is deactivated.",
+    "UNAUTHENTICATED": "The key is missing, wrong, revoked, expired or outside its networks, or its city is inactive.",
     "INSUFFICIENT_SCOPE": "The key lacks a scope, which the message names.",
     "NOT_ENTITLED": "The city's plan does not include the API, or the product that is asked for.",
     "WRONG_MODE": "The key is a test key where a live key is asked for, or the reverse.",
