@@ -63,7 +63,7 @@ def openapi_json(_today: date) -> bytes:
     schemas.update(describe_feed_events(schemas["Event"]))
     grants = "".join(f"| `{name}` | {scope.description} |\n" for name, scope in sorted(scopes.registry.items()))
     document["info"] = {
-        "title": f"{settings.STADTTOR_BRAND} API",
+        "title": f"{settings.STADTTOR_TITLE} API",
         "version": __version__,
         "description": _INTRODUCTION + grants + _sender_addresses(),
         "x-brand": settings.STADTTOR_BRAND,

@@ -49,6 +49,6 @@ def operator_openapi_json() -> bytes:
     components = document["components"]
     components["securitySchemes"][SECURITY_SCHEME]["description"] = "The whole operator key."
     components["headers"] = {name: components["headers"][name] for name in _OperatorRouteSchema.response_headers}
-    title = f"{settings.STADTTOR_BRAND} operator API"
+    title = f"{settings.STADTTOR_TITLE} operator API"
     document["info"] = {"title": title, "version": __version__, "description": _INTRODUCTION}
     return payloads.encode({**document, "servers": [{"url": "/api/operator/v1"}]})

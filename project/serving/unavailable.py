@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from apikeys.api.errors import ApiError
 from apikeys.api.middleware import api_of
 from project.middleware import identify_request
+from tenants.branding import legal_links
 
 
 def unavailable(environ: dict[str, Any], start_response: StartResponse) -> HttpResponseBase:
@@ -26,4 +27,5 @@ def _refuse(request: HttpRequest) -> HttpResponse:
         ).response()
     with translation.override(translation.get_language_from_request(request)):
         text = _("The server cannot take this request right now. Nothing was changed. Please try again.")
-    return HttpResponse(text, "text/plain; charset=utf-8", 503)
+        links = "".join(f"\n{label}: {url}" for label, url in legal_links())
+    return HttpResponse(text + links, "text/plain; charset=utf-8", 503)
