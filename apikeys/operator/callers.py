@@ -45,9 +45,14 @@ class Operator(msgspec.Struct, array_like=True, dict=True):
     def actor(self) -> Actor:
         return Actor(Channel.API, f"{self.name} ({self.prefix}_op_{self.id})", is_superuser=True)
 
+    # The views that both APIs share ask these two of their caller.
+
     @property
     def key_id(self) -> None:
-        """For a view that both APIs share, and that notes which of the city's keys made a change: none did."""
+        """Which of the city's keys is calling: none."""
+
+    def require(self, *names: str) -> None:
+        """The scopes of a city's key do not bind the operator."""
 
 
 def operator_key_id_in(token: str) -> str | None:

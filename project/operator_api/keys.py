@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apikeys.api.fields import InputSerializer, TimestampField
-from apikeys.api.keys import ApiKeySerializer
+from apikeys.api.keys import ApiKeySerializer, IssuedApiKeySerializer, KeyRevocationSerializer
 from apikeys.api.posts import Post
 from apikeys.keys import IssuedKey, issue_key, revoke_key, rotate_key
 from apikeys.models import ApiKey
@@ -23,7 +23,7 @@ class SuccessorSerializer(InputSerializer):
     allowed_networks = serializers.ListField(
         child=serializers.CharField(max_length=100),
         required=False,
-        help_text="CIDR ranges from which it works; empty for anywhere. A successor keeps its predecessor's by default.",
+        help_text="CIDR ranges from which it works; empty for anywhere. By default a successor keeps them.",
     )
 
     most_items = {"scopes": 200, "allowed_networks": 200}
@@ -35,10 +35,6 @@ class NewKeySerializer(SuccessorSerializer):
     livemode = serializers.BooleanField(default=True)
 
 
-class KeyRevocationSerializer(InputSerializer):
-    reason = serializers.CharField(required=False, allow_blank=True, max_length=500, help_text="The city sees it.")
-
-
 class KeyQuery(serializers.Serializer[Any]):
     application = ApplicationField(required=False, help_text="Only this application's keys.")
 
@@ -48,8 +44,8 @@ class CityKeySerializer(ApiKeySerializer):
     application_name = serializers.CharField(source="application.name")
 
 
-class CityKeyWithSecretSerializer(CityKeySerializer):
-    key = serializers.CharField(source="revealed_token", required=False, help_text="The whole key, shown this once.")
+class CityKeyWithSecretSerializer(CityKeySerializer, IssuedApiKeySerializer):
+    pass
 
 
 class CityKeyViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, InCityViewSet[ApiKey]):
@@ -87,5 +83,5 @@ class CityKeyViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, InCityVie
 
 
 def _revealed(issued: IssuedKey) -> ApiKey:
-    vars(issued.key)["revealed_token"] = issued.token
+    issued.key.revealed_token = issued.token
     return issued.key

@@ -1,6 +1,6 @@
 """What all routes share: the key, the error envelope and the response headers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from apikeys.api.errors import STATUSES
@@ -8,7 +8,7 @@ from apikeys.api.media import MAX_BODY_BYTES
 
 SECURITY_SCHEME = "apiKey"
 
-_MEANINGS = {
+MEANINGS = {
     "INVALID_REQUEST": "The query or the body is not valid. `details` has the messages by field.",
     "UNAUTHENTICATED": "The key is missing, wrong, revoked, expired or outside its networks, or its city is inactive.",
     "INSUFFICIENT_SCOPE": "The key lacks a scope, which the message names.",
@@ -62,14 +62,14 @@ def shared_components() -> dict[str, dict[str, Any]]:
     }
 
 
-def error_response(codes: Sequence[str]) -> dict[str, Any]:
+def error_response(codes: Sequence[str], meanings: Mapping[str, str]) -> dict[str, Any]:
     """For codes that have the same status."""
     headers: dict[str, Any] = {"X-Request-Id": reference_to("headers", "X-Request-Id")}
-    if "Retry-After" in _MEANINGS[codes[0]]:
+    if "Retry-After" in meanings[codes[0]]:
         headers["Retry-After"] = _header("integer", "Seconds.")
-    example = {"error": {"code": codes[0], "message": _MEANINGS[codes[0]]}}
+    example = {"error": {"code": codes[0], "message": meanings[codes[0]]}}
     return {
-        "description": "\n\n".join(f"`{code}`: {_MEANINGS[code]}" for code in codes),
+        "description": "\n\n".join(f"`{code}`: {meanings[code]}" for code in codes),
         "headers": headers,
         "content": {"application/json": {"schema": reference_to("schemas", "ErrorResponse"), "example": example}},
     }

@@ -7,7 +7,7 @@ from django.conf import settings
 from apikeys import payloads
 from apikeys.operator.views import InCityViewSet
 from project import __version__
-from project.reference.conventions import SECURITY_SCHEME
+from project.reference.conventions import MEANINGS, SECURITY_SCHEME
 from project.reference.document import describe_routes
 from project.reference.operator_examples import EXAMPLES, PATH_EXAMPLES
 from project.reference.routes import RouteSchema
@@ -29,6 +29,11 @@ Times are RFC 3339. Lists take `limit` and `cursor`. Every POST honours `Idempot
 class _OperatorRouteSchema(RouteSchema):
     examples = EXAMPLES
     response_headers = ("X-Request-Id", "Idempotent-Replayed")
+    meanings = {
+        **MEANINGS,
+        "UNAUTHENTICATED": "The operator key is missing, wrong, revoked or expired.",
+        "NOT_FOUND": "There is no such city or object.",
+    }
 
     def get_tags(self) -> list[str]:
         """Most paths begin with the city, so the part after it names the subject."""

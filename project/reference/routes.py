@@ -12,7 +12,7 @@ from apikeys.api.errors import STATUSES
 from apikeys.api.fields import InputSerializer, ObjectField, PublicIdField
 from apikeys.api.idempotency import MAX_KEY_LENGTH
 from apikeys.api.posts import Post
-from project.reference.conventions import HEADERS, SECURITY_SCHEME, error_response, reference_to
+from project.reference.conventions import HEADERS, MEANINGS, SECURITY_SCHEME, error_response, reference_to
 from project.reference.examples import EXAMPLES, PARAMETERS, example_id
 
 _IDEMPOTENCY_KEY = OpenApiParameter(
@@ -33,6 +33,7 @@ class RouteSchema(AutoSchema):
     view: Any
     examples: Mapping[str, dict[str, Any]] = EXAMPLES
     response_headers: Collection[str] = HEADERS
+    meanings: Mapping[str, str] = MEANINGS
 
     @property
     def post(self) -> Post | None:
@@ -110,7 +111,7 @@ class RouteSchema(AutoSchema):
             response["headers"] = headers | response.get("headers", {})
         codes = self._error_codes()
         for status in sorted({STATUSES[code] for code in codes}):
-            responses[str(status)] = error_response([code for code in codes if STATUSES[code] == status])
+            responses[str(status)] = error_response([code for code in codes if STATUSES[code] == status], self.meanings)
 
     def _error_codes(self) -> list[str]:
         changes = self.method != "GET"

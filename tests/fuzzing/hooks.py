@@ -1,4 +1,4 @@
-"""Loaded by schemathesis: keeps endpoint URLs on loopback, and steers some requests to objects that exist."""
+"""Loaded by schemathesis: keeps URLs on loopback, and steers some requests to objects that exist."""
 
 import json
 import os
@@ -20,7 +20,11 @@ def before_call(context, case, kwargs):
         case.body["url"] = URLS[turn % len(URLS)]
     elif isinstance(case.body, bytes | str) and "url" in ascii(case.body):
         case.body = b"{"
-    known = KNOWN.get(case.path.split("/")[1], {})
+    if isinstance(case.body, dict) and isinstance(auth := case.body.get("auth"), dict) and "token_url" in auth:
+        auth["token_url"] = URLS[turn % len(URLS)]
+    known = KNOWN.get(case.path.removeprefix("/cities/{slug}/").lstrip("/").split("/")[0], {})
+    if case.path.startswith("/cities/{slug}/") and turn % 10:
+        case.path_parameters["slug"] = KNOWN["cities"]["slug"]
     if turn % 5 < 3 and case.method.upper() != "DELETE":
         for part in (case.path_parameters, case.query, case.body):
             if isinstance(part, dict):

@@ -11,6 +11,7 @@ import requests
 from apikeys import scopes
 from tenants.context import city_context
 from tests.support.factories import make_api, make_application, make_city
+from tests.support.operator_api import make_operator_api
 from tests.support.processes import ROOT
 from tests.support.rows import fill
 from tests.support.webhooks import SESSION, log_of, subscribe
@@ -47,7 +48,34 @@ def test_no_500_and_no_answer_outside_the_schema(processes, tmp_path):
     city = make_city("astadt", rate_limit_override=1_000_000)
     fill(city, "marker")
     api = make_api(city, *scopes.registry, application=make_application(city, "Fuzzer", agreement_reference="AVV 1"))
-    base = f"{processes.listen().url}/api/v1"
+
+    fuzz(api, known_objects(api), processes, tmp_path)
+
+    assert_endpoints_were_made_on_loopback_only(city)
+
+
+def test_the_same_for_the_operator_api(processes, tmp_path):
+    city, api = make_city("astadt"), make_operator_api()
+    fill(city, "marker")
+    in_city = {
+        name: {"id": api.listed(f"cities/astadt/{name}")[-1]["id"]}
+        for name in ("applications", "api_keys", "webhook_endpoints", "members", "invitations")
+    }
+    application = {"application": in_city["applications"]["id"], "scopes": ["read:charging"]}
+    endpoint = f"cities/astadt/webhook_endpoints/{in_city['webhook_endpoints']['id']}"
+    in_city["webhook_endpoints"] |= {"delivery_id": api.listed(f"{endpoint}/deliveries")[0]["id"], "url": LOOPBACK}
+    in_city["webhook_endpoints"] |= application
+    in_city["api_keys"] |= application
+    events = {"events": [{"city": "astadt", "type": "session.started", "data": SESSION}]}
+    known = {**in_city, "cities": {"slug": "astadt", "active": True}, "events": events}
+
+    fuzz(api, known, processes, tmp_path)
+
+    assert_endpoints_were_made_on_loopback_only(city)
+
+
+def fuzz(api, known, processes, tmp_path):
+    base = f"{processes.listen().url}{api.base}"
     description = requests.get(f"{base}/openapi.json").text.replace("https://example.org/webhooks", LOOPBACK)
     (tmp_path / "openapi.json").write_text(description)
     examples = os.environ.get("FUZZ_EXAMPLES")
@@ -62,7 +90,7 @@ def test_no_500_and_no_answer_outside_the_schema(processes, tmp_path):
         "max-redirects": 0,
         "suppress-health-check": "all",
     }
-    hooks = {"SCHEMATHESIS_HOOKS": "tests.fuzzing.hooks", "KNOWN_OBJECTS": json.dumps(known_objects(api))}
+    hooks = {"SCHEMATHESIS_HOOKS": "tests.fuzzing.hooks", "KNOWN_OBJECTS": json.dumps(known)}
 
     result = subprocess.run(
         [sys.executable, "-m", "schemathesis.cli", "run", "openapi.json", *(f"--{k}={v}" for k, v in options.items())],
@@ -71,6 +99,9 @@ def test_no_500_and_no_answer_outside_the_schema(processes, tmp_path):
     )
 
     assert result.returncode == 0
+
+
+def assert_endpoints_were_made_on_loopback_only(city):
     with city_context(city):
         urls = list(Endpoint.objects.values_list("url", flat=True))
     assert len(urls) > 2, "no generated request got through"

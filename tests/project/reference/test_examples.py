@@ -15,7 +15,7 @@ class Reader:
     """Sends each operation with the description's examples, and with the ids of earlier answers."""
 
     def __init__(self, api):
-        self.api, self.document = api, Client().get("/api/v1/openapi.json").json()
+        self.api, self.document = api, Client().get(f"{api.base}/openapi.json").json()
         paths = self.document["paths"].items()
         self.untried = {one["operationId"]: (path, method, one) for path, ways in paths for method, one in ways.items()}
 
@@ -59,6 +59,12 @@ def test_every_example_runs_and_has_an_effect(reader, in_city):
     assert Endpoint.objects.get().deliveries.filter(status="pending").count() == 2
     assert run("event_resend", id=event["id"])["data"]
     assert run("webhook_endpoint_rotate_secret", **here)["previous_secret_expires_at"]
+
+    ordered = reader.api.post("webhook_endpoints", {"url": endpoint["url"], "ordered": True}).json()["id"]
+    reader.api.post("events", {"type": event["type"], "data": event["data"]})
+    fail(Endpoint.objects.get(ordered=True))
+    [blocking] = reader.api.get(f"webhook_endpoints/{ordered}/deliveries").json()["data"]
+    assert run("webhook_endpoint_skip", id=ordered, delivery_id=blocking["id"])["status"] == "cancelled"
 
     booking = run("booking_create")
     assert run("trip_availability")["seats"] == 8 - booking["passengers"]

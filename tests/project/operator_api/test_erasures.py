@@ -1,0 +1,85 @@
+import pytest
+from django.apps import apps
+
+from tenants import journal
+from tenants.context import all_cities, city_context
+from tests.support.factories import error_of, make_api, make_application
+from tests.support.receiver import answer
+from tests.support.webhooks import publish_in, send_due, subscribe
+from webhooks.events import catalog
+from webhooks.models import Event
+
+PHONE = "+4915112345678"
+ERASURES = "cities/astadt/erasures"
+
+
+def book(city, subject, **options):
+    example = catalog.event_types["booking.created"].example
+    return publish_in(city, "booking.created", {**example, "id": subject, "phone": PHONE}, **options)
+
+
+def echo(handler):
+    answer(500, handler.received.body)(handler)
+
+
+def everything():
+    """As the models give it, so decrypted."""
+    with all_cities():
+        return str([list(model._base_manager.values()) for model in apps.get_models()])
+
+
+def subjects_with_personal_fields():
+    with all_cities():
+        return sorted(event.subject for event in Event.objects.all() if event.personal)
+
+
+@pytest.fixture
+def trusted(city):
+    application = make_application(city, agreement_reference="AVV 1")
+    return make_api(city, "read:bookings:pii", "write:webhooks", application=application)
+
+
+def test_no_table_feed_or_later_request_has_the_fields_afterwards(backend, city, trusted, receivers):
+    echoing = receivers(echo)
+    endpoint = subscribe(trusted, echoing.url)
+    book(city, "bk_1")
+    book(city, "bk_1", livemode=False)
+    send_due()
+    assert (PHONE in everything(), echoing.requests[0].json["data"]["phone"]) == (True, PHONE)
+
+    assert backend.made(ERASURES, {"subjects": ["bk_1", "unknown"]})["events"] == 2
+
+    trusted.post(f"{endpoint['path']}/recover")
+    send_due()
+    assert PHONE not in everything()
+    assert "phone" not in echoing.requests[1].json["data"] | trusted.get("events").json()["data"][0]["data"]
+
+
+def test_other_subjects_and_cities_keep_theirs_and_the_audit_entry_names_nobody(backend, city, other_city):
+    for place, subject in ((city, "bk_1"), (city, "bk_2"), (other_city, "bk_1")):
+        book(place, subject)
+
+    first, repeat = (backend.made(ERASURES, {"subjects": ["bk_1"]}, idempotency_key="1") for _ in range(2))
+
+    entry = backend.listed("audit")[-1]
+    assert subjects_with_personal_fields() == ["bk_1", "bk_2"]
+    assert (entry["entry_id"], entry["action"], entry["after"]) == (first["id"], "events.erased", {"events": 1})
+    assert repeat == first
+
+
+def test_an_erasure_is_made_again_after_a_restore(transactional_db, backend, city):
+    event = book(city, "bk_1")
+    backend.made(ERASURES, {"subjects": ["bk_1"]})
+    with city_context(city):
+        Event.objects.update(personal=event.personal, subject=event.subject)  # as in an older backup
+    later = book(city, "bk_1")
+
+    journal.replay()
+
+    with city_context(city):
+        assert list(Event.objects.exclude(subject="")) == [later]
+
+
+@pytest.mark.parametrize("subjects", [[], [""], "bk_1", ["bk_1"] * 501])
+def test_bad_subjects_are_refused(backend, city, subjects):
+    assert error_of(backend.post(ERASURES, {"subjects": subjects})) == (400, "INVALID_REQUEST")
