@@ -4,9 +4,11 @@ from typing import Any
 
 from django.utils.translation import gettext_lazy as _
 
+from tenants.admin.access import AdminRequest
 from tenants.admin.pages import Page
 from webhooks.admin.display import started_at
-from webhooks.deliveries.requests_made import last_request
+from webhooks.admin.sent import sent_for
+from webhooks.models import Delivery
 
 
 class Calculator(Page):
@@ -26,7 +28,15 @@ class DeliveryCalculator(Calculator):
     per_object = True
     has_button = False
 
+    @classmethod
+    def is_available(cls, request: AdminRequest, delivery: Delivery) -> bool:
+        return delivery.endpoint.destination_kind.is_signed
+
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        made = last_request(self.object)
+        made, body = sent_for(self.request, self.object)[0]
         timestamp = str(int(started_at(made.attempts[-1]).timestamp())) if made.attempts else ""
-        return super().get_context_data(made=made, event_id=made.event.public_id, timestamp=timestamp)
+        is_whole = body is not None and made.batch_size <= 1
+        webhook_id = made.headers["webhook-id"]
+        return super().get_context_data(
+            made=made, body=body if is_whole else "", is_whole=is_whole, event_id=webhook_id, timestamp=timestamp
+        )

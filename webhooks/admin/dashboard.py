@@ -17,6 +17,7 @@ from tenants.db import clock
 from webhooks.admin.activity import activity
 from webhooks.admin.chart import charts
 from webhooks.admin.display import missed_sentence, no_worker, with_access
+from webhooks.admin.option_panels import certificate_warning
 from webhooks.deliveries import retention
 from webhooks.endpoints.health import WARN_AFTER
 from webhooks.endpoints.who_receives_what import Status
@@ -24,14 +25,18 @@ from webhooks.models import Delivery, Endpoint
 
 DELETION_NOTICE = timedelta(days=7)
 OVERDUE_AFTER = timedelta(minutes=1)
+_NOT_NEEDED = ("secret", "previous_secret", "headers_json", "auth_json", "ca_certificate", "template")  # to decrypt
 
 
 def _endpoints(request: AdminRequest) -> Iterator[Attention]:
-    own = Endpoint.existing().select_related("state").defer("secret", "previous_secret", "headers_json")
+    own = Endpoint.existing().select_related("state").defer(*_NOT_NEEDED)
     if not request.user.is_superuser:  # only the operator can see to the operator's endpoints
         own = own.exclude(application__is_operator=True)
     for endpoint in with_access(own.order_by("id")):
         yield from _trouble(endpoint)
+        if endpoint.disabled_by != Endpoint.DisabledBy.REQUEST and (warning := certificate_warning(endpoint)):
+            text, is_urgent = warning
+            yield offer_fix(request, text, endpoint, "edit", _("Replace it"), is_urgent and endpoint.livemode)
         if endpoint.missed:
             yield _missed(request, endpoint)
 
@@ -41,7 +46,9 @@ def _trouble(endpoint: Any) -> Iterator[Attention]:
     if reason and reason != Endpoint.DisabledBy.REQUEST:
         text = _("The endpoint “%(endpoint)s” receives nothing. %(reason)s.")
         text %= {"endpoint": endpoint, "reason": reason.label}
-        yield Attention(text, admin_url(endpoint), _("See what to do"), urgent=endpoint.livemode)
+        yield Attention(
+            text, admin_url(endpoint), _("See what to do"), urgent=endpoint.livemode and not endpoint.consent
+        )
     elif since and not reason:
         text = _("Nothing has arrived at the endpoint “%(endpoint)s” since %(time)s.")
         text %= {"endpoint": endpoint, "time": exact_time(since)}

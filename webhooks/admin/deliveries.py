@@ -2,12 +2,11 @@
 
 from collections import Counter
 from typing import Any, cast
-from uuid import UUID
 
 from django.contrib import admin, messages
 from django.core.exceptions import ValidationError
 from django.db.models import Q, QuerySet
-from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
@@ -17,56 +16,38 @@ from apikeys.models import ApiKey
 from tenants.admin.access import AdminRequest
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.dashboard import Panel
-from tenants.admin.display import admin_url, exact_time, link, relative_time
+from tenants.admin.display import exact_time, link, relative_time
 from tenants.admin.lists import BEFORE, PeriodFilter
-from tenants.admin.pages import ChangePage
 from tenants.admin.sites import city_site
 from tenants.db import clock
 from tenants.errors import Conflict
 from tenants.ids import parse_public_id
-from webhooks.admin import display
+from webhooks.admin import display, sent
 from webhooks.admin.activity import ActivityFragment
 from webhooks.admin.calculator import DeliveryCalculator
 from webhooks.admin.delivery_list import DeliveryList, EndpointFilter, TypeFilter
+from webhooks.admin.delivery_pages import Resend, Skip, copies_of
 from webhooks.admin.explanations import outcome
 from webhooks.deliveries.log import deliveries_of_event
-from webhooks.deliveries.requests_made import requests_of
+from webhooks.deliveries.ordering import blocked_by
 from webhooks.deliveries.resending import send_again
-from webhooks.destinations.http.profiles import PROFILES
 from webhooks.models import DELIVERY_PREFIX, EVENT_PREFIX, Delivery
 
 
-class Resend(ChangePage):
-    name = "resend"
-    title = _("Send again now")
-    intro = _("The event keeps its id, so a receiver that already has it can tell.")
-    tone = "primary"
-
-    @classmethod
-    def is_available(cls, request: AdminRequest, delivery: Delivery) -> bool:
-        return not (delivery.probe or delivery.endpoint.deleted_at or is_locked(request, delivery.endpoint))
-
-    def shown_facts(self) -> dict[StrOrPromise, object]:
-        """So that an event which has arrived or was sent again meanwhile does not go out once more unasked."""
-        return {_("status"): [self.object.status == Delivery.Status.SUCCEEDED, _copies(self.object)]}
-
-    def perform(self, form: Any) -> HttpResponse:
-        sending = send_again(self.object, actor=self.request.actor)
-        display.report_queued(self.request, events=1)
-        return HttpResponseRedirect(admin_url(sending))
-
-
 def _standing(request: AdminRequest, delivery: Any) -> dict[str, Any]:
-    due = delivery.next_attempt_at
-    is_due = due and due <= clock.now() and not delivery.endpoint.deleted_at
+    due, endpoint = delivery.next_attempt_at, delivery.endpoint
+    blocker = None if endpoint.deleted_at else blocked_by(delivery)
+    is_due = due and due <= clock.now() and not endpoint.deleted_at and not blocker
     failure = None if delivery.is_made_good else display.failure_of(request, delivery)
-    holdup = is_due and (display.no_worker() or display.pause_of(delivery.endpoint))
-    return {"delivery": delivery, "is_due": is_due, "holdup": holdup, "failure": failure}
-
-
-def _copies(delivery: Delivery) -> list[UUID]:
-    related = deliveries_of_event(delivery.event_id)
-    return sorted(one for one, to in related if to == delivery.endpoint_id and one != delivery.id)
+    holdup = is_due and (display.no_worker() or display.pause_of(endpoint) or display.pace_of(endpoint))
+    return {
+        **display.blockage(blocker),
+        "delivery": delivery,
+        "may_change": may_change(request, endpoint),
+        "is_due": is_due,
+        "holdup": holdup,
+        "failure": failure,
+    }
 
 
 def _attempts(request: AdminRequest, delivery: Delivery) -> dict[str, Any]:
@@ -75,14 +56,9 @@ def _attempts(request: AdminRequest, delivery: Delivery) -> dict[str, Any]:
         "attempts": [(display.started_at(attempt), outcome(attempt), attempt) for attempt in delivery.attempts],
         # An answer may repeat the URL's token in any encoding, or a part of it, so masking could not be trusted.
         "shows_answers": may_change(request, delivery.endpoint),
-        "remaining": len(PROFILES[delivery.endpoint.profile].waits) + 1 - delivery.failures,
-        "rows": display.summaries(_copies(delivery)[-10:]),
+        "remaining": len(display.limits_of(delivery.endpoint).retry_waits) + 1 - delivery.failures,
+        "rows": display.summaries(copies_of(delivery)[-10:]),
     }
-
-
-def _request(request: AdminRequest, delivery: Delivery) -> dict[str, Any]:
-    requests = [(made, made.attempts and display.started_at(made.attempts[0])) for made in requests_of(delivery)]
-    return {"delivery": delivery, "requests": requests[::-1]}
 
 
 @admin.register(Delivery, site=city_site)
@@ -100,9 +76,9 @@ class DeliveryAdmin(CityModelAdmin[Delivery]):
     sortable_by = ()
     actions = ["resend"]
     fields = ["state", "about", "publisher", "endpoint_link", "time", "identifiers"]
-    pages = [Resend, DeliveryCalculator, ActivityFragment]
+    pages = [Resend, Skip, DeliveryCalculator, ActivityFragment]
     notices = [Panel("webhooks/delivery_standing.html", _standing)]
-    panels = [Panel("webhooks/attempts.html", _attempts), Panel("webhooks/request.html", _request)]
+    panels = [Panel("webhooks/attempts.html", _attempts), Panel("webhooks/request.html", sent.panel)]
 
     class Media:
         js = ["webhooks/refresh.js"]
@@ -128,7 +104,7 @@ class DeliveryAdmin(CityModelAdmin[Delivery]):
     @admin.action(description=_("Send the ticked ones again"))
     def resend(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> None:
         """At most a page. For more there is the endpoint's recovery, which works in the background."""
-        asker, sent, refusals = cast(AdminRequest, request), 0, Counter[str]()
+        asker, queued, refusals = cast(AdminRequest, request), 0, Counter[str]()
         ticked = list(queryset[: self.list_per_page + 1])
         if len(ticked) > self.list_per_page:
             text = _("Only the newest %(count)d were taken. For more, use “Send missed events” on the endpoint's page.")
@@ -140,11 +116,11 @@ class DeliveryAdmin(CityModelAdmin[Delivery]):
                 if is_locked(asker, delivery.endpoint):
                     raise Conflict(READ_ONLY)
                 send_again(delivery, actor=asker.actor)
-                sent += 1
+                queued += 1
             except ValidationError as error:
                 refusals.update(error.messages)
-        if sent:
-            display.report_queued(request, events=sent)
+        if queued:
+            display.report_queued(request, events=queued)
         for reason, count in refusals.items():
             messages.warning(request, _("Not sent (%(count)d): %(reason)s") % {"count": count, "reason": reason})
 

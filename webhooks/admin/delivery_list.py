@@ -23,7 +23,9 @@ class EndpointFilter(admin.SimpleListFilter):
     parameter_name = "endpoint"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
-        return [(str(one.id), str(one)) for one in Endpoint.existing().only("url", "description").order_by("id")]
+        return [
+            (str(one.id), str(one)) for one in Endpoint.existing().only("url", "kind", "description").order_by("id")
+        ]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> QuerySet[Delivery]:
         if self.value() and self.value() not in dict(self.lookup_choices):

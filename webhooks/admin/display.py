@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from django.contrib import messages
 from django.db.models import Prefetch, QuerySet
 from django.http import HttpRequest
@@ -14,13 +15,17 @@ from django.utils.html import format_html
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
+from apikeys.admin.ownership import may_change
 from tenants.admin.access import AdminRequest
 from tenants.admin.display import Tone, badge, day_of, exact_time
 from tenants.db import clock
-from webhooks.admin.explanations import explain, outcome
+from webhooks.admin.explanations import explain, explain_blocker, outcome
 from webhooks.deliveries import missed, retention
 from webhooks.deliveries.queue_health import live_workers
 from webhooks.deliveries.requests_made import last_request
+from webhooks.destinations.config import load_configs
+from webhooks.destinations.interface import Limits
+from webhooks.destinations.kinds import destination_for
 from webhooks.endpoints.who_receives_what import Access, Status, access_of
 from webhooks.events import catalog
 from webhooks.models import Attempt, Delivery, Endpoint, EndpointState, Event
@@ -99,8 +104,37 @@ def pause_of(endpoint: Endpoint) -> str:
     """The words for a pause that the receiver has asked for, and nothing outside one."""
     if not (end := pause_ends([endpoint.id]).get(endpoint.id)):
         return ""
+    if limits_of(endpoint).gather:
+        return _("Events are gathered until %(time)s, and then go in one message.") % {"time": exact_time(end)}
     text = _("The receiver has asked for a pause until %(time)s. Until then it gets only what someone sends by hand.")
     return text % {"time": exact_time(end)}
+
+
+def pace_of(endpoint: Endpoint) -> str:
+    """The words for a rate that holds back the next request, and nothing otherwise."""
+    is_paced = EndpointState.objects.filter(pk=endpoint.pk, paced_until__gt=clock.now()).exists()
+    if not (is_paced and (rate := limits_of(endpoint).max_per_minute)):
+        return ""
+    text = ngettext(
+        "Waiting for its turn, because the endpoint gets at most %(count)d request a minute.",
+        "Waiting for its turn, because the endpoint gets at most %(count)d requests a minute.",
+        rate,
+    )
+    return text % {"count": rate}
+
+
+def limits_of(endpoint: Endpoint) -> Limits:
+    return destination_for(load_configs([endpoint.id])[endpoint.id]).limits
+
+
+def blockage(blocker: Delivery | None) -> dict[str, Any]:
+    """What webhooks/blocked.html needs."""
+    return {"blocker": blocker, "blocking": blocker and explain_blocker(blocker)}
+
+
+def sender_addresses(endpoint: Endpoint) -> list[str]:
+    """Mail leaves by the mail server instead."""
+    return [] if endpoint.destination_kind.asks_consent else list(settings.STADTTOR_SENDER_ADDRESSES)
 
 
 def report_queued(request: HttpRequest, *, events: int) -> None:
@@ -132,7 +166,7 @@ def for_listing(deliveries: QuerySet[Delivery]) -> list[Delivery]:
     """Newest first. A join or an ORDER BY could tempt the planner away from the few ids that these are confined to."""
     found = deliveries.order_by().prefetch_related(
         Prefetch("event", Event.objects.only("type", "livemode")),
-        Prefetch("endpoint", Endpoint.objects.only("url", "description")),
+        Prefetch("endpoint", Endpoint.objects.only("url", "kind", "description")),
     )
     return with_outcome_of_resends(sorted(found, key=lambda delivery: delivery.id, reverse=True))
 
@@ -185,9 +219,11 @@ def failure_of(request: AdminRequest, delivery: Delivery | None) -> dict[str, An
     if not (delivery and delivery.attempts) or delivery.probe:
         return None
     attempt = delivery.attempts[-1]
-    if not (explanation := explain(attempt)):
+    if not (explanation := explain(attempt, delivery.endpoint.destination_kind)):
         return None
     facts = {"delivery": delivery, "explanation": explanation, "outcome": outcome(attempt), "at": started_at(attempt)}
     # The note leaves the house, so it has no URL path, no description and nothing that the receiver answered.
     context = {**facts, "city": request.city, "called": last_request(delivery).revision}
-    return {**facts, "note": render_to_string("webhooks/note.txt", context).strip()}
+    context["senders"] = sender_addresses(delivery.endpoint)
+    detail = attempt["error"] and may_change(request, delivery.endpoint) and attempt["response_excerpt"]
+    return {**facts, "detail": detail, "note": render_to_string("webhooks/note.txt", context).strip()}

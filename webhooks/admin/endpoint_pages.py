@@ -12,7 +12,8 @@ from django_stubs_ext import StrOrPromise
 from apikeys.admin.display import scope_labels
 from apikeys.admin.ownership import OwnedAddition, OwnedChange
 from tenants.admin.pages import ChangePage
-from webhooks.admin import forms
+from webhooks.admin import endpoint_forms, forms
+from webhooks.admin.credential_forms import SECRET_ENTRIES
 from webhooks.deliveries.resending import send_test
 from webhooks.endpoints import editing
 from webhooks.endpoints.receiver_check import start_check
@@ -30,13 +31,28 @@ def _secret_in_use(endpoint: Endpoint) -> dict[StrOrPromise, object]:
     return {_("Signing secret"): [endpoint.secret, endpoint.overlap_ends_at]}
 
 
-class Add(OwnedAddition):
+class WithOptions(ChangePage):
+    """A page whose form is an `EndpointForm`."""
+
+    template_name = "webhooks/endpoint_form.html"
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        """A form that comes back lacks its secrets and files. Sent again unwarned, it would keep the old ones."""
+        context = super().get_context_data(**kwargs)
+        entered = {*self.request.FILES, *filter(self.request.POST.get, SECRET_ENTRIES)}
+        return {**context, "lost_entries": [field.label for field in context["form"] or () if field.name in entered]}
+
+
+class Add(WithOptions, OwnedAddition):
     title = _("Add endpoint")
     intro = _("An endpoint is an address at a vendor, to which events are sent as they happen.")
-    form_class = forms.NewEndpointForm
+    form_class = endpoint_forms.NewEndpointForm
+
+    def get_form_kwargs(self) -> dict[str, Any]:
+        return {**super().get_form_kwargs(), "endpoint": Endpoint()}
 
     def perform(self, form: Any) -> Any:
-        return _show_secret(self, editing.create_endpoint(actor=self.request.actor, **form.cleaned_data))
+        return _show_secret(self, editing.create_endpoint(actor=self.request.actor, **form.values()))
 
 
 class _WithEndpoint(OwnedChange):
@@ -58,16 +74,26 @@ class _Update(_WithEndpoint):
             messages.info(self.request, text % {"scopes": scope_labels(added)})
         if "headers" not in values and before.headers and not after.headers:
             messages.warning(self.request, _("The custom headers were removed, because they were for the old server."))
+        if set(before.credentials).difference(after.credentials, values):
+            messages.warning(self.request, _("The certificates for the old server were removed."))
 
 
-class Edit(_Update):
+class Edit(WithOptions, _Update):
     name = "edit"
     title = _("Change endpoint")
     button = _("Change")
-    form_class = forms.ChangeEndpointForm
+    form_class = endpoint_forms.ChangeEndpointForm
+
+    def shown_facts(self) -> dict[StrOrPromise, object]:
+        """Keeping or removing one is meant for the one that was stored. The page gets only a keyed digest."""
+        endpoint = self.object
+        return {
+            _("Client secret"): (endpoint.auth or {}).get("client_secret"),
+            _("Certificates"): [endpoint.client_certificate_json, endpoint.ca_certificate],
+        }
 
     def perform(self, form: Any) -> None:
-        self.update(**form.cleaned_data)
+        self.update(**form.values())
 
 
 class Headers(_Update):
@@ -76,6 +102,10 @@ class Headers(_Update):
     intro = _("Some receivers ask for a header of their own, such as a token. It is sent with every request.")
     has_button = False
     form_class = forms.HeadersForm
+
+    @classmethod
+    def applies_to(cls, endpoint: Endpoint) -> bool:
+        return "headers" in endpoint.destination_kind.options
 
     def shown_facts(self) -> dict[StrOrPromise, object]:
         """A token must not go to a server for which it was not meant."""
@@ -149,6 +179,10 @@ class RotateSecret(_WithEndpoint):
     template_name = "webhooks/rotate.html"
     form_class = forms.RotationForm
 
+    @classmethod
+    def applies_to(cls, endpoint: Endpoint) -> bool:
+        return endpoint.destination_kind.is_signed
+
     def shown_facts(self) -> dict[StrOrPromise, object]:
         return _secret_in_use(self.object)
 
@@ -184,14 +218,15 @@ class _Trial(OwnedChange):
         return super().refusal()
 
 
-class Test(_Trial):
+class Test(_Trial, _WithEndpoint):
     name = "test"
     title = _("Send test")
     intro = _("Sends one test event, which holds no real data.")
     has_button = False
+    form_class = forms.TestForm
 
     def perform(self, form: Any) -> HttpResponse:
-        delivery = send_test(self.object, actor=self.request.actor)
+        delivery = send_test(self.object, actor=self.request.actor, **form.cleaned_data)
         return HttpResponseRedirect(f"{self.back_url()}?test={delivery.public_id}#trials")
 
 
@@ -200,6 +235,10 @@ class Check(_Trial):
     title = _("Check the receiver")
     intro = _("Does the receiver accept a real webhook and refuse a forged one? Use it to accept a vendor's work.")
     has_button = False
+
+    @classmethod
+    def applies_to(cls, endpoint: Endpoint) -> bool:
+        return endpoint.destination_kind.is_signed
 
     def perform(self, form: Any) -> HttpResponse:
         start_check(self.object, actor=self.request.actor)

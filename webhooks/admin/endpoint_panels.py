@@ -12,7 +12,11 @@ from tenants.admin.display import Tone, badge
 from tenants.ids import parse_public_id
 from webhooks.admin import display
 from webhooks.admin.explanations import explain
+from webhooks.admin.forms import examples_for
+from webhooks.admin.option_panels import certificate_warning
 from webhooks.deliveries.log import likely_failures, newest
+from webhooks.deliveries.ordering import blocking_delivery
+from webhooks.endpoints import consent
 from webhooks.endpoints.receiver_check import Finding, Report, Verdict, latest_report
 from webhooks.endpoints.who_receives_what import Withdrawal
 from webhooks.models import DELIVERY_PREFIX, Delivery, Endpoint
@@ -20,6 +24,10 @@ from webhooks.models import DELIVERY_PREFIX, Delivery, Endpoint
 _ADVICE = {
     Endpoint.DisabledBy.REQUEST: _("Enable it when it is to go on."),
     Endpoint.DisabledBy.FAILURES: _("Once a test succeeds, enable it."),
+    Endpoint.DisabledBy.BLOCKED: _(
+        "Once a test succeeds, enable it and send the missed events. They keep their order."
+    ),
+    Endpoint.DisabledBy.GONE: _("Ask the vendor whether it has a new URL. If it is no longer needed, delete it."),
     Withdrawal.CITY_INACTIVE: _("Ask the operator."),
     Withdrawal.NOT_ENTITLED: _("Ask the operator."),
     Withdrawal.PRODUCT_NOT_IN_PLAN: _("Ask the operator."),
@@ -33,14 +41,17 @@ _REFUSED_SIGNATURE = (400, 401, 403)
 
 
 def _common(request: AdminRequest, endpoint: Endpoint) -> dict[str, Any]:
-    return {"endpoint": endpoint, "may_change": may_change(request, endpoint)}
+    return {"endpoint": endpoint, "kind": endpoint.destination_kind, "may_change": may_change(request, endpoint)}
 
 
 def standing(request: AdminRequest, endpoint: Any) -> dict[str, Any]:
     access = endpoint.access
     return {
         **_common(request, endpoint),
+        **display.blockage(blocking_delivery(endpoint)),
         "reason": access.reason,
+        "link_ends_at": consent.may_confirm(endpoint) and consent.link_ends_at(endpoint),
+        "certificate": certificate_warning(endpoint),
         "advice": _ADVICE.get(access.reason),
         "holds_events": bool(access.wanted),
         "unreadable": scope_labels(access.wanted - access.granted),
@@ -56,7 +67,7 @@ def _latest_failure(endpoint: Endpoint) -> Delivery | None:
     return max(failed, key=lambda delivery: delivery.attempts[-1]["started_at"], default=None)
 
 
-def trials(request: AdminRequest, endpoint: Endpoint) -> dict[str, Any]:
+def trials(request: AdminRequest, endpoint: Any) -> dict[str, Any]:
     """The test that was just sent, and the latest receiver check."""
     test_id = parse_public_id(DELIVERY_PREFIX, request.GET.get("test", ""))
     test = endpoint.deliveries.filter(pk=test_id).first() if test_id else None
@@ -65,6 +76,7 @@ def trials(request: AdminRequest, endpoint: Endpoint) -> dict[str, Any]:
     is_running = is_testing or (report and report.verdict == Verdict.RUNNING)
     return {
         **_common(request, endpoint),
+        "examples": examples_for(endpoint),
         "test": test,
         "test_outcome": test and display.last_outcome(test),
         "test_failure": display.failure_of(request, test),
@@ -72,7 +84,7 @@ def trials(request: AdminRequest, endpoint: Endpoint) -> dict[str, Any]:
         "checked_at": report and report.findings[0].delivery.created_at,
         "findings": [_row(finding, report) for finding in report.findings] if report else [],
         "is_running": is_running,
-        "holdup": is_running and display.no_worker(),
+        "holdup": is_running and (display.no_worker() or display.pace_of(endpoint)),
     }
 
 
@@ -108,3 +120,7 @@ def latest_deliveries(request: AdminRequest, endpoint: Endpoint) -> dict[str, An
 
 def credentials(request: AdminRequest, endpoint: Endpoint) -> dict[str, Any]:
     return {**_common(request, endpoint), "header_names": list(endpoint.headers)}
+
+
+def sender_addresses(request: AdminRequest, endpoint: Endpoint) -> dict[str, Any]:
+    return {"addresses": display.sender_addresses(endpoint)}

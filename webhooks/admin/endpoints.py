@@ -18,8 +18,10 @@ from tenants.admin.display import link, relative_time
 from tenants.admin.lists import UncountedList
 from tenants.admin.sites import city_site
 from tenants.ids import parse_public_id
-from webhooks.admin import display, endpoint_pages, endpoint_panels, missed_pages
+from webhooks.admin import display, endpoint_pages, endpoint_panels, missed_pages, option_panels, people_pages
 from webhooks.admin.calculator import Calculator
+from webhooks.admin.previews import Preview
+from webhooks.destinations.kinds import WEBHOOK
 from webhooks.models import ENDPOINT_PREFIX, Endpoint
 
 
@@ -42,7 +44,9 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
     ordering = ["-id"]
     pages = [
         endpoint_pages.Add,
+        people_pages.AddForPeople,
         Calculator,
+        Preview,
         endpoint_pages.Enable,
         endpoint_pages.Edit,
         missed_pages.Recover,
@@ -54,16 +58,20 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
         endpoint_pages.RotateSecret,
         endpoint_pages.EndOverlap,
         endpoint_pages.Headers,
+        people_pages.AskAgain,
     ]
     notices = [locked_notice, Panel("webhooks/endpoint_standing.html", endpoint_panels.standing)]
     panels = [
+        Panel("webhooks/endpoint_options.html", option_panels.options),
         Panel("webhooks/trials.html", endpoint_panels.trials),
         Panel("webhooks/endpoint_deliveries.html", endpoint_panels.latest_deliveries),
         Panel("webhooks/credentials.html", endpoint_panels.credentials),
+        Panel("webhooks/sender_addresses.html", endpoint_panels.sender_addresses),
     ]
 
     class Media:
         js = ["webhooks/refresh.js"]
+        css = {"all": ["webhooks/admin.css"]}
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Endpoint]:
         return Endpoint.existing().select_related("application", "state")
@@ -75,7 +83,7 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
         """Of the URL, only the server counts. A search in the rest would let a viewer guess a token."""
         found, _may_repeat = super().get_search_results(request, queryset, search_term)
         if text := search_term.strip():
-            endpoints = queryset.select_related(None).only("url")
+            endpoints = queryset.select_related(None).only("url", "kind")
             ids = [one.id for one in endpoints if text.lower().rstrip("/") in one.origin]
             found |= queryset.filter(id__in=[one for one in (*ids, parse_public_id(ENDPOINT_PREFIX, text)) if one])
         return found, False
@@ -87,9 +95,11 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
 
     def get_fieldsets(self, request: HttpRequest, obj: Endpoint | None = None) -> Any:
         """Only those who may change the URL see all of it, since it may hold a token."""
-        address = "url" if may_change(cast(AdminRequest, request), obj) else "address"
+        kind = (obj or Endpoint()).destination_kind
+        address = "whole_address" if may_change(cast(AdminRequest, request), obj) else "address"
         scopes = ["max_scopes"] if obj and obj.application_id else []
         names = [
+            *([] if kind is WEBHOOK else ["kind_label"]),
             address,
             "standing",
             "last_success",
@@ -97,7 +107,7 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
             "livemode",
             "subscribed",
             *scopes,
-            "profile",
+            *(name for name in ("profile", "language") if name in kind.options),
             "identifier",
         ]
         return [(None, {"fields": names})]
@@ -108,11 +118,19 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
 
     @admin.display(description=_("server"))
     def server(self, endpoint: Endpoint) -> str:
-        return endpoint.origin.partition("//")[2]
+        return endpoint.origin.rpartition("//")[2]
 
-    @admin.display(description=_("URL"))
+    @admin.display(description=_("kind"))
+    def kind_label(self, endpoint: Endpoint) -> StrOrPromise:
+        return endpoint.destination_kind.label
+
+    @admin.display(description=_("address"))
+    def whole_address(self, endpoint: Endpoint) -> str:
+        return endpoint.url
+
+    @admin.display(description=_("address"))
     def address(self, endpoint: Endpoint) -> str:
-        return f"{endpoint.origin}/…"
+        return f"{endpoint.origin}/…" if "//" in endpoint.origin else endpoint.origin
 
     @admin.display(description=_("application"), ordering="application__name")
     def owner(self, endpoint: Endpoint) -> StrOrPromise:

@@ -1,93 +1,17 @@
-"""The forms for endpoints."""
+"""The small forms on an endpoint's pages."""
 
-from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any
 
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
-from apikeys.admin.forms import ScopesField, mode_field
-from apikeys.models import Application
 from tenants.admin.display import exact_time
-from tenants.admin.products import sold_here
 from tenants.admin.widgets import DateTimeInput
-from webhooks.admin.display import pattern_label
-from webhooks.destinations.http import addresses, custom_headers
-from webhooks.destinations.http.profiles import profile_choices
+from webhooks.destinations.http import custom_headers
 from webhooks.endpoints.editing import DEFAULT_OVERLAP, MAX_OVERLAP
 from webhooks.events import catalog
 from webhooks.models import Endpoint
-
-
-def _event_choices(chosen: Iterable[str] = ()) -> list[Any]:
-    """What was chosen through the API, or under another plan, stays on offer, so that saving does not drop it."""
-
-    def choice(pattern: str) -> tuple[str, str]:
-        return pattern, pattern_label(pattern)
-
-    groups: dict[str, list[Any]] = {}
-    offered = {known.name: known for known in catalog.webhook_types(sold_here())}
-    for event_type in offered.values():
-        groups.setdefault(str(event_type.catalog.title), []).append(choice(event_type.name))
-    patterns = dict.fromkeys([catalog.EVERYTHING, *(name for name in chosen if name not in offered)])
-    return [*map(choice, patterns), *groups.items()]
-
-
-class EndpointForm(forms.Form):
-    description = forms.CharField(
-        label=_("Description"), max_length=500, required=False, help_text=_("Names the endpoint on these pages.")
-    )
-    url = forms.CharField(
-        label=_("URL"),
-        max_length=addresses.MAX_URL_LENGTH,
-        widget=forms.URLInput,
-        help_text=_("The vendor gives you this address. It starts with https://."),
-    )
-    events = forms.MultipleChoiceField(
-        label=_("Which events are sent there?"),
-        choices=_event_choices,
-        widget=forms.CheckboxSelectMultiple,
-        error_messages={"required": _("Tick at least one.")},
-    )
-    profile = forms.ChoiceField(
-        label=_("Profile"),
-        choices=profile_choices,
-        initial=Endpoint._meta.get_field("profile").get_default,
-        widget=forms.RadioSelect,
-        help_text=_("The form in which events are sent. If in doubt, ask the vendor."),
-    )
-
-
-class NewEndpointForm(EndpointForm):
-    application = forms.ModelChoiceField(
-        Application.objects.none(),
-        label=_("Application"),
-        required=False,
-        empty_label=_("None: the city's own endpoint"),
-        help_text=_("An application's endpoint receives only what its keys may read, and stops when they do."),
-    )
-    livemode = mode_field()
-    field_order = ["description", "url", "application", "livemode"]
-
-
-class ChangeEndpointForm(EndpointForm):
-    def __init__(self, endpoint: Endpoint, **options: Any) -> None:
-        names = ["description", "url", "events", "profile", "scopes"]
-        super().__init__(**options)
-        self.initial = {name: getattr(endpoint, name) for name in names}
-        fields: Any = self.fields
-        fields["events"].choices = _event_choices(endpoint.events)
-        if endpoint.headers:
-            fields["url"].help_text = _("Changing the host or the port removes the custom headers.")
-        if endpoint.application_id:
-            fields["scopes"] = ScopesField(
-                catalog.reading_scopes(),
-                endpoint.scopes,
-                label=_("What may it receive at most?"),
-                help_text=_("Beyond that, a valid key of the application must have the same scope."),
-            )
-            self.order_fields(["description", "url", "events", "scopes"])
 
 
 class HeadersForm(forms.Form):
@@ -149,6 +73,21 @@ class RotationForm(forms.Form):
             field: Any = self.fields["overlap"]
             until = _("Until %(time)s, as planned") % {"time": exact_time(ends)}
             field.choices = [(DEFAULT_OVERLAP.days, until), _NO_OVERLAP]
+
+
+class TestForm(forms.Form):
+    def __init__(self, endpoint: Any, **options: Any) -> None:
+        super().__init__(**options)
+        if examples := examples_for(endpoint):
+            choices = [("", _("A plain test")), *((known.name, known.description) for known in examples)]
+            self.fields["type"] = forms.ChoiceField(label=_("Test with"), choices=choices, required=False)
+
+
+def examples_for(endpoint: Any) -> list[catalog.EventType]:
+    """The types whose example it may be sent. A live receiver would take one for a real event."""
+    access = endpoint.access
+    subscribed = [known for known in catalog.webhook_types() if access.subscribes_to(known.name)]
+    return [] if endpoint.livemode else [known for known in subscribed if known.catalog.read_scope in access.granted]
 
 
 class RecoveryForm(forms.Form):

@@ -43,7 +43,7 @@ class Kind:
     asks_consent: bool = False
     """The address is a mail address, and gets events only once it has confirmed."""
     show: Callable[[Message, Readers], str] | None = None
-    """What the admin shows of a sent event, for a kind whose requests follow no profile."""
+    """What the admin shows of a sent event. Every kind that is not signed needs it."""
     when_refused: StrOrPromise = ""
     """What to do about a 4xx answer, where the advice for a vendor's receiver does not fit."""
 

@@ -1,0 +1,195 @@
+from datetime import timedelta
+
+import pytest
+import time_machine
+from django.core.exceptions import ValidationError
+from django.test import Client
+from django.utils import timezone
+
+from tenants.context import city_context
+from tenants.mail import send_queued_mail
+from tests.support.admin import reloaded, text_of
+from tests.support.factories import ACTOR
+from tests.support.people_receivers import link_in, mail_server_for, make_mailbox, send_for
+from tests.support.processes import free_port
+from tests.support.walks import contents
+from tests.support.webhooks import SESSION, deliveries_of, make_endpoint, publish_in, send_at, send_due, statuses_of
+from webhooks.deliveries.resending import send_test
+from webhooks.endpoints.consent import ask_again
+from webhooks.endpoints.editing import delete_endpoint, enable_endpoint, update_endpoint
+
+
+@pytest.fixture
+def server(settings, tmp_path):
+    with mail_server_for(settings, tmp_path) as started:
+        yield started
+
+
+@pytest.fixture
+def recipient():
+    """Has no account and no cookie."""
+    return Client(enforce_csrf_checks=True)
+
+
+@pytest.fixture
+def mailbox(city, server, recipient):
+    endpoint, link = make_mailbox(city, server)
+    recipient.post(link)
+    return reloaded(endpoint)
+
+
+def in_a_while(**span):
+    return timezone.now() + timedelta(**span)
+
+
+def one_mail(city, server, **event):
+    publish_in(city, **event)
+    send_for(40, 40)
+    return server.mails.pop()
+
+
+def test_an_address_gets_nothing_before_it_confirms_and_nothing_is_kept(city, server, recipient):
+    endpoint, link = make_mailbox(city, server, events=["session.started"])
+    before = contents(city)
+    assert "The vehicle began to charge." in text_of(recipient.get(link))
+    assert contents(city) == before
+    with city_context(city):
+        enable_endpoint(endpoint, actor=ACTOR)
+        with pytest.raises(ValidationError, match="Not confirmed"):
+            send_test(endpoint, actor=ACTOR)
+    publish_in(city)
+    assert deliveries_of(city) == []
+
+    for _twice in range(2):
+        assert "The address is confirmed" in text_of(recipient.post(link))
+    mail = one_mail(city, server)
+    assert (mail["To"], mail["Subject"]) == ("amt@astadt.example", f"{city.name}: The vehicle began to charge.")
+    assert statuses_of(city) == ["succeeded"]
+
+
+def test_a_burst_of_separate_events_is_one_mail(city, server, mailbox):
+    events = []
+    for second in range(0, 20, 5):
+        with time_machine.travel(in_a_while(seconds=second)):
+            events += [publish_in(city) for _ in range(40)]
+            send_due()
+    send_for(120, 40)
+
+    [mail] = server.mails
+    assert mail["Subject"] == f"{city.name}: 160 events"
+    assert all(event.public_id in mail.get_content() for event in events)
+
+
+def test_an_events_text_reaches_no_header_and_makes_no_link(city, server, mailbox):
+    text = "x\r\nBcc: other@example.org\r\n\r\n.\r\n<a href=https://example.org>"
+    mail = one_mail(city, server, data=SESSION | {"note": text, text: 1})
+
+    assert mail.get_content_type() == "text/plain"
+    assert "example.org" not in mail.as_string()
+    assert mail.get_content().count("://") == 1
+    assert set(server.asked_for) == {"amt@astadt.example"}
+
+
+def test_one_click_unsubscribes_and_cancels_what_waits(city, server, mailbox, recipient, settings):
+    settings.STADTTOR_BASE_URL = "https://a-rather-long-name-for-an-installation.astadt.example"
+    mail = one_mail(city, server)
+    link = link_in(mail)
+    assert dict(mail.raw_items())["List-Unsubscribe"].strip() == f"<{settings.STADTTOR_BASE_URL}{link}>"
+    assert mail["List-Unsubscribe-Post"] == "List-Unsubscribe=One-Click"
+    assert (recipient.get(link).status_code, reloaded(mailbox).consent) == (200, "")
+
+    publish_in(city)
+    for _twice in range(2):
+        assert recipient.post(link, {"List-Unsubscribe": "One-Click"}).status_code == 200
+    publish_in(city)
+    send_at(in_a_while(minutes=5))
+
+    assert server.mails == []
+    assert statuses_of(city) == ["succeeded", "cancelled"]
+
+
+def test_after_unsubscribing_only_a_new_request_and_a_new_yes_bring_mail_back(city, server, recipient):
+    endpoint, confirm = make_mailbox(city, server)
+    recipient.post(confirm)
+    unsubscribe = link_in(one_mail(city, server))
+    recipient.post(unsubscribe)
+
+    assert "You are unsubscribed" in text_of(recipient.post(confirm))
+    with city_context(city), pytest.raises(ValidationError, match="five minutes"):
+        ask_again(endpoint, actor=ACTOR)
+    with time_machine.travel(in_a_while(minutes=6)):
+        with city_context(city):
+            ask_again(endpoint, actor=ACTOR)
+        send_queued_mail()
+        assert recipient.post(unsubscribe.replace("unsubscribe", "confirm")).status_code == 404
+        recipient.post(link_in(server.mails.pop()))
+    assert reloaded(endpoint).consent == ""
+
+
+def test_a_link_ends_after_seven_days(city, server, recipient):
+    endpoint, link = make_mailbox(city, server)
+    with time_machine.travel(in_a_while(days=7, minutes=1)):
+        assert recipient.post(link).status_code == 410
+    assert reloaded(endpoint).consent == "awaited"
+
+
+def test_another_address_confirms_anew_and_not_with_the_old_ones_link(city, server, recipient):
+    endpoint, link = make_mailbox(city, server)
+    recipient.post(link)
+    with city_context(city):
+        assert update_endpoint(endpoint, description="Amt", actor=ACTOR).consent == ""
+        update_endpoint(endpoint, url="neu@astadt.example", actor=ACTOR)
+    send_queued_mail()
+
+    assert recipient.post(link).status_code == 404
+    assert reloaded(endpoint).consent == "awaited"
+    assert [mail["To"] for mail in server.mails] == ["neu@astadt.example"]
+
+
+def test_deleting_forgets_the_address_and_ends_its_links(city, server, recipient):
+    endpoint, link = make_mailbox(city, server, "vorname.name@astadt.example")
+    with city_context(city):
+        delete_endpoint(endpoint, actor=ACTOR)
+
+    assert recipient.get(link).status_code == 404
+    assert "vorname" not in str(contents(city))
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "a@astadt.example\nBcc: b@astadt.example",
+        "a@astadt.example, b@astadt.example",
+        "Amt <a@astadt.example>",
+        "=?utf-8?q?b=40c?=@astadt.example",
+        "a@localhost",
+        "https://astadt.example",
+        f"{'a' * 250}@astadt.example",
+    ],
+)
+def test_only_one_plain_address_is_taken(city, settings, address):
+    settings.STADTTOR_SENDS_MAIL = True
+    with pytest.raises(ValidationError, match="one mail address"):
+        make_endpoint(city, address, kind="mail", language="de")
+
+
+def test_without_a_mail_server_no_address_is_taken(city):
+    with pytest.raises(ValidationError, match="no mail server"):
+        make_endpoint(city, "a@astadt.example", kind="mail", language="de")
+
+
+def test_a_refusal_and_a_stopped_server_are_told_apart_and_retried(city, server, mailbox, settings):
+    server.answers[mailbox.url] = "550 No such user"
+    publish_in(city)
+    send_at(in_a_while(minutes=1))
+    settings.EMAIL_PORT = free_port()
+    send_at(in_a_while(minutes=5))
+    settings.EMAIL_PORT, server.answers = server.port, {}
+    send_at(in_a_while(minutes=20))
+
+    assert [(one["error"], one["response_excerpt"]) for one in deliveries_of(city)[0].attempts] == [
+        ("mail_refused", "550 No such user"),
+        ("mail_server_down", None),
+        (None, None),
+    ]
+    assert len(server.mails) == 1

@@ -1,0 +1,126 @@
+"""What a filter and a template would do, on the city's latest events or a type's example. Nothing is stored or sent.
+
+Personal fields are never loaded here, so no preview can show them or depend on them.
+"""
+
+from typing import Any
+
+import msgspec
+from django import forms
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.translation import get_language
+from django.utils.translation import gettext_lazy as _
+
+from apikeys import payloads
+from tenants.admin.forms import add_errors
+from tenants.admin.pages import Page
+from tenants.admin.products import sold_here
+from tenants.models import Municipality
+from webhooks.admin.option_forms import OptionFields
+from webhooks.destinations import templates
+from webhooks.destinations.interface import Failure, Message
+from webhooks.destinations.kind import Readers
+from webhooks.destinations.kinds import KINDS
+from webhooks.endpoints import filters
+from webhooks.events import catalog, fields
+from webhooks.events.examples import example_event
+from webhooks.models import Event
+
+LATEST = 20
+
+
+class PreviewForm(OptionFields):
+    """Takes what it needs from the entries of an endpoint's form."""
+
+    ordered = max_per_minute = batch_size = None  # type: ignore[assignment]
+
+    def clean_filter(self) -> Any:
+        return filters.check_filter(super().clean_filter(), self.patterns)
+
+    def clean_template(self) -> str:
+        return templates.check_template(self.cleaned_data["template"])
+
+    @property
+    def patterns(self) -> list[str]:
+        data: Any = self.data
+        return list(data.getlist("events"))
+
+    def clean(self) -> None:
+        self.types = [
+            known for known in catalog.webhook_types(sold_here()) if catalog.matches(self.patterns, known.name)
+        ]
+        if not self.types:
+            raise forms.ValidationError(_("First tick the events that are to be sent."))
+
+
+class Preview(Page):
+    """A fragment for `preview.js`. It takes a POST, because a template can be long and hold a token."""
+
+    name = "preview"
+    title = _("Preview")
+    per_object = False
+    has_button = False
+    administrators_only = True
+    intro = _("The preview is part of an endpoint's form, under “More options”.")
+    template_name = "admin/base_site.html"
+
+    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        form, context = PreviewForm(request.POST), {}
+        if form.is_valid():
+            try:
+                context = self._preview(form)
+            except ValidationError as error:
+                add_errors(form, error)
+        return render(request, "webhooks/preview.html", {"form": form, **context})
+
+    def _preview(self, form: PreviewForm) -> dict[str, Any]:
+        entries, city = self.request.POST, self.request.city
+        livemode = entries.get("livemode") != "False"
+        name = _chosen_type([known.name for known in form.types], entries.get("preview_type"), livemode)
+        recent = _latest(name, livemode, LATEST)
+        events = recent or [example_event(name)]
+        passing = [one for one in events if filters.matches(form.cleaned_data["filter"], name, payloads.read(one.data))]
+        event = (passing or events)[0]
+        message = event.message(with_personal=False)
+        kind = KINDS.get(entries.get("kind", ""))
+        readers = Readers(_language(entries.get("language")), city.name, city.zone)
+        return {
+            "types": form.types,
+            "event": event,
+            "recent": len(recent),
+            "passing": len(passing),
+            "data": msgspec.json.format(message.data),
+            "personal": fields.personal_fields_of(name),
+            "message": kind and kind.show and kind.show(message, readers),
+            "body": _filled_in(form.cleaned_data["template"], message, city),
+        }
+
+
+def _language(chosen: str | None) -> str:
+    return chosen if chosen in dict(settings.LANGUAGES) and chosen else get_language()
+
+
+def _chosen_type(names: list[str], wish: str | None, livemode: bool) -> str:
+    """Without a wish, the type of the newest event."""
+    if wish and wish in names:
+        return wish
+    newest = [event for name in names for event in _latest(name, livemode, 1)]
+    return max(newest, key=lambda event: event.id).type if newest else names[0]
+
+
+def _latest(name: str, livemode: bool, count: int) -> list[Event]:
+    """Two queries, because those that have no position in the feed yet are in an index of their own."""
+    of_type = Event.objects.filter(type=name, livemode=livemode).defer("personal")
+    found = list(of_type.filter(position=None).order_by("-id")[:count])
+    in_feed = of_type.filter(position__isnull=False, position__gt=Event.NOT_IN_FEED).order_by("-position")
+    return [*found, *in_feed[: count - len(found)]]
+
+
+def _filled_in(template: str, message: Message, city: Municipality) -> str:
+    try:
+        return template and msgspec.json.format(templates.render(template, message, city.slug).decode())
+    except templates.BodyTooLarge:
+        raise ValidationError({"template": Failure.BODY_TOO_LARGE.label}) from None

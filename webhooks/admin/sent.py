@@ -1,0 +1,41 @@
+"""What a delivery's page shows of the requests or messages that were sent."""
+
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from apikeys.admin.ownership import may_change
+from tenants.admin.access import AdminRequest
+from webhooks.admin.display import started_at
+from webhooks.deliveries.requests_made import Request, requests_of
+from webhooks.destinations.kind import Readers
+from webhooks.models import Delivery
+
+
+class Sent(NamedTuple):
+    made: Request
+    body: str | None
+    """None if the reader may not see it."""
+
+    @property
+    def first_attempt_at(self) -> datetime | None:
+        return started_at(self.made.attempts[0]) if self.made.attempts else None
+
+    @property
+    def events(self) -> int:
+        return self.made.attempts[-1].get("batch_size", 1) if self.made.attempts else 1
+
+
+def sent_for(request: AdminRequest, delivery: Delivery) -> list[Sent]:
+    """Newest first."""
+    return [Sent(made, _body(request, delivery, made)) for made in reversed(requests_of(delivery))]
+
+
+def _body(request: AdminRequest, delivery: Delivery, made: Request) -> str | None:
+    if show := delivery.endpoint.destination_kind.show:
+        readers = Readers(made.revision.language, request.city.name, request.city.zone)
+        return show(made.event.message(with_personal=False), readers)
+    return None if made.revision.template and not may_change(request, delivery.endpoint) else made.body
+
+
+def panel(request: AdminRequest, delivery: Delivery) -> dict[str, Any]:
+    return {"delivery": delivery, "kind": delivery.endpoint.destination_kind, "requests": sent_for(request, delivery)}
