@@ -21,6 +21,7 @@ urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("account/", include("tenants.admin.account.urls")),
     path("mail/", include("webhooks.admin.recipient_pages")),
+    path("sso/", include("project.sso.urls")),
     city_site.resolver,  # /admin/, and /admin/city/<slug>/ for each city
     path("operator/", operator_site.urls),
 ]

@@ -9,7 +9,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from tenants.admin import products
-from tenants.admin.access import AdminRequest
+from tenants.admin.access import AdminRequest, controls_sign_in
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.dashboard import Panel
 from tenants.admin.display import badge
@@ -45,6 +45,11 @@ class EditCity(ChangePage):
     title = _("Change settings")
     submit = _("Save")
     form_class: type[forms.BaseForm] = SettingsForm
+
+    def get_form(self, form_class: Any = None) -> Any:
+        form = super().get_form(form_class)
+        form.fields["requires_two_factor"].disabled = not controls_sign_in(self.request)
+        return form
 
     def perform(self, form: Any) -> None:
         update_city(self.object, actor=self.request.actor, **form.cleaned_data)

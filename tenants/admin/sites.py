@@ -5,7 +5,6 @@ from functools import wraps
 from typing import Any, cast
 
 from django.contrib.admin import AdminSite
-from django.contrib.auth.views import LogoutView
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect, render
 from django.template.response import TemplateResponse
@@ -14,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.cache import never_cache
 
 from tenants.admin.access import AdminRequest, is_administrator, require_sign_in
-from tenants.admin.account import passwords, two_factor
+from tenants.admin.account import passwords, portal, two_factor
 from tenants.admin.addresses import Address, CityResolver, parse_address
 from tenants.admin.dashboard import Dashboard
 from tenants.context import all_cities
@@ -35,7 +34,7 @@ class Site(AdminSite):
         return [
             path("", guarded(self.index), name="index"),
             path("login/", passwords.SignIn.as_view(site=self), name="login"),
-            path("logout/", LogoutView.as_view(next_page=f"/{self.name}/login/"), name="logout"),
+            path("logout/", portal.SignOut.as_view(next_page=f"/{self.name}/login/"), name="logout"),
             path("password/", guarded(passwords.ChangePassword.as_view(site=self)), name="password_change"),
             path("two-step/", guarded(two_factor.Manage.as_view(site=self)), name="two_factor"),
             path("two-step/setup/", guarded(two_factor.SetUp.as_view(site=self)), name="two_factor_setup"),
@@ -85,6 +84,8 @@ class CitySite(Site):
     def _turn_away(self, request: AdminRequest) -> HttpResponse | None:
         if not self.has_permission(request):
             return _lead_to_a_city(request)
+        if request.visit:  # the second step is up to whoever vouched for them
+            return None
         owes_setup = request.city.requires_two_factor and not request.user.has_two_factor
         if owes_setup and getattr(request.resolver_match, "url_name", "") != "two_factor_setup":
             return redirect("admin:two_factor_setup")

@@ -73,10 +73,13 @@ def browser(django_db_setup):
 
 @pytest.fixture
 def open_page(browser, live_server, settings):
-    """`open_page(user)` is a German tab signed in as that person. Other options go to Playwright's context."""
+    """`open_page(user)` is a German tab signed in as that person, which may also go to `other_site`.
+
+    Other options go to Playwright's context.
+    """
     contexts, problems = [], []
 
-    def open_page(user=None, **options):
+    def open_page(user=None, other_site=None, **options):
         defaults = {"base_url": live_server.url, "locale": "de-DE", "ignore_https_errors": True}
         context = browser.new_context(**defaults | options)
         contexts.append(context)
@@ -86,7 +89,8 @@ def open_page(browser, live_server, settings):
         page = context.new_page()
         page.on("pageerror", problems.append)
         page.on("console", lambda line: "Content Security Policy" in line.text and problems.append(line.text))
-        page.on("request", lambda sent: sent.url.startswith(live_server.url) or problems.append(sent.url))
+        sites = (live_server.url, other_site or live_server.url)
+        page.on("request", lambda sent: sent.url.startswith(sites) or problems.append(sent.url))
         return page
 
     yield open_page

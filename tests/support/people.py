@@ -47,6 +47,7 @@ def signed_in(user):
     with all_cities():
         memberships = list(Membership.objects.filter(user=user).select_related("municipality"))
     client.city = memberships[0].municipality if len(memberships) == 1 else None
+    user.refresh_from_db(fields=["session_generation"])
     client.force_login(user)
     client.user = user
     if authenticator := Authenticator.objects.filter(user=user).first():

@@ -19,9 +19,11 @@ from project.transit.models.timetable import WEEKDAYS
 from project.transit.timetable import editing, versions
 from project.transit.timetable.calls import Call
 from project.transit.timetable.comparison import compare
+from tenants.accounts import portal, record
 from tenants.accounts.invitations import invite
 from tenants.cities import update_city
 from tenants.context import city_context
+from tenants.models.sign_ins import IdentityProvider
 from tests.support.factories import ACTOR
 from tests.support.people import enrol, make_member
 from tests.support.webhooks import fail
@@ -48,6 +50,17 @@ def people(city, marker):
     colleague = make_member(city, email=f"colleague@{marker}.example")
     enrol(colleague)
     invite(f"newcomer@{marker}.example", "viewer", actor=ACTOR)
+    portal.make_link(f"visitor@{marker}.example", "viewer", f"https://{marker}.example/", actor=ACTOR)
+    record.in_city(f"{personal(marker)}@home.example", "succeeded", "portal", "192.0.2.7")
+    metadata = dict.fromkeys(["issuer", "authorization_endpoint", "token_endpoint", "jwks_uri"], "https://127.0.0.1/")
+    IdentityProvider.objects.get_or_create(
+        defaults={
+            "issuer": f"https://127.0.0.1/{marker}",
+            "client_id": marker,
+            "client_secret": personal(marker),
+            "metadata": metadata,
+        }
+    )
     update_city(city, actor=ACTOR, name=f"Stadt {marker}")
 
 
