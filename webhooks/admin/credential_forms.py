@@ -4,7 +4,6 @@ import ssl
 from typing import Any
 
 from django import forms
-from django.core.files.uploadedfile import UploadedFile
 from django.utils.translation import gettext_lazy as _
 
 from tenants.admin.display import day_of
@@ -29,7 +28,7 @@ class _SmallFile(forms.FileField):
         super().__init__(required=False, **options)
 
     def clean(self, data: Any, initial: Any = None) -> bytes:
-        file: UploadedFile | None = super().clean(data)
+        file = super().clean(data)
         content: bytes = file.read(certificates.MAX_PEM_LENGTH + 1) if file else b""
         if len(content) > certificates.MAX_PEM_LENGTH:
             limit = {"n": certificates.MAX_PEM_LENGTH // 1000}

@@ -1,7 +1,8 @@
 """The forms that add and change an endpoint. They have the fields that its kind takes."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from django import forms
 from django.conf import settings
@@ -34,7 +35,8 @@ _MORE = {
 }
 
 
-class Group(NamedTuple):
+@dataclass(frozen=True)
+class Group:
     title: StrOrPromise
     fields: list[forms.BoundField]
 

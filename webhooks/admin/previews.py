@@ -11,7 +11,6 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.utils.translation import get_language
 from django.utils.translation import gettext_lazy as _
 
 from apikeys import payloads
@@ -100,7 +99,7 @@ class Preview(Page):
 
 
 def _language(chosen: str | None) -> str:
-    return chosen if chosen in dict(settings.LANGUAGES) and chosen else get_language()
+    return chosen if chosen and chosen in dict(settings.LANGUAGES) else settings.LANGUAGE_CODE
 
 
 def _chosen_type(names: list[str], wish: str | None, livemode: bool) -> str:
