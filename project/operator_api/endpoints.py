@@ -47,7 +47,7 @@ class CityEndpointWithSecretSerializer(EndpointWithSecretSerializer, CityEndpoin
     pass
 
 
-class CityEndpointViewSet(InCityViewSet[Endpoint], EndpointViewSet):  # type: ignore[misc]
+class CityEndpointViewSet(InCityViewSet[Endpoint], EndpointViewSet):
     """The city's webhook endpoints, of all applications and in both modes, newest first."""
 
     serializer_class = CityEndpointSerializer

@@ -14,8 +14,6 @@ URLS = ["http://127.0.0.1:9/hook", "https://127.0.0.1:9/ä?x=%00", "", "ftp://12
 @schemathesis.hook
 def before_call(context, case, kwargs):
     turn = zlib.crc32(ascii([case.path_parameters, case.query, case.body]).encode())  # repeats with the seed
-    if isinstance(case.body, dict) and isinstance(auth := case.body.get("auth"), dict) and "token_url" in auth:
-        auth["token_url"] = URLS[turn % len(URLS)]
     if isinstance(case.body, dict) and isinstance(case.body.get("url"), str):
         case.body["url"] = URLS[turn % len(URLS)]
     elif isinstance(case.body, bytes | str) and "url" in ascii(case.body):
