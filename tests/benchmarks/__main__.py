@@ -15,6 +15,7 @@ MODULES = [
     "options",
     "latency",
     "publishing",
+    "operator_api",
     "keys",
     "sizes",
     "commands",
