@@ -162,7 +162,7 @@ class DeliveryAdmin(CityModelAdmin[Delivery]):
 
     @admin.display(description=_("next attempt"))
     def next_attempt(self, delivery: Any) -> StrOrPromise:
-        return relative_time(delivery.expected_at)
+        return _("after an earlier event") if delivery.is_blocked else relative_time(delivery.expected_at)
 
     @admin.display(description=_("event and delivery id"))
     def identifiers(self, delivery: Delivery) -> str:

@@ -21,6 +21,7 @@ from tenants.admin.display import Tone, badge, day_of, exact_time
 from tenants.db import clock
 from webhooks.admin.explanations import explain, explain_blocker, outcome
 from webhooks.deliveries import missed, retention
+from webhooks.deliveries.ordering import blocking_delivery
 from webhooks.deliveries.queue_health import live_workers
 from webhooks.deliveries.requests_made import last_request
 from webhooks.destinations.config import load_configs
@@ -92,11 +93,17 @@ def pause_ends(endpoint_ids: Iterable[UUID]) -> dict[UUID, Any]:
 
 
 def with_expected_attempt(deliveries: list[Any]) -> list[Any]:
-    """Gives each the time `expected_at` of its next attempt, which a receiver's pause puts off."""
+    """Gives each the time `expected_at` of its next attempt, which a receiver's pause puts off.
+
+    One that `is_blocked` by an earlier event has no such time.
+    """
     ends = pause_ends({one.endpoint_id for one in deliveries})
+    waiting = {one.endpoint for one in deliveries if one.next_attempt_at and one.endpoint.ordered}
+    blockers = {endpoint.id: blocking_delivery(endpoint) for endpoint in waiting}
     for delivery in deliveries:
-        due = delivery.next_attempt_at
-        delivery.expected_at = due and max(due, ends.get(delivery.endpoint_id, due))
+        due, blocker = delivery.next_attempt_at, blockers.get(delivery.endpoint_id)
+        delivery.is_blocked = bool(due and blocker and blocker != delivery and delivery.is_in_line)
+        delivery.expected_at = None if delivery.is_blocked else due and max(due, ends.get(delivery.endpoint_id, due))
     return deliveries
 
 
@@ -157,6 +164,8 @@ def endpoint_status(endpoint: Any) -> str:
 
 def _status_badge(endpoint: Any) -> str:
     access: Access = endpoint.access
+    if isinstance(access.reason, Endpoint.Consent):
+        return badge(access.reason.label, "warning")
     if access.status != Status.ENABLED:
         return badge(access.status.label, "neutral" if access.reason == Endpoint.DisabledBy.REQUEST else "warning")
     return badge(_("Failing"), "bad") if endpoint.state.failing_since else badge(access.status.label, "good")
@@ -166,7 +175,7 @@ def for_listing(deliveries: QuerySet[Delivery]) -> list[Delivery]:
     """Newest first. A join or an ORDER BY could tempt the planner away from the few ids that these are confined to."""
     found = deliveries.order_by().prefetch_related(
         Prefetch("event", Event.objects.only("type", "livemode")),
-        Prefetch("endpoint", Endpoint.objects.only("url", "kind", "description")),
+        Prefetch("endpoint", Endpoint.objects.only("municipality", "url", "kind", "description", "ordered")),
     )
     return with_outcome_of_resends(sorted(found, key=lambda delivery: delivery.id, reverse=True))
 

@@ -137,9 +137,14 @@ class Enable(OwnedChange):
     name = "enable"
     title = _("Enable endpoint")
     button = _("Enable")
-    intro = _("New events are sent again, unless it is suspended. You then decide whether the missed ones follow.")
     success: StrOrPromise = _("The endpoint is enabled.")
     tone = "primary"
+
+    @property
+    def intro(self) -> StrOrPromise:  # type: ignore[override]
+        if self.object.ordered and self.object.missed:
+            return _("It gets its events in order, so new ones wait until you have sent or dismissed the missed ones.")
+        return _("New events are sent again, unless it is suspended. You then decide whether the missed ones follow.")
 
     @classmethod
     def applies_to(cls, endpoint: Endpoint) -> bool:

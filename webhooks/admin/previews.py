@@ -93,7 +93,7 @@ class Preview(Page):
             "passing": len(passing),
             "data": msgspec.json.format(message.data),
             "personal": fields.personal_fields_of(name),
-            "message": kind and kind.show and kind.show(message, readers),
+            "message": kind and kind.show and kind.show(message, readers, 1),
             "body": _filled_in(form.cleaned_data["template"], message, city),
         }
 

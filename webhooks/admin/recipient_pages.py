@@ -18,6 +18,7 @@ from tenants.context import city_context
 from webhooks.admin.display import describe
 from webhooks.destinations.people.links import Purpose
 from webhooks.endpoints import consent
+from webhooks.events import catalog
 from webhooks.models import Endpoint
 
 
@@ -31,7 +32,7 @@ def answer(request: HttpRequest, purpose: Purpose, endpoint_id: str, token: str)
     if request.method == "POST":
         with city_context(city):
             (consent.confirm if purpose == "confirm" else consent.unsubscribe)(endpoint, token)
-    facts = {"city": city.name, "address": endpoint.url, "events": [describe(one) for one in endpoint.events]}
+    facts = {"city": city.name, "address": endpoint.url, "events": _events_of(endpoint)}
     if endpoint.consent == Endpoint.Consent.WITHDRAWN:
         return _page(request, "unsubscribed", _("You are unsubscribed"), **facts)
     if purpose == "unsubscribe":
@@ -41,6 +42,12 @@ def answer(request: HttpRequest, purpose: Purpose, endpoint_id: str, token: str)
     if consent.may_confirm(endpoint):
         return _page(request, "confirm", _("Confirm the address"), **facts)
     return _page(request, "expired", _("This link no longer works"), status=410, city=city.name)
+
+
+def _events_of(endpoint: Endpoint) -> list[str]:
+    if catalog.EVERYTHING in endpoint.events:
+        return [_("All of the city's events, also of types that are added later")]
+    return [describe(pattern) for pattern in endpoint.events]
 
 
 def _page(request: HttpRequest, step: str, title: str, status: int = 200, **facts: object) -> HttpResponse:

@@ -20,10 +20,6 @@ class Sent(NamedTuple):
     def first_attempt_at(self) -> datetime | None:
         return started_at(self.made.attempts[0]) if self.made.attempts else None
 
-    @property
-    def events(self) -> int:
-        return self.made.attempts[-1].get("batch_size", 1) if self.made.attempts else 1
-
 
 def sent_for(request: AdminRequest, delivery: Delivery) -> list[Sent]:
     """Newest first."""
@@ -33,7 +29,7 @@ def sent_for(request: AdminRequest, delivery: Delivery) -> list[Sent]:
 def _body(request: AdminRequest, delivery: Delivery, made: Request) -> str | None:
     if show := delivery.endpoint.destination_kind.show:
         readers = Readers(made.revision.language, request.city.name, request.city.zone)
-        return show(made.event.message(with_personal=False), readers)
+        return show(made.event.message(with_personal=False), readers, made.batch_size or 1)
     return None if made.revision.template and not may_change(request, delivery.endpoint) else made.body
 
 

@@ -42,8 +42,8 @@ class Kind:
     """Which of `kinds.OPTIONS` its endpoints may have."""
     asks_consent: bool = False
     """The address is a mail address, and gets events only once it has confirmed."""
-    show: Callable[[Message, Readers], str] | None = None
-    """What the admin shows of a sent event. Every kind that is not signed needs it."""
+    show: Callable[[Message, Readers, int], str] | None = None
+    """An event as it reads in a message of that many events. The admin needs it of every kind that is not signed."""
     when_refused: StrOrPromise = ""
     """What to do about a 4xx answer, where the advice for a vendor's receiver does not fit."""
 

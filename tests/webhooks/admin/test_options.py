@@ -149,6 +149,8 @@ def test_an_event_that_blocks_is_named_and_can_be_skipped_once(city, administrat
         assert re.search("holds up the later ones.*Who must act ?Whoever runs the receiver", text_of(response))
         assert f"{first.pk}/skip/" in response.text
         assert "/skip/" not in viewer.get(page).text
+    for page in (admin_url(second), "/admin/webhooks/delivery/"):
+        assert text_of(viewer.get(page)).count("after an earlier event") == 1
     administrator.post(admin_url(second, "skip"))
     assert "The event is skipped" in text_of(administrator.post(skip, follow=True))
     assert "not possible" in text_of(administrator.post(skip, follow=True))
@@ -180,3 +182,12 @@ def test_every_failure_says_who_must_act(failure):
     explanation = explain({"response_status": None, "error": failure.value})
     assert all(map(str, explanation))
     assert ("operator" in str(explanation.who)) == failure.startswith(("proxy", "internal", "mail_server"))
+
+
+def test_enabling_an_ordered_endpoint_says_that_its_missed_events_come_first(city, administrator):
+    endpoint = make_endpoint(city, URL, ordered=True)
+    administrator.post(admin_url(endpoint, "disable"))
+    publish_in(city)
+
+    assert "new ones wait until" in text_of(administrator.get(enable := admin_url(endpoint, "enable")))
+    assert "It is not sent again by itself" in text_of(administrator.post(enable, follow=True))

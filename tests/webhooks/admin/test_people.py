@@ -6,9 +6,9 @@ from tenants.admin.display import admin_url
 from tenants.context import city_context
 from tenants.mail import send_queued_mail
 from tests.support.admin import attention_of, entries_of, errors_of, text_of
-from tests.support.people_receivers import link_in, mail_server_for, send_for, teams
+from tests.support.people_receivers import link_in, mail_server_for, send_for, slack, teams
 from tests.support.receiver import answer
-from tests.support.webhooks import deliveries_of, make_endpoint, publish_in, send_due
+from tests.support.webhooks import SESSION, deliveries_of, make_endpoint, publish_in, send_due
 from webhooks.destinations.interface import Limits, Result
 from webhooks.destinations.kind import Kind
 from webhooks.destinations.kinds import KINDS
@@ -59,6 +59,17 @@ def test_a_delivery_shows_the_message_in_its_language_of_the_time_and_advice_for
     assert "one of 2 events in one message" in text
     assert "check that the workflow is switched on" in text
     assert "Signature" not in text
+
+
+def test_a_delivery_shows_an_event_as_short_as_it_was_in_its_message(city, administrator, receivers):
+    make_endpoint(city, (chat := receivers(slack)).url, kind="slack", language="en")
+    for _ in range(5):
+        publish_in(city, data=SESSION | {f"f{n}": "<long> " * 50 for n in range(20)})
+    send_due()
+
+    sent = " ".join(chat.requests[0].json["text"].split("\n\n")[0].replace("```", "").split())
+    assert "left out" in sent
+    assert sent in text_of(administrator.get(admin_url(deliveries_of(city)[0])))
 
 
 def test_a_mailbox_shows_where_it_stands_and_viewers_only_its_domain(

@@ -16,7 +16,7 @@ from webhooks.destinations.http.profiles import PROFILES
 from webhooks.destinations.http.results import result_of
 from webhooks.destinations.interface import Limits, Message, Result
 from webhooks.destinations.kind import Kind, Readers
-from webhooks.destinations.people import wording
+from webhooks.destinations.people.wording import Notice
 from webhooks.models.endpoints import origin_of
 
 _SECONDS = 20
@@ -28,12 +28,18 @@ class ChatDestination(ABC):
     def __init__(self, config: EndpointConfig) -> None:
         self._config, self._client = config, Client(config)
 
+    @staticmethod
     @abstractmethod
-    def body(self, messages: Sequence[Message], readers: Readers) -> dict[str, Any]:
-        """One chat message, within the service's size limit whatever the events hold."""
+    def notice(message: Message, readers: Readers, among: int) -> Notice:
+        """Harmless in this chat, and so short that `among` of them stay within its size limit."""
+
+    @abstractmethod
+    def body(self, notices: Sequence[Notice]) -> dict[str, Any]:
+        """One chat message."""
 
     def send(self, messages: Sequence[Message], probe: str = "") -> Result:
-        body = msgspec.json.encode(self.body(messages, Readers.of(self._config)))
+        readers = Readers.of(self._config)
+        body = msgspec.json.encode(self.body([self.notice(one, readers, len(messages)) for one in messages]))
         headers = {"Content-Type": "application/json", "User-Agent": f"{settings.STADTTOR_BRAND}-Webhooks/1.0"}
         return result_of(self._client.post(headers, body, _SECONDS))
 
@@ -60,6 +66,6 @@ def chat_kind(
         check_address=addresses.check_url,
         origin=origin_of,
         options=frozenset({"language", "filter", "ca_certificate"}),
-        show=wording.show,
+        show=lambda message, readers, among: str(destination.notice(message, readers, among)),
         when_refused=when_refused,
     )

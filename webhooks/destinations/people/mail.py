@@ -59,8 +59,8 @@ class MailDestination:
 
     def _compose(self, messages: Sequence[Message]) -> EmailMessage:
         """No header holds anything of an event's data."""
-        readers, share = Readers.of(self._config), MAX_CHARACTERS // len(messages)
-        notices = [wording.notice_of(one, readers, lambda notice: len(str(notice)) <= share) for one in messages]
+        readers = Readers.of(self._config)
+        notices = [_notice(message, readers, len(messages)) for message in messages]
         unsubscribe, city = link_to("unsubscribe", self._config), " ".join(readers.city.split())
         with translation.override(readers.language):
             count = ngettext("%(count)d event", "%(count)d events", len(notices)) % {"count": len(notices)}
@@ -78,6 +78,10 @@ class MailDestination:
                 "X-Auto-Response-Suppress": "All",  # Exchange's word for: no out-of-office replies
             },
         )
+
+
+def _notice(message: Message, readers: Readers, among: int) -> wording.Notice:
+    return wording.notice_of(message, readers, lambda notice: len(str(notice)) <= MAX_CHARACTERS // among)
 
 
 def check_address(address: str) -> None:
@@ -104,5 +108,5 @@ MAIL = Kind(
     origin=origin,
     options=frozenset({"language", "filter"}),
     asks_consent=True,
-    show=wording.show,
+    show=lambda message, readers, among: str(_notice(message, readers, among)),
 )

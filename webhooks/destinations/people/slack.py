@@ -19,18 +19,21 @@ _HARMLESS = str.maketrans("<>&`", "\u2039\u203a\uff06\u02bc")
 class SlackDestination(ChatDestination):
     limits = chat_limits(batch_size=5, max_per_minute=30)  # Slack allows one message a second
 
-    def body(self, messages: Sequence[Message], readers: Readers) -> dict[str, Any]:
+    @staticmethod
+    def notice(message: Message, readers: Readers, among: int) -> Notice:
         def fits(notice: Notice) -> bool:
-            return len(_text(notice).encode("utf-16-le")) // 2 <= _MAX_CHARACTERS // len(messages)
+            return len(_text(notice).encode("utf-16-le")) // 2 <= _MAX_CHARACTERS // among
 
-        text = "\n\n".join(_text(notice_of(message, readers, fits)) for message in messages)
-        return {"text": text, "unfurl_links": False, "unfurl_media": False}
+        return notice_of(message, readers, fits).translate(_HARMLESS)
+
+    def body(self, notices: Sequence[Notice]) -> dict[str, Any]:
+        return {"text": "\n\n".join(map(_text, notices)), "unfurl_links": False, "unfurl_media": False}
 
 
 def _text(notice: Notice) -> str:
     """Mattermost ignores blocks and `mrkdwn: false`. A code block is the plain text that all of these chats know."""
     lines = "\n".join([*notice.lines, notice.footer])
-    return f"{notice.title.translate(_HARMLESS)}\n```\n{lines.translate(_HARMLESS)}\n```"
+    return f"{notice.title}\n```\n{lines}\n```"
 
 
 SLACK = chat_kind(

@@ -21,17 +21,21 @@ class TeamsDestination(ChatDestination):
     # A workflow may post 25 cards in five minutes. Beyond that it still accepts requests, and then fails unseen.
     limits = chat_limits(batch_size=10, max_per_minute=4)
 
-    def body(self, messages: Sequence[Message], readers: Readers) -> dict[str, Any]:
+    @staticmethod
+    def notice(message: Message, readers: Readers, among: int) -> Notice:
         def fits(notice: Notice) -> bool:
-            return len(msgspec.json.encode(_container(notice))) <= _MAX_BYTES // len(messages)
+            return len(msgspec.json.encode(_container(notice.translate(_HARMLESS)))) <= _MAX_BYTES // among
 
+        return notice_of(message, readers, fits).translate(_HARMLESS)
+
+    def body(self, notices: Sequence[Notice]) -> dict[str, Any]:
         card = {
             "$schema": "http://adaptivecards.io/schemas/adaptive-card.json",
             "type": "AdaptiveCard",
             "version": "1.2",
-            "lang": readers.language,
+            "lang": self._config.language,
             "msteams": {"width": "Full"},
-            "body": [_container(notice_of(message, readers, fits)) for message in messages],
+            "body": [_container(notice) for notice in notices],
         }
         attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "contentUrl": None, "content": card}
         return {"type": "message", "attachments": [attachment]}
@@ -48,7 +52,7 @@ def _container(notice: Notice) -> dict[str, Any]:
 
 def _line(text: str, **style: object) -> dict[str, Any]:
     """A text run, because a `TextBlock` and a `FactSet` would read the text as Markdown."""
-    run = {"type": "TextRun", "text": text.translate(_HARMLESS), **style}
+    run = {"type": "TextRun", "text": text, **style}
     return {"type": "RichTextBlock", "spacing": "None", "inlines": [run]}
 
 

@@ -38,6 +38,10 @@ class Notice(NamedTuple):
     def __str__(self) -> str:
         return "\n".join([self.title, *self.lines, self.footer])
 
+    def translate(self, table: Mapping[int, int]) -> "Notice":
+        title, *lines, footer = str(self).translate(table).split("\n")
+        return Notice(title, lines, footer)
+
 
 class _Fraction(str):
     """A number with the digits that it was published with."""
@@ -55,10 +59,6 @@ def notice_of(message: Message, readers: Readers, fits: Callable[[Notice], bool]
             if fits(notice := Notice(title, lines, footer)):
                 break
         return notice
-
-
-def show(message: Message, readers: Readers) -> str:
-    return str(notice_of(message, readers))
 
 
 def _title(message: Message, known: catalog.EventType | None) -> str:
