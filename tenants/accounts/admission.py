@@ -6,7 +6,7 @@ from django.db import transaction
 from django.utils.crypto import get_random_string
 from django.utils.translation import gettext_lazy as _
 
-from tenants import changes
+from tenants import audit, changes
 from tenants.accounts import invitations, providers, team
 from tenants.accounts.record import Method, Reason
 from tenants.accounts.visits import actor_name
@@ -17,6 +17,8 @@ from tenants.models import Membership, User
 from tenants.models.sign_ins import IdentityProvider
 
 CONNECTED = Action("member.connected", _("Connected with single sign-on"))
+
+audit.value_labels.update(issuer=_("issuer"), subject=_("Subject (sub)"), is_by_group=_("admitted by group"))
 
 
 class Identity(NamedTuple):

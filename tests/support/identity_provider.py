@@ -48,6 +48,7 @@ class _Handler(BaseHTTPRequestHandler):
         return self._answer(200, {"id_token": token, "access_token": "opaque", "token_type": "Bearer"})
 
     def _answer(self, status, content):
+        self.server.callers.append(self.client_address[0])
         body = content if isinstance(content, bytes) else json.dumps(content).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(len(body)))
@@ -68,6 +69,7 @@ class FakeProvider(ThreadingHTTPServer):
         self.metadata = {"issuer": self.issuer} | {name: f"{self.issuer}/{end}" for name, end in endpoints.items()}
         self.answers = {"openid-configuration": (200, self.metadata)}
         self.codes, self.token_requests, self.is_answering = {}, [], threading.Event()
+        self.callers = []
         self.is_answering.set()
         self.publish_key("first")
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()

@@ -7,8 +7,9 @@ from tenants.context import all_cities, city_context
 from tenants.errors import Conflict
 from tenants.models import AuditEntry, Membership
 from tenants.models.sign_ins import IdentityProvider, SignInEntry
-from tests.project.sso.conftest import GROUPS, PAGES, role_on
+from tests.project.sso.conftest import GROUPS, PAGES, SingleSignOn, role_on
 from tests.support.admin import entries_of, errors_of, in_admin, text_of
+from tests.support.egress import OUTGOING, Proxy
 from tests.support.factories import ACTOR
 from tests.support.identity_provider import CLIENT_SECRET
 from tests.support.people import PASSWORD, make_member
@@ -53,6 +54,16 @@ def test_requests_follow_the_address_rule_when_saving_and_when_signing_in(sso, s
     assert "issuer" in errors_of(sso.administrator.post(sso.page("edit"), sso.provider.settings()))
     assert sso.sign_in(groups=["IT"]).status_code == 403
     assert sso.provider.token_requests == []
+
+
+def test_every_request_goes_through_the_egress_proxy(city, administrator, provider, settings, tmp_path, request):
+    proxy = Proxy(tmp_path).start()
+    request.addfinalizer(proxy.stop)
+    settings.STADTTOR_EGRESS_PROXY = proxy.url
+
+    page = SingleSignOn(city, administrator, provider, **GROUPS).sign_in(groups=["Rat"])
+
+    assert (role_on(page), provider.callers) == ("viewer", [OUTGOING] * 3)
 
 
 def test_the_secret_is_encrypted_never_shown_and_kept_by_an_empty_field(sso, city):

@@ -18,6 +18,7 @@ from tenants.models import AuditEntry, Membership, User, current_city
 from tenants.models.sign_ins import PortalSession, SignInEntry
 from tests.support.admin import entries_of, in_admin, text_of
 from tests.support.factories import ACTOR, make_city
+from tests.support.operator_api import make_operator_api
 from tests.support.people import PASSWORD, enrol, mailed_links, make_member, make_operator, signed_in
 from tests.support.rows import fill
 from tests.support.walks import admin_pages, contents
@@ -59,6 +60,20 @@ def test_the_page_uses_nothing_up_and_its_button_works_once(city, client):
         recorded = SignInEntry.objects.order_by("id").values_list("event", "person", "method")
         assert list(recorded) == [("succeeded", CLERK, "portal"), ("failed", CLERK, "portal")]
     assert url.split("/")[-2] not in str(contents(city))
+
+
+def test_the_operator_api_shows_the_link_once_and_only_to_a_key_that_manages(city, client):
+    api, route, wanted = make_operator_api(), f"cities/{city.slug}/portal_sessions", {"email": CLERK, "role": "viewer"}
+
+    first, replay = (api.post(route, wanted, idempotency_key="once") for _time in range(2))
+
+    assert (first.status_code, first.json()["return_url"]) == (201, None)
+    assert replay.json() == {name: value for name, value in first.json().items() if name != "url"}
+    assert client.post(urlsplit(first.json()["url"]).path, follow=True).wsgi_request.role == "viewer"
+    assert make_operator_api("publish").post(route, wanted).status_code == 403
+    assert api.post("cities/nowhere/portal_sessions", wanted).status_code == 404
+    refused = api.post(route, wanted | {"return_url": "javascript:alert(1)"})
+    assert (refused.status_code, "return_url" in refused.text) == (400, True)
 
 
 def test_another_site_cannot_press_the_button(city):

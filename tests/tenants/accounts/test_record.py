@@ -17,6 +17,7 @@ from tenants.context import all_cities
 from tenants.models.sign_ins import SignInEntry
 from tests.support.admin import errors_of, text_of
 from tests.support.factories import ACTOR
+from tests.support.operator_api import make_operator_api
 from tests.support.people import PASSWORD, SECRET, app_code, enrol, mailed_links, make_member, make_operator
 
 LIST = "/admin/tenants/signinentry/"
@@ -155,6 +156,23 @@ def test_entries_are_deleted_when_their_days_are_over(city, settings, kept, days
         sign_in.forget_expired()
 
     assert len(entries(city) + entries(None)) == left
+
+
+def test_the_operators_feed_has_sign_ins_and_its_cursor_outlives_them(city):
+    api, email = make_operator_api(), make_member(city).email
+    start = api.listed("audit")[-1]["id"]
+    attempt(email, REMOTE_ADDR="192.0.2.7")
+    attempt("nobody")
+
+    known, unknown = api.listed("audit", after=start)
+
+    assert (known["action"], known["city"], known["actor"]) == ("sign_in.succeeded", city.slug, email)
+    assert known["after"] == {"method": "password", "address": "192.0.2.7", "reason": None}
+    assert (unknown["action"], unknown["city"], unknown["actor"]) == ("sign_in.failed", None, "")
+    with time_machine.travel(timezone.now() + timedelta(days=91)):
+        sign_in.forget_expired()
+        attempt(email, "wrong")
+        assert [entry["action"] for entry in api.listed("audit", after=known["id"])] == ["sign_in.failed"]
 
 
 def test_the_audit_logs_export_has_the_citys_entries_of_those_days_as_text(city, other_city, administrator, operator):
