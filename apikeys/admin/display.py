@@ -8,7 +8,7 @@ from django_stubs_ext import StrOrPromise
 
 from apikeys import scopes
 from apikeys.auth import networks
-from apikeys.auth.rules import is_entitled
+from apikeys.auth.rules import is_entitled, products_of
 from apikeys.models import ApiKey
 from tenants.admin.display import Tone, badge, exact_time, relative_time
 from tenants.client_addresses import parse_address
@@ -42,6 +42,11 @@ def scope_list(names: Iterable[str], in_effect: Iterable[str]) -> str:
     if not items:
         return _("none")
     return format_html("<ul>{}</ul>", format_html_join("", '<li>{} <code class="quiet">{}</code> {}</li>', items))
+
+
+def scopes_of(key: ApiKey) -> str:
+    sold = products_of(key.municipality, is_operator=key.application.is_operator)
+    return scope_list(key.scopes, scopes.in_plan(key.effective_scopes, sold))
 
 
 def origin_of(key: ApiKey) -> str:

@@ -16,7 +16,7 @@ from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
 from apikeys import keys
-from apikeys.admin.display import origin_of, scope_list, why_refused, why_refused_elsewhere
+from apikeys.admin.display import origin_of, scopes_of, why_refused, why_refused_elsewhere
 from apikeys.admin.forms import ExpiryForm, IssueForm, ReasonForm, ScopesForm, end_of
 from apikeys.admin.ownership import (
     OPERATOR_ROTATES,
@@ -106,7 +106,7 @@ class Edit(OwnedChange):
 
 
 def _succession(request: HttpRequest, key: ApiKey) -> dict[str, Any]:
-    return {"key": key, "scopes": scope_list(key.scopes, key.effective_scopes)}
+    return {"key": key, "scopes": scopes_of(key)}
 
 
 def _proposed_end(key: ApiKey) -> datetime | None:

@@ -144,7 +144,7 @@ class KeyAdmin(CityModelAdmin[ApiKey]):
 
     @admin.display(description=_("scopes"))
     def granted(self, key: ApiKey) -> str:
-        return display.scope_list(key.scopes, key.effective_scopes)
+        return display.scopes_of(key)
 
     @admin.display(description=_("allowed networks"))
     def networks(self, key: ApiKey) -> str:
