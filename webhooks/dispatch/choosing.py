@@ -1,25 +1,18 @@
 """Which deliveries come next for an endpoint that has an order, a rate or batches."""
 
-from collections.abc import Iterable
 from datetime import datetime
 from itertools import takewhile
 from uuid import UUID
 
+from tenants import jobs
 from tenants.context import city_context
 from webhooks.destinations.interface import Limits
 from webhooks.dispatch import rows, scheduling
 from webhooks.dispatch.line import Front, front_of_line
 from webhooks.dispatch.queues import EndpointQueue
 from webhooks.dispatch.rows import Row
-from webhooks.events.feed import assign_positions
+from webhooks.events import feed
 from webhooks.models import Delivery
-
-
-def place_new_events(city_ids: Iterable[UUID]) -> None:
-    """An ordered endpoint reads the feed, so like any reader it first gives new events their positions."""
-    for city_id in city_ids:
-        with city_context(city_id):
-            assign_positions()
 
 
 def next_rows(queue: EndpointQueue, limits: Limits, now: datetime, *, is_disabled: bool) -> list[Row]:
@@ -56,10 +49,21 @@ def _from_line(queue: EndpointQueue, count: int, now: datetime) -> list[Row]:
     # Each new event wakes a blocked endpoint, and a look at the first in line is enough then.
     if not (queue.schedule.blocker_id and is_blocked(found := front(1))):
         found = front(count)
+        if found.is_whole and len(found.rows) < count and not is_blocked(found):
+            _assign_positions(queue.city_id)
+            found = front(count)
     blocker_id = found.rows[0].delivery_id if is_blocked(found) else None
     queue.learn(settled_through=found.settled_through, blocker_id=blocker_id)
     # Once the first is due, so are those that failed in one batch with it.
     return [] if blocker_id else list(takewhile(lambda row: row.status == Delivery.Status.PENDING, found.rows))
+
+
+def _assign_positions(city_id: UUID) -> None:
+    """Like any reader of the feed. The rest of a burst is left to another process, which works while this one sends."""
+    with city_context(city_id):
+        more_waiting = feed.assign_positions()
+    if more_waiting:
+        jobs.run_soon(feed.assign_all_positions)
 
 
 def _gathers_until(found: list[Row], limits: Limits, now: datetime) -> datetime | None:

@@ -69,14 +69,12 @@ def _with_options(
         return found, {}
     configs = load_configs(ids)
     chosen_by = {one: (configs[one], access.disabled_by) for one, access in access_of(ids).items()}
-    limits = {
-        queue: destination_for(configs[one]).limits for queue in queues if (one := queue.endpoint_id) in chosen_by
-    }
-    choosing.place_new_events({queue.city_id for queue in limits if limits[queue].ordered})
-    for queue in limits:
-        _config, disabled_by = chosen_by[queue.endpoint_id]
-        if its_rows := choosing.next_rows(queue, limits[queue], now, is_disabled=bool(disabled_by)):
-            found[queue.endpoint_id] = its_rows
+    for queue in queues:
+        if queue.endpoint_id in chosen_by:
+            config, disabled_by = chosen_by[queue.endpoint_id]
+            limits = destination_for(config).limits
+            if its_rows := choosing.next_rows(queue, limits, now, is_disabled=bool(disabled_by)):
+                found[queue.endpoint_id] = its_rows
     return found, chosen_by
 
 

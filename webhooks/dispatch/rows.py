@@ -11,9 +11,12 @@ MAX_LOAD_BYTES = 2_000_000
 """Where a load of batches is cut short. It counts thousands of deliveries, so their number alone is no bound."""
 _OUT_OF_TURN_AT_ONCE = 32
 
-COLUMNS = """
-    delivery.endpoint_id, delivery.id, status, next_attempt_at, failures, attempts, probe, out_of_turn,
-    event.id, type, livemode, created_at, data, personal, subject, event.position
+# Times travel as text in UTC, since Django's parser would take longer for them than all the rest of a row.
+_COLUMNS = """
+    delivery.endpoint_id, delivery.id, status, replace(CAST(next_attempt_at AS TEXT), '+00', '') || 'Z',
+    failures, attempts, probe, out_of_turn,
+    event.id, type, livemode, replace(CAST(created_at AS TEXT), '+00', '') || 'Z',
+    data, personal, subject, event.position
 """
 
 
@@ -41,7 +44,7 @@ def within_bytes(chosen: str, order: str) -> Statement:
 
     def spelt(size: str) -> str:
         return f"""
-            SELECT {COLUMNS} FROM (
+            SELECT {_COLUMNS} FROM (
                 SELECT *, sum(size) OVER (ORDER BY {order} ROWS UNBOUNDED PRECEDING) - size AS bytes_before
                 FROM ({chosen.format(size=size)}) chosen
             ) delivery CROSS JOIN webhooks_event event
@@ -58,7 +61,7 @@ def within_bytes(chosen: str, order: str) -> Statement:
 
 _EARLIEST = Statement(
     f"""
-    SELECT {COLUMNS}
+    SELECT {_COLUMNS}
     FROM ROWS(endpoints: id uuid) endpoint
     CROSS JOIN webhooks_delivery delivery ON delivery.id IN (
         SELECT id FROM webhooks_delivery
@@ -69,7 +72,7 @@ _EARLIEST = Statement(
     JOIN webhooks_event event ON event.id = delivery.event_id
     """,
     postgresql=f"""
-    SELECT {COLUMNS}
+    SELECT {_COLUMNS}
     FROM ROWS(endpoints: id uuid) endpoint
     CROSS JOIN LATERAL (
         SELECT * FROM webhooks_delivery
@@ -94,7 +97,7 @@ _EARLIEST_IN_TURN = within_bytes(
 )
 _OUT_OF_TURN = Statement(
     f"""
-    SELECT {COLUMNS} FROM webhooks_delivery delivery CROSS JOIN webhooks_event event
+    SELECT {_COLUMNS} FROM webhooks_delivery delivery CROSS JOIN webhooks_event event
     WHERE event.id = delivery.event_id AND endpoint_id = %(endpoint)s AND out_of_turn AND next_attempt_at <= %(now)s
         AND delivery.id NOT IN (SELECT id FROM ROWS(in_hand: id uuid) in_hand)
     ORDER BY next_attempt_at LIMIT {_OUT_OF_TURN_AT_ONCE}
@@ -104,7 +107,7 @@ _OUT_OF_TURN = Statement(
 )
 _ON_REQUEST = Statement(
     f"""
-    SELECT {COLUMNS} FROM webhooks_delivery delivery JOIN webhooks_event event ON event.id = delivery.event_id
+    SELECT {_COLUMNS} FROM webhooks_delivery delivery JOIN webhooks_event event ON event.id = delivery.event_id
     WHERE delivery.id IN (SELECT delivery_id FROM webhooks_wakeup WHERE endpoint_id = ANY(%(ids)s))
         AND next_attempt_at <= %(now)s AND delivery.id NOT IN (SELECT id FROM ROWS(in_hand: id uuid) in_hand)
     """,

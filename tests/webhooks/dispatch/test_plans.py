@@ -7,10 +7,11 @@ from django.db import connection
 
 from tenants.db.sql import Statement
 from webhooks.dispatch import claiming, line, recording, rows
+from webhooks.events import positions
 
 STATEMENTS = {
     f"{module.__name__}.{name}": value
-    for module in (claiming, line, recording, rows)
+    for module in (claiming, line, recording, rows, positions)
     for name, value in vars(module).items()
     if isinstance(value, Statement) and "enable_sort" in value._postgresql
 }
@@ -24,7 +25,7 @@ def nodes(plan):
 
 @pytest.mark.postgresql
 @pytest.mark.parametrize("name", STATEMENTS)
-def test_no_statement_sorts_or_scans_all_deliveries(db, name):
+def test_no_statement_sorts_or_scans_all_deliveries_or_events(db, name):
     statement = STATEMENTS[name]
     hints, _, call = re.sub(r"%\(\w+\)s", "NULL", statement._postgresql).rpartition("; ")
     with connection.cursor() as cursor:
@@ -35,4 +36,5 @@ def test_no_statement_sorts_or_scans_all_deliveries(db, name):
 
     costly = [node for node in nodes(explained["Plan"]) if node["Node Type"] in ("Sort", "Seq Scan")]
 
-    assert "webhooks_delivery" not in {below.get("Relation Name") for node in costly for below in nodes(node)}
+    read = {below.get("Relation Name") for node in costly for below in nodes(node)}
+    assert not read & {"webhooks_delivery", "webhooks_event"}
