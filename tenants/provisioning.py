@@ -21,6 +21,8 @@ def put_plan(name: str, *, actor: Actor, **values: Any) -> tuple[Plan, bool]:
     if name != name.strip():
         raise ValidationError({"name": "Must not begin or end with a space."})
     Plan(name=name).clean_fields()
+    if values.get("products"):  # as they are stored, or a repeat would count as a change
+        values["products"] = sorted(set(values["products"]))
     plan, is_new = Plan.objects.get_or_create(name=name)
     update_plan(plan, actor=actor, **values)
     return plan, is_new

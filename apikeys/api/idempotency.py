@@ -9,7 +9,7 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from apikeys.models import IdempotentRequest
-from apikeys.operator.models import OperatorRequest
+from apikeys.operator.models import OperatorRequest, OperatorRequestInCity
 from tenants.context import all_cities
 from tenants.db.batches import delete_in_batches
 from tenants.encryption.digests import digest, digests
@@ -19,11 +19,11 @@ LIFETIME = timedelta(hours=24)
 MAX_KEY_LENGTH = 255
 _PURPOSE = "stadttor.idempotency"  # keyed, because a body with a phone number in it is short enough to guess
 
+_Record = IdempotentRequest | OperatorRequest | OperatorRequestInCity
+
 
 class Idempotency:
-    def __init__(
-        self, model: type[IdempotentRequest | OperatorRequest], identity: Mapping[str, Any], key: str, request: bytes
-    ) -> None:
+    def __init__(self, model: type[_Record], identity: Mapping[str, Any], key: str, request: bytes) -> None:
         """`identity` has the values of the model's fields that say whose key it is."""
         if not 0 < len(key) <= MAX_KEY_LENGTH:
             raise ValidationError({"Idempotency-Key": f"Must be 1 to {MAX_KEY_LENGTH} characters long."})
@@ -61,5 +61,5 @@ class Idempotency:
 
 def forget_old_requests() -> None:
     with all_cities():
-        for model in (IdempotentRequest, OperatorRequest):
+        for model in (IdempotentRequest, OperatorRequest, OperatorRequestInCity):
             delete_in_batches(model.objects.filter(created_at__lt=timezone.now() - LIFETIME))

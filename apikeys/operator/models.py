@@ -4,7 +4,7 @@ from django.utils.translation import gettext_lazy as _
 
 from apikeys.auth import rules, tokens
 from apikeys.models import ApiKey
-from tenants.isolation import Trigger
+from tenants.isolation import TenantModel, Trigger, city_field
 
 
 class OperatorKey(models.Model):
@@ -48,9 +48,24 @@ class OperatorKey(models.Model):
 
 
 class OperatorRequest(models.Model):
-    """What `IdempotentRequest` is to a city's key. It belongs to no city, since one request may concern many."""
+    """What `IdempotentRequest` is to a city's key, for a POST that may concern many cities."""
 
     key = models.CharField(max_length=64, unique=True)
     fingerprint = models.CharField(max_length=64)
     result_ids = models.JSONField(default=list)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+
+class OperatorRequestInCity(TenantModel):
+    """The same for a POST below `cities/{slug}/`. It names the city's rows, so it goes when the city is deleted."""
+
+    is_exported = False
+
+    municipality = city_field(db_index=False)
+    key = models.CharField(max_length=64)
+    fingerprint = models.CharField(max_length=64)
+    result_ids = models.JSONField(default=list)
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta(TenantModel.Meta):
+        constraints = [models.UniqueConstraint(fields=["municipality", "key"], name="one_operator_request_per_key")]

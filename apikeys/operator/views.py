@@ -12,7 +12,7 @@ from apikeys.api.authentication import token_in, unauthenticated
 from apikeys.api.idempotency import Idempotency
 from apikeys.api.views import ApiViewSet, find
 from apikeys.operator.callers import Operator, identify_operator
-from apikeys.operator.models import OperatorKey, OperatorRequest
+from apikeys.operator.models import OperatorKey, OperatorRequest, OperatorRequestInCity
 from apikeys.scopes import MissingScope
 from tenants.cities import refuse_while_being_deleted
 from tenants.context import all_cities, city_context
@@ -72,4 +72,4 @@ class InCityViewSet(OperatorViewSet[M]):
                 refuse_while_being_deleted(self.city)
 
     def idempotency(self, key: str, request: bytes) -> Idempotency:
-        return super().idempotency(key, self.city.id.bytes + request)
+        return Idempotency(OperatorRequestInCity, {}, key, request)

@@ -6,7 +6,9 @@ from standardwebhooks import Webhook
 from apikeys.keys import IssuedKey
 from tests.support.factories import Api, error_of, make_application, make_key
 from tests.support.operator_api import make_operator_api
-from tests.support.webhooks import publish_in, send_due, subscribe
+from tests.support.webhooks import make_endpoint, publish_in, send_due, subscribe
+from tests.tenants.portability.conftest import remove
+from tests.tenants.portability.test_deletion import tables_that_mention
 from webhooks.api.endpoints import EndpointViewSet
 
 APPLICATIONS, KEYS, ENDPOINTS = (f"cities/astadt/{one}" for one in ("applications", "api_keys", "webhook_endpoints"))
@@ -72,12 +74,28 @@ def test_a_repeat_makes_no_second_key_and_shows_no_secret_also_with_another_oper
     assert len(backend.listed(KEYS)) == 1
 
 
-def test_an_idempotency_key_does_not_answer_for_another_city(backend, city, other_city):
-    backend.made(APPLICATIONS, {"name": "Billing"}, idempotency_key="1")
+def test_an_idempotency_key_counts_per_city(backend, city, other_city):
+    ours = backend.made(APPLICATIONS, {"name": "Billing"}, idempotency_key="1")
 
-    response = backend.post("cities/bedorf/applications", {"name": "Billing"}, idempotency_key="1")
+    theirs = backend.made("cities/bedorf/applications", {"name": "Billing"}, idempotency_key="1")
 
-    assert error_of(response) == (409, "CONFLICT")
+    assert (backend.listed(APPLICATIONS), backend.listed("cities/bedorf/applications")) == ([ours], [theirs])
+    assert error_of(backend.post(APPLICATIONS, {"name": "Other"}, idempotency_key="1")) == (409, "CONFLICT")
+
+
+def test_the_record_of_a_request_goes_with_its_city(backend, city):
+    made = backend.made(APPLICATIONS, {"name": "Billing"}, idempotency_key="1")["id"].replace("-", "")
+    assert "apikeys_operatorrequestincity" in tables_that_mention(city, made)
+
+    remove(city)
+
+    assert tables_that_mention(city, made) == {"tenants_deletedcity"}
+
+
+def test_chat_and_mail_destinations_are_not_listed(backend, city, receiver):
+    chat = make_endpoint(city, receiver.url, kind="slack", language="de")
+
+    assert (backend.listed(ENDPOINTS), backend.get(f"{ENDPOINTS}/{chat.public_id}").status_code) == ([], 404)
 
 
 def test_an_endpoint_keeps_the_secret_that_its_receiver_has(backend, city, billing, receiver):

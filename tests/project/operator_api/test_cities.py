@@ -82,6 +82,13 @@ def test_a_plan_decides_at_once_what_its_cities_keys_may_do(backend, city):
     assert actions()[-1] == "plan.changed"
 
 
+def test_repeating_a_plan_records_no_change(backend, city):
+    for _repeat in range(2):
+        backend.put("plans/Standard", {"products": ["transit", "charging"]})
+
+    assert actions().count("plan.changed") == 1
+
+
 @pytest.mark.parametrize("body", [{"products": ["taxi"]}, {"rate_limit": 0}, {"rate_limit": 10**30}])
 def test_a_bad_plan_names_its_field_and_leaves_nothing(backend, body):
     assert backend.put("plans/Gold", body).json()["error"]["details"].keys() == body.keys()
