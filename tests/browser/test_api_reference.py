@@ -3,6 +3,7 @@ from playwright.sync_api import expect
 from project.transit.timetable.sample import install_sample
 from tenants.context import city_context
 from tests.support.factories import ACTOR, make_key
+from tests.support.operator_api import make_operator_api
 
 
 def authorize(page, token):
@@ -38,3 +39,14 @@ def test_the_booking_example_books_a_ride_of_the_sample_timetable(open_page, cit
     page.get_by_role("button", name="Execute").click()
 
     expect(page.locator(".live-responses-table")).to_contain_text('"status": "confirmed"')
+
+
+def test_an_operator_key_can_be_tried_on_the_operator_apis_page(open_page, city):
+    page = open_page()
+    page.goto("/api/operator/docs")
+
+    authorize(page, make_operator_api().token)
+    page.locator("#operations-cities-city_list .opblock-summary-control").click()
+    page.get_by_role("button", name="Execute").click()
+
+    expect(page.locator(".live-responses-table")).to_contain_text('"slug": "astadt"')

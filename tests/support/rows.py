@@ -11,6 +11,7 @@ from django.utils import timezone
 from apikeys.applications import create_application
 from apikeys.keys import issue_key, revoke_key, rotate_key
 from apikeys.models import Application
+from apikeys.operator.keys import issue_operator_key
 from project.transit import fleet
 from project.transit.bookings.booking import book
 from project.transit.gtfs.exports import current_export
@@ -75,6 +76,7 @@ def access(city, marker):
     key = issue_key(application, ["read:charging", "read:participation"], actor=ACTOR).key
     rotate_key(key, actor=ACTOR, expires_at=timezone.now() + timedelta(days=5))
     revoke_key(issue_key(application, [], actor=ACTOR).key, actor=ACTOR, reason=f"Reason {marker}")
+    issue_operator_key("Backend", actor=ACTOR)  # it belongs to no city, so it has no marker
 
 
 @FILLERS.append
