@@ -44,7 +44,12 @@ def rotate_with(calling: ApiKey, key: ApiKey, *, actor: Actor, expires_at: datet
 
 
 def rotated_from(key: ApiKey) -> list[ApiKey]:
-    """The valid keys that replace this one or were asked for with it, over any number of steps. Oldest first."""
+    """The valid ones among its `descendants`."""
+    return [one for one in descendants(key) if one.status == ApiKey.Status.ACTIVE]
+
+
+def descendants(key: ApiKey) -> list[ApiKey]:
+    """The keys that replace this one or were asked for with it, over any number of steps. Oldest first."""
     rotated = list(_beside(key).exclude(predecessor=None).order_by("created_at", "id"))
     children = defaultdict(list)
     for one in rotated:
@@ -55,7 +60,7 @@ def rotated_from(key: ApiKey) -> list[ApiKey]:
         next_step = children.pop(unvisited.pop(), [])
         found.update(next_step)
         unvisited += next_step
-    return [one for one in rotated if one.id in found and one.status == ApiKey.Status.ACTIVE]
+    return [one for one in rotated if one.id in found]
 
 
 def _beside(key: ApiKey) -> QuerySet[ApiKey]:

@@ -226,7 +226,9 @@ class Diagnose(ChangePage):
     title = _("Why is a key refused?")
     intro = _("For safety, the API answers every unusable key with the same error 401. Here you learn the real reason.")
     submit = _("Check key")
-    success = _("The API accepts this key. If the vendor still gets error 401, it is not arriving as a Bearer header.")
+    success: StrOrPromise = _(
+        "The API accepts this key. If the vendor still gets error 401, it is not arriving as a Bearer header."
+    )
     per_object = False
     form_class = DiagnosisForm
 

@@ -52,7 +52,7 @@ class MeSerializer(serializers.Serializer[Any]):
         help_text="The addresses or CIDR ranges that webhooks come from. Empty if the operator names none."
     )
 
-    def get_sender_addresses(self, _caller: object) -> list[str]:
+    def get_sender_addresses(self, _caller: Any) -> list[str]:
         return list(settings.STADTTOR_SENDER_ADDRESSES)
 
 

@@ -8,6 +8,7 @@ from project.importing.applications import Applications
 from project.importing.cities import Cities
 from project.importing.endpoints import Endpoints
 from project.importing.keys import Keys
+from project.importing.kind import Kind
 from project.importing.pending import Pending
 from project.importing.reading import Contents, read
 from project.importing.report import Report
@@ -17,7 +18,12 @@ from tenants.errors import Conflict
 from tenants.portability.tables import Progress
 from webhooks.destinations.http.addresses import without_name_server
 
-KINDS = {"city": Cities, "application": Applications, "api_key": Keys, "webhook_endpoint": Endpoints}
+KINDS: dict[str, type[Kind]] = {
+    "city": Cities,
+    "application": Applications,
+    "api_key": Keys,
+    "webhook_endpoint": Endpoints,
+}
 
 
 def import_data(path: Path, *, dry_run: bool = False, actor: Actor, progress: Progress) -> Report:

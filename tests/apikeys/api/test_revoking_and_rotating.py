@@ -15,6 +15,7 @@ from tests.support.admin import reloaded, text_of
 from tests.support.factories import Api, error_of, in_days, make_api, make_key
 from tests.support.people import make_member
 from tests.support.threads import in_parallel
+from tests.support.webhooks import subscribe
 
 HERE = ["127.0.0.0/8"]
 
@@ -139,6 +140,15 @@ def test_revoking_in_the_admin_offers_the_keys_that_were_rotated_from_it(theft, 
 
     assert [reloaded(key).status for key in made] == ["revoked", "active"]
     assert f"revoke them too. {made[1]}" in text_of(page)
+
+
+def test_revoking_in_the_admin_offers_the_endpoints_that_a_rotated_key_made(city, administrator):
+    stolen = make_api(city, "write:keys", "write:webhooks", "read:charging")
+    successor = rotate(stolen, stolen.key.id)
+    subscribe(successor, "http://127.0.0.1:9/thief")
+    successor.post(f"api_keys/{successor.key.id}/revoke")
+
+    assert 'name="endpoints"' in administrator.get(admin_url(stolen.key, "revoke")).text
 
 
 def test_the_command_names_the_rotated_keys_and_revokes_them_on_request(theft):
