@@ -20,6 +20,8 @@ MODULES = [
     "sizes",
     "commands",
     "portability",
+    "importing",
+    "checking",
     "transit",
     "bookings",
 ]

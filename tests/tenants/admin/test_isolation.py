@@ -11,7 +11,7 @@ from django.test.utils import CaptureQueriesContext
 from apikeys import scopes
 from tenants.admin.sites import city_site, operator_site
 from tenants.isolation import CityBoundModel
-from tests.support.factories import make_api, make_application
+from tests.support.factories import make_api, make_application, make_key
 from tests.support.rows import fill
 from tests.support.walks import admin_pages, api_ids, api_paths, api_routes, contents, rows_of
 
@@ -116,6 +116,7 @@ def test_no_route_shows_or_changes_another_city(city, other_city):
     foreign = {resource: ids - ours.get(resource, set()) for resource, ids in theirs.items()}
     samples = [min(ids) for ids in foreign.values() if ids]
     assert samples
+    ours["api_keys"] = {make_key(city, application=api.key.application).key.id}  # or the walk revokes its own key
     before = contents(other_city)
 
     for route in api_routes():
@@ -132,6 +133,7 @@ def test_no_route_shows_or_changes_another_city(city, other_city):
                     for query in queries:
                         response = api.request(method, path, everywhere, query=query)
                         assert "theirmark" not in shown(response, value), (method, path, query)
+    assert api.get("me").status_code == 200
     assert contents(other_city) == before
 
 
