@@ -140,7 +140,7 @@ class DeliveryAdmin(CityModelAdmin[Delivery]):
     def publisher(self, delivery: Delivery) -> StrOrPromise:
         event = delivery.event
         if event.publisher is None:
-            return _("This service itself")
+            return _("The operator's backend") if event.publisher_key else _("This service itself")
         key = ApiKey.objects.filter(pk=event.publisher_key).first()
         return format_html("{} ({})", link(event.publisher), link(key)) if key else link(event.publisher)
 
