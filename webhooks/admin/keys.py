@@ -14,6 +14,7 @@ from apikeys.admin.key_pages import Offer, Revoke
 from apikeys.admin.keys import KeyAdmin
 from apikeys.admin.ownership import OwnedChange, may_change
 from apikeys.models import ApiKey, Application
+from apikeys.rotation import descendants
 from tenants.admin.access import AdminRequest
 from tenants.admin.dashboard import Panel
 from tenants.admin.display import with_help
@@ -75,8 +76,10 @@ def _losses(request: AdminRequest, key: ApiKey) -> dict[str, Any]:
 
 
 def _offer_to_disable(key: ApiKey) -> forms.Field | None:
-    touched = {e: e.origin for e in key_dependence.endpoints_beside(key) if key.id in e.key_ids and not e.disabled_by}
-    label = _("Also disable endpoints that this key made or changed")
+    suspect = {one.id for one in (key, *descendants(key))}
+    enabled = [endpoint for endpoint in key_dependence.endpoints_beside(key) if not endpoint.disabled_by]
+    touched = {endpoint: endpoint.origin for endpoint in enabled if suspect.intersection(endpoint.key_ids)}
+    label = _("Also disable endpoints that this key, or one rotated from it, made or changed")
     hint = _("Tick them if the key may have been stolen: a thief could have pointed them at a server of their own.")
     return _endpoints_field(touched, label=label, help_text=hint, required=False) if touched else None
 
