@@ -2,8 +2,9 @@
 
 import time
 from collections import Counter, defaultdict
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
+from tests.support.options import first_arrivals
 from tests.support.processes import wait_for
 
 # From a receiver's answer to its record in the database, and from a parent's death to its children's.
@@ -29,6 +30,7 @@ def figures(vendors):
     return {
         "events that got a 201": sum(len(vendor.published) for vendor in vendors),
         "events that arrived": len({request.event_id for vendor in vendors for request in vendor.accepted}),
+        "events that the ordered endpoints got": sum(len(first_arrivals(one.in_order.requests)) for one in vendors),
         "API answers": {str(status or "none"): count for status, count in answers.items()},
         "receivers": dict(Counter(name for vendor in vendors for name in vendor.troubled.values())),
         "repeats": len(repeats),
@@ -47,6 +49,9 @@ def broken(vendors):
             (request.json["data"]["city"], request.json["type"]) != (vendor.slug, event_type)
             for event_type, receiver in vendor.receivers.items()
             for request in receiver.requests
+        )
+        counts["not first seen in the feed's order by the ordered endpoint"] += sum(
+            seen != due for seen, due in zip_longest(first_arrivals(vendor.in_order.requests), vendor.feed())
         )
         counts["not logged as one success"] += sum(count != 1 for count in successes)
         counts["API answers other than 2xx and 503"] += sum(

@@ -12,6 +12,7 @@ from tests.support.processes import Processes
 def assert_promises_kept(figures, broken, events):
     assert {name: count for name, count in broken.items() if count} == {}
     assert figures["events that got a 201"] == figures["events that arrived"] == events
+    assert figures["events that the ordered endpoints got"] == events
     assert figures["receivers"].keys() >= {"answered 500", "reset"}
 
 

@@ -20,6 +20,8 @@ BATCH_SIZES = [1, 1, 5, 20]
 WAITS = (3, 25)
 """Seconds for a connection and for an answer. The latter is above the 20 s after which a silent database gives 503."""
 LEFT_OUT_SECONDS = 10
+REFUSED_IN_ORDER = (25, 2000)
+"""The requests, counted from 1, that the ordered endpoint's receiver refuses."""
 
 
 def reset(handler):
@@ -63,6 +65,8 @@ class Vendor(ExitStack):
         key = processes.json("issuekey", slug, "Vendor", *(f"--scope={scope}" for scope in VENDOR_SCOPES))["key"]
         self._headers = {"Authorization": f"Bearer {key}", "Host": "localhost"}
         self.endpoints, self.receivers = [], {}
+        self.in_order = None
+        """The receiver of an ordered endpoint, which gets all types in batches."""
         self.published = {}
         """When each event got its 201, by its id."""
         self.last_worked = dict.fromkeys(["API", *TROUBLES], 0)
@@ -78,6 +82,18 @@ class Vendor(ExitStack):
             self.receivers[event_type] = receiver = self.enter_context(_Receiver(self._receive, *self._receivers_at))
             created = self.insist("POST", "webhook_endpoints", {"url": receiver.url, "events": [event_type]})
             self.endpoints.append(f"webhook_endpoints/{created['id']}")
+        self.in_order = self.enter_context(_Receiver(self._receive_in_order, *self._receivers_at))
+        created = self.insist(
+            "POST", "webhook_endpoints", {"url": self.in_order.url, "ordered": True, "batch_size": 20}
+        )
+        self.endpoints.append(f"webhook_endpoints/{created['id']}")
+
+    def feed(self):
+        """The ids of the city's events, in the feed's order."""
+        page = {"has_more": True, "next_cursor": None}
+        while page["has_more"]:
+            page = self.insist("GET", "events", limit=500, cursor=page["next_cursor"])
+            yield from (event["id"] for event in page["data"])
 
     def publish(self, numbers):
         types = list(TROUBLES)
@@ -121,6 +137,14 @@ class Vendor(ExitStack):
     def _choose_url(self):
         working = [url for url, moment in self._failed_at.items() if time.monotonic() - moment > LEFT_OUT_SECONDS]
         return choice(working) if working else min(self._failed_at, key=self._failed_at.get)
+
+    def _receive_in_order(self, handler):
+        """Each refusal stops the line for a minute, so there are only two, of different batches."""
+        if len(self.in_order.requests) in REFUSED_IN_ORDER:
+            answer(500)(handler)
+        else:
+            time.sleep(0.05)
+            answer()(handler)
 
     def _receive(self, handler):
         request = handler.received
