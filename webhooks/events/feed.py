@@ -9,25 +9,18 @@ from itertools import accumulate
 from typing import NamedTuple
 from uuid import UUID
 
-from django.db import transaction
-
 from tenants.context import all_cities, current_city_id
 from tenants.db.batches import BATCH
 from tenants.db.locks import yield_write_lock
 from tenants.db.sql import Statement, rows
 from tenants.ids import first_id_at
 from webhooks.deliveries import retention
+from webhooks.events import positions
 from webhooks.models import Event, Feed
 
 MAX_PAGE_BYTES = 16_000_000
 _ENVELOPE_BYTES = 1000
 
-_ASSIGN = Statement(
-    """
-    UPDATE webhooks_event SET position = new.position
-    FROM ROWS(positions: id uuid, position bigint) new WHERE webhooks_event.id = new.id
-    """
-)
 # One short index scan per type, so that a rare type is found as quickly as a common one.
 _FIRST_OF_TYPE = """
     SELECT {columns} FROM webhooks_event
@@ -88,13 +81,21 @@ def newest_in_feed(types: Collection[str], *, livemode: bool) -> list[Event]:
     return list(Event.objects.filter(id=max(ends)[1])) if ends else []
 
 
+def assign_positions() -> bool:
+    """Assign feed positions to one batch of the present city's events. Whether more is waiting."""
+    city = current_city_id()
+    return bool(positions.waiting_cities(city, city, 1)) and positions.assign_batch([city], BATCH)
+
+
 def assign_all_positions() -> None:
     """Keeps the work short for a reader that comes rarely."""
+    first = UUID(int=0)
     with all_cities():
-        more_waiting = True
-        while more_waiting:
+        while cities := positions.waiting_cities(first, UUID("f" * 32), BATCH):
             with yield_write_lock():
-                more_waiting = assign_positions()
+                more_waiting = positions.assign_batch(cities, BATCH)
+            # Onwards through the cities, so that it ends even while they go on publishing.
+            first = cities[0] if more_waiting else UUID(int=cities[-1].int + 1)
 
 
 def _expired_through() -> int:
@@ -113,26 +114,3 @@ def _position_of(event_id: UUID, livemode: bool) -> int:
     if position == Event.NOT_IN_FEED:
         raise Event.DoesNotExist
     return position
-
-
-def assign_positions() -> bool:
-    """Assign feed positions to one batch of events, of the present city or of all. Whether more is waiting.
-
-    Ids follow each publisher's own clock, so they only decide within what was stored at once.
-    """
-    without_position = Event.objects.filter(position=None).order_by("municipality_id", "stored_at", "id")
-    if not (waiting := list(without_position.values_list("municipality_id", flat=True)[:BATCH])):
-        return False
-    cities = sorted(set(waiting))  # one order for taking locks
-    with transaction.atomic():
-        Feed.objects.bulk_create([Feed(municipality_id=city) for city in cities], ignore_conflicts=True)
-        locked = Feed.objects.select_for_update().filter(municipality__in=cities).order_by("municipality_id")
-        feeds, positions = {feed.municipality_id: feed for feed in locked}, []
-        for city, event in without_position.filter(municipality__in=cities).values_list("municipality_id", "id")[
-            :BATCH
-        ]:
-            feeds[city].last_position += 1
-            positions.append((event, feeds[city].last_position))
-        _ASSIGN.run(positions=rows(positions))
-        Feed.objects.bulk_update(feeds.values(), ["last_position"])
-    return BATCH in (len(waiting), len(positions))
