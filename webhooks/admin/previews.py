@@ -10,7 +10,7 @@ from django import forms
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.utils.translation import gettext_lazy as _
 
 from apikeys import payloads
@@ -56,15 +56,16 @@ class PreviewForm(OptionFields):
 
 
 class Preview(Page):
-    """A fragment for `preview.js`. It takes a POST, because a template can be long and hold a token."""
+    """A fragment for `preview.js`. It changes nothing, and takes a POST only because a template can be long and hold a token."""
 
     name = "preview"
     title = _("Preview")
     per_object = False
     has_button = False
     administrators_only = True
-    intro = _("The preview is part of an endpoint's form, under “More options”.")
-    template_name = "admin/base_site.html"
+
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return redirect("admin:webhooks_endpoint_add")
 
     def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         form, context = PreviewForm(request.POST), {}
