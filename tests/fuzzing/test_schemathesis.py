@@ -10,7 +10,7 @@ import requests
 
 from apikeys import scopes
 from tenants.context import city_context
-from tests.support.factories import make_api, make_application, make_city
+from tests.support.factories import make_api, make_application, make_city, make_key
 from tests.support.operator_api import make_operator_api
 from tests.support.processes import ROOT
 from tests.support.rows import fill
@@ -29,6 +29,8 @@ LOOPBACK = "http://127.0.0.1:9/hook"
 
 def known_objects(api):
     """By route: values for the fields of these names."""
+    # The newest key is the one that gets revoked, and it must not be the caller's.
+    make_key(api.key.municipality_id, application=api.key.application)
     endpoint = subscribe(api, LOOPBACK)
     event = {"type": "session.started", "data": SESSION}
     api.post("events", event)
