@@ -16,6 +16,7 @@ from webhooks.models import ENDPOINT_PREFIX, EVENT_PREFIX
 
 _TEST_EXAMPLE = {"id": example_id(ENDPOINT_PREFIX), "object": "webhook_endpoint"}
 _TEST_SCHEMA = {"type": "object", "required": list(_TEST_EXAMPLE)}
+_OTHER_BODIES = "With `batch_size` above 1, an array of these. With a `template`, what that gives."
 _ANSWERS = {
     "2XX": {"description": "Delivered."},
     "default": {"description": "Tried again later. A redirect is not followed."},
@@ -38,10 +39,11 @@ def _webhook(
     livemode = name != catalog.TEST_TYPE
     message = Message(example_id(EVENT_PREFIX), name, livemode, TIME, UUID(CITY_ID), json.dumps(example))
     bodies = {label: json.loads(profile.body(message)) for label, profile in PROFILES.items()}
-    content = {
-        "schema": {"anyOf": [_envelope(label, body, name, schema) for label, body in bodies.items()]},
-        "examples": {label: {"summary": f"Profile {label}", "value": body} for label, body in bodies.items()},
-    }
+    content: dict[str, Any] = {}
+    for label, body in bodies.items():
+        media = content.setdefault(PROFILES[label].media_type, {"schema": {"anyOf": []}, "examples": {}})
+        media["schema"]["anyOf"].append(_envelope(label, body, name, schema))
+        media["examples"][label] = {"summary": f"Profile {label}", "value": body}
     operation = {
         "operationId": f"on_{name.replace('.', '_')}",
         "tags": [f"{tag} events"],
@@ -49,7 +51,7 @@ def _webhook(
         "description": description,
         "security": [],
         "parameters": list(_headers(message)),
-        "requestBody": {"required": True, "content": {"application/json": content}},
+        "requestBody": {"required": True, "description": _OTHER_BODIES, "content": content},
         "responses": _ANSWERS,
     }
     return {"post": operation}

@@ -79,10 +79,9 @@ def _is_json(body):
 def test_every_event_that_is_sent_is_a_webhook_with_fitting_examples(document):
     assert document["webhooks"].keys() == {t.name for t in catalog.webhook_types()} | {"webhook.test"}
     for webhook in document["webhooks"].values():
-        content = webhook["post"]["requestBody"]["content"]["application/json"]
-        assert content["examples"].keys() == PROFILES.keys()
-        for example in content["examples"].values():
-            jsonschema_rs.validate(content["schema"], example["value"], validate_formats=True)
+        for name, profile in PROFILES.items():
+            content = webhook["post"]["requestBody"]["content"][profile.media_type]
+            jsonschema_rs.validate(content["schema"], content["examples"][name]["value"], validate_formats=True)
 
 
 @pytest.mark.parametrize("profile", PROFILES)
@@ -96,7 +95,8 @@ def test_real_deliveries_are_as_described(document, city, vendor, receiver, prof
     assert len(receiver.requests) == 2
     for request in receiver.requests:
         described = document["webhooks"][request.json.get("type") or request.json["event_type"]]["post"]
-        jsonschema_rs.validate(described["requestBody"]["content"]["application/json"]["schema"], request.json)
+        content = described["requestBody"]["content"][request.headers["Content-Type"]]
+        jsonschema_rs.validate(content["schema"], request.json)
         for header in described["parameters"]:
             assert (header["name"] in request.headers) == (profile in header["description"])
 
