@@ -46,6 +46,15 @@ class PublicIdField(serializers.CharField):
         raise serializers.ValidationError(f"Not an id of the form {self.prefix}_….")
 
 
+class UuidField(serializers.UUIDField):
+    """Only as text. DRF's own would take the number 5 for the UUID that ends in 5."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        if not isinstance(data, str):
+            self.fail("invalid")
+        return super().to_internal_value(data)
+
+
 class ObjectField(serializers.ChoiceField):
     """The `object` field, which names an object's type."""
 

@@ -8,14 +8,14 @@ from rest_framework import mixins, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apikeys.api.fields import InputSerializer, ObjectField, TimestampField
+from apikeys.api.fields import InputSerializer, ObjectField, TimestampField, UuidField
 from apikeys.api.posts import Post
 from apikeys.applications import create_application, update_application
 from apikeys.models import Application
 from apikeys.operator.views import InCityViewSet
 
 
-class ApplicationField(serializers.UUIDField):
+class ApplicationField(UuidField):
     """Takes the id of one of the city's applications, and gives that application."""
 
     def to_internal_value(self, data: Any) -> Any:

@@ -8,7 +8,7 @@ from rest_framework import mixins, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apikeys.api.fields import InputSerializer, ObjectField, TimestampField
+from apikeys.api.fields import InputSerializer, ObjectField, TimestampField, UuidField
 from apikeys.operator.views import OperatorViewSet
 from tenants.context import all_cities
 from tenants.models import Municipality, Plan
@@ -54,7 +54,7 @@ class PlanViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, OperatorView
 
 class CityChangeSerializer(InputSerializer):
     name = serializers.CharField(required=False, help_text="Required for a new city.")
-    id = serializers.UUIDField(required=False, help_text="The city's id in your own product. It never changes.")
+    id = UuidField(required=False, help_text="The city's id in your own product. It never changes.")
     timezone = serializers.CharField(required=False, help_text="Europe/Berlin for a new city.")
     plan = serializers.CharField(required=False, help_text=f"A plan's name; {DEFAULT_PLAN} for a new city.")
     active = serializers.BooleanField(source="is_active", required=False)

@@ -23,7 +23,8 @@ class NewCityEndpointSerializer(NewEndpointSerializer):
     scopes = serializers.ListField(
         child=serializers.CharField(),
         required=False,
-        help_text="The most that it may receive. Default: what its events need, without personal data.",
+        help_text="The most that it may receive. "
+        "Default: what its events need and, for `*`, its application's keys may read; nothing personal.",
     )
     secret = serializers.CharField(
         required=False,

@@ -41,7 +41,7 @@ def test_the_audit_entry_names_the_operator_key(backend):
         ("neu", {"name": "x" * 201}, "name"),
         ("neu", {"name": "Neu", "timezone": "Berlin"}, "timezone"),
         ("neu", {"name": "Neu", "plan": "Standart"}, "plan"),
-        ("neu", {"name": "Neu", "id": "7"}, "id"),
+        ("neu", {"name": "Neu", "id": 7}, "id"),
         ("neu", {"name": "Neu", "rate_limit_override": 0}, "rate_limit_override"),
         ("neu", {"name": "Neu", "slug": "neu"}, "slug"),
         ("köln", {"name": "Köln"}, "slug"),
