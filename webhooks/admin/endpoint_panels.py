@@ -7,6 +7,7 @@ from django_stubs_ext import StrOrPromise
 
 from apikeys.admin.display import scope_labels
 from apikeys.admin.ownership import may_change
+from apikeys.scopes import in_plan
 from tenants.admin.access import AdminRequest
 from tenants.admin.display import Tone, badge
 from tenants.ids import parse_public_id
@@ -54,7 +55,7 @@ def standing(request: AdminRequest, endpoint: Any) -> dict[str, Any]:
         "certificate": certificate_warning(endpoint),
         "advice": _ADVICE.get(access.reason),
         "holds_events": bool(access.wanted),
-        "unreadable": scope_labels(access.wanted - access.granted),
+        "unreadable": scope_labels(in_plan(access.wanted, access.products) - access.granted),
         "pause": not access.reason and display.pause_of(endpoint),
         "missed": endpoint.missed and display.missed_sentence(endpoint),
         "failure": endpoint.state.failing_since and display.failure_of(request, _latest_failure(endpoint)),
