@@ -56,7 +56,7 @@ class PreviewForm(OptionFields):
 
 
 class Preview(Page):
-    """A fragment for `preview.js`. It changes nothing, and takes a POST only because a template can be long and hold a token."""
+    """A fragment for `preview.js`. It changes nothing, but takes a POST: a template can be long and hold a token."""
 
     name = "preview"
     title = _("Preview")

@@ -85,7 +85,8 @@ def test_an_events_text_reaches_no_header_and_makes_no_link(city, server, mailbo
     mail = one_mail(city, server, data=SESSION | {"note": text, text: 1})
 
     assert mail.get_content_type() == "text/plain"
-    assert "example.org" not in mail.as_string()
+    assert "example.org" not in f"{mail.items()} {mail.get_content()}"
+    assert "Note: x Bcc: other(at)example[.]org" in mail.get_content()
     assert mail.get_content().count("://") == 1
     assert set(server.asked_for) == {"amt@astadt.example"}
 
