@@ -16,6 +16,7 @@ MODULES = [
     "latency",
     "publishing",
     "operator_api",
+    "services",
     "keys",
     "sizes",
     "commands",
@@ -38,6 +39,7 @@ def main():
     parser.add_argument("--runs", type=int, default=3, help="alternating runs, of which the median counts")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="default: a fresh one")
     parser.add_argument("--database", choices=["postgresql", "sqlite"], help="default: both")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of events in `services`")
     options = parser.parse_args()
     print(f"Seed {options.seed}, median of {options.runs} runs.")
     random.seed(options.seed)
@@ -48,7 +50,7 @@ def main():
             print(f"\n### {name}\n\n{benchmark.__doc__}\n\n| Case | Result |\n|---|---|", flush=True)
             with tempfile.TemporaryDirectory(prefix="stadttor-bench-") as folder:
                 databases = [options.database] if options.database else ["postgresql", "sqlite"]
-                benchmark(Bench(Path(folder), options.runs, databases))
+                benchmark(Bench(Path(folder), options.runs, databases, options.scale))
 
 
 main()

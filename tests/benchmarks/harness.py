@@ -50,6 +50,7 @@ class Bench:
     folder: Path
     runs: int
     databases: list[str]
+    scale: float = 1
 
     @contextmanager
     def installation(self, database, kind=Installation, **environment):

@@ -16,7 +16,7 @@ load_module /usr/lib/nginx/modules/ngx_http_echo_module.so;
 daemon off; master_process off; pid nginx.pid; worker_rlimit_nofile 20000;
 events {{ worker_connections 8000; }}
 http {{
-    log_format arrival '$msec $http_webhook_id';
+    log_format arrival '$msec {logged}';
     access_log arrivals.log arrival buffer=256k flush=100ms;
     client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
     client_body_buffer_size 512k; keepalive_requests 1000;
@@ -32,9 +32,9 @@ http {{
 
 
 class Nginx:
-    """Each endpoint gets a port of its own, so that endpoints share no connections."""
+    """Each endpoint gets a port of its own, so that endpoints share no connections. `logged` names an arrival."""
 
-    def __init__(self, folder, endpoints):
+    def __init__(self, folder, endpoints, logged="$http_webhook_id"):
         self.folder = Path(folder)
         authority = trustme.CA()
         authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(self.folder / "server.pem")
@@ -44,7 +44,7 @@ class Nginx:
             probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(endpoints + 1)]
             self.plain, *self.ports = (probe.getsockname()[1] for probe in probes)
         listen = [f"listen 127.0.0.1:{self.plain} backlog=4096;", *(f"listen 127.0.0.1:{p} ssl;" for p in self.ports)]
-        (self.folder / "nginx.conf").write_text(CONFIG.format(listen=" ".join(listen)))
+        (self.folder / "nginx.conf").write_text(CONFIG.format(listen=" ".join(listen), logged=logged))
 
     def __enter__(self):
         program = shutil.which("nginx") or "/usr/sbin/nginx"
