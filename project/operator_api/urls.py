@@ -10,6 +10,7 @@ from project.operator_api.endpoints import CityEndpointViewSet
 from project.operator_api.erasures import ErasureViewSet
 from project.operator_api.events import CityEventViewSet
 from project.operator_api.keys import CityKeyViewSet
+from project.operator_api.portal import PortalSessionViewSet
 from project.operator_api.team import InvitationViewSet, MemberViewSet
 from project.reference.views import operator_openapi
 
@@ -23,6 +24,7 @@ router.register(f"{_CITY}/api_keys", CityKeyViewSet, "api_key")
 router.register(f"{_CITY}/webhook_endpoints", CityEndpointViewSet, "webhook_endpoint")
 router.register(f"{_CITY}/members", MemberViewSet, "member")
 router.register(f"{_CITY}/invitations", InvitationViewSet, "invitation")
+router.register(f"{_CITY}/portal_sessions", PortalSessionViewSet, "portal_session")
 router.register(f"{_CITY}/erasures", ErasureViewSet, "erasure")
 router.register("events", CityEventViewSet, "event")
 router.register("audit", AuditViewSet, "audit")
