@@ -35,7 +35,9 @@ def select(value: str) -> list[Product]:
         raise ValueError(f"{both[0]} is both switched on and off")
     running = [_find(name, is_on=True) for name in on if name != "none"]
     # A catalogue that was added to a checkout belongs to an app in INSTALLED_APPS, or to none.
-    added = [Product(path, None) for path in sorted(_CATALOGS.glob("[!.]*.json")) if path.stem not in _BUILT_IN]
+    added = [
+        Product(path, None) for path in sorted(_CATALOGS.glob("[!.]*.[jJ][sS][oO][nN]")) if path.stem not in _BUILT_IN
+    ]
     resting = [_find(name, is_on=False) for name in dict.fromkeys([*off, *_BUILT_IN]) if name not in on]
     return running + added + resting
 

@@ -62,5 +62,6 @@ def logo(request: HttpRequest) -> HttpResponseBase:
         # An SVG file may style itself, but run no script, even if it is opened by itself.
         "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox",
     }
-    response = set_response_etag(HttpResponse(found[0], f"image/{found[1]}", headers=headers))
+    response = HttpResponse(found[0], f"image/{found[1]}", headers=headers)
+    set_response_etag(response)
     return get_conditional_response(request, etag=response.get("ETag"), response=response) or response

@@ -26,7 +26,7 @@ def compose(subject: str, body: str, *, language: str = "", **options: Any) -> E
         image = MIMEImage(*logo)
         image["Content-ID"], image["Content-Disposition"] = "<logo@letterhead>", "inline"
         mail.attach(image)
-        mail.mixed_subtype = "related"
+        mail.mixed_subtype = "related"  # type: ignore[attr-defined] # Django 5 has it, and its stubs do not
     return mail
 
 

@@ -113,6 +113,23 @@ def test_saving_a_form_keeps_what_the_plan_lacks_at_present(city, administrator,
     assert reloaded(endpoint).events == ["session.started"]
 
 
+def test_a_keys_page_marks_the_scopes_that_the_plan_lacks(city, administrator):
+    page = f"/admin/apikeys/apikey/{make_key(city, 'read:charging', 'read:schedule').key.pk}/change/"
+    sell(city, ["transit"])
+
+    text = text_of(administrator.get(page))
+
+    assert ("read:charging Without effect" in text, text.count("Without effect")) == (True, 1)
+
+
+def test_an_endpoint_for_everything_gets_no_warning_about_products_that_the_city_lacks(city, administrator, receiver):
+    sell(city, ["participation"])
+
+    page = administrator.get(f"/admin/webhooks/endpoint/{make_endpoint(city, receiver.url).pk}/change/")
+
+    assert (page.status_code, re.findall("Charging|Read bookings|are held", page.text)) == (200, [])
+
+
 def test_the_dashboard_shows_no_readings_of_other_products(city, administrator):
     publish_in(city, "session.updated", SESSION | {"state": "humming"})
     assert "humming" in administrator.get("/admin/").text
