@@ -6,7 +6,7 @@ Requests go through the webhooks' transport, so the address rule and the egress 
 import base64
 import hashlib
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar
 from urllib.parse import urlencode, urlsplit
 
 import msgspec
@@ -162,10 +162,10 @@ def _user_info(metadata: Metadata, tokens: _Tokens, subject: str) -> dict[str, A
 def _email_in(claims: dict[str, Any]) -> str:
     """`email_verified` is not asked: Entra ID sends none, and the address decides nothing."""
     for name in ("email", "preferred_username"):
-        if _is_text(value := claims.get(name)) and len(str(value)) <= 150:
+        if _is_text(value := claims.get(name)) and len(value) <= 150:
             with suppress(ValidationError):
                 validate_email(value)
-                return str(value).lower()
+                return value.lower()
     return ""
 
 
@@ -174,7 +174,7 @@ def _texts_in(claim: object) -> list[str]:
     return [value for value in (claim if isinstance(claim, list) else [claim]) if _is_text(value)]
 
 
-def _is_text(value: object) -> bool:
+def _is_text(value: object) -> TypeGuard[str]:
     return isinstance(value, str) and 0 < len(value) <= 255 and value.isprintable()
 
 

@@ -16,7 +16,9 @@ from tenants.models.sign_ins import IdentityProvider, SignInEntry
 
 logger = logging.getLogger(__name__)
 
-Event, Method, Reason = SignInEntry.Event, SignInEntry.Method, SignInEntry.Reason
+Event = SignInEntry.Event
+Method = SignInEntry.Method
+Reason = SignInEntry.Reason
 
 
 def of_account(user: User | None, event: str, method: str, address: str = "") -> None:

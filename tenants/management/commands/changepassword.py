@@ -7,7 +7,7 @@ from tenants.audit import command_actor
 
 
 class Command(changepassword.Command):
-    def handle(self, *args: Any, **options: Any) -> str:
+    def handle(self, *args: Any, **options: Any) -> str | None:
         """Django's command, and an entry in the record of sign-ins."""
         done = super().handle(*args, **options)
         user = sign_in.account_for(options["username"] or command_actor().name)
