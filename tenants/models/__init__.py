@@ -2,18 +2,22 @@ from tenants.models.cities import DeletedCity, Municipality, Plan, current_city,
 from tenants.models.messages import QueuedMail, QueuedMessage
 from tenants.models.people import Authenticator, Invitation, Membership, User
 from tenants.models.records import AuditEntry, Installation, Submission, Subtotal
+from tenants.models.sign_ins import IdentityProvider, PortalSession, SignInEntry
 
 __all__ = [
     "AuditEntry",
     "Authenticator",
     "DeletedCity",
+    "IdentityProvider",
     "Installation",
     "Invitation",
     "Membership",
     "Municipality",
     "Plan",
+    "PortalSession",
     "QueuedMail",
     "QueuedMessage",
+    "SignInEntry",
     "Submission",
     "Subtotal",
     "User",
