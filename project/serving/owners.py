@@ -4,6 +4,7 @@ import time
 from collections import OrderedDict
 from functools import partial
 from typing import Any, NamedTuple
+from urllib.parse import parse_qsl
 
 from django.conf import settings
 from django.contrib.auth import SESSION_KEY
@@ -18,6 +19,8 @@ from apikeys.operator.callers import identify_operators
 from project.monitoring import PROBES
 from project.serving.key_checks import KeyChecks
 from project.serving.threads import FairThreads
+from project.sso import attempts
+from tenants.accounts import visits
 from tenants.admin.addresses import parse_address
 from tenants.context import all_cities
 from tenants.models import Membership
@@ -56,7 +59,10 @@ class Owners:
                 return f"(operator key {operator.id})" if operator else ANONYMOUS
             check = environ[CHECKED] = KeyCheck(*await self._keys.check(Credentials.of(token, environ)))
             return check.caller.city_slug if isinstance(check.caller, Caller) else ANONYMOUS
-        owners = await self._of_session(parse_cookie(environ.get("HTTP_COOKIE", "")))
+        cookies = parse_cookie(environ.get("HTTP_COOKIE", ""))
+        if path.startswith(attempts.CALLBACKS) and environ["REQUEST_METHOD"] == "GET":
+            return await self._threads.run(_LOOKUPS, partial(_provider_for, cookies, environ["QUERY_STRING"]))
+        owners = await self._of_session(cookies)
         # Anyone can write any slug into an address, so it only chooses among the caller's own cities.
         if (address := parse_address(path)) and address.slug in owners:
             return address.slug
@@ -75,9 +81,20 @@ class Owners:
         return session.owners
 
 
+def _provider_for(cookies: dict[str, str], query: str) -> str:
+    """The return from an identity provider waits for that provider. One that hangs must hold up no other sign-in."""
+    close_old_connections()
+    key = cookies.get(settings.SESSION_COOKIE_NAME, "")
+    attempt = key.isalnum() and attempts.find(SessionStore(key), dict(parse_qsl(query)).get("state", ""))
+    return f"(identity provider of {attempt.city})" if attempt else ANONYMOUS
+
+
 def _look_up(session_key: str) -> _Session | None:
     close_old_connections()
-    if not (user := SessionStore(session_key).get(SESSION_KEY)):
+    session = SessionStore(session_key)
+    if visit := visits.present(session):
+        return _Session((visit.grant.city.slug,), time.monotonic() + _SESSION_SECONDS)
+    if not (user := session.get(SESSION_KEY)):
         return None
     with all_cities():
         slugs = sorted(Membership.objects.filter(user=user).values_list("municipality__slug", flat=True))
