@@ -76,7 +76,8 @@ def _pieces(city: Municipality, with_secrets: bool, progress: Progress) -> Itera
 
 def _manifest(with_secrets: bool) -> manifest.Manifest:
     city = current_city()
-    people = [*Membership.objects.values_list("user__email", "role"), *Invitation.objects.values_list("email", "role")]
+    members = Membership.objects.filter(is_by_group=False)  # an invitation would outlast the group
+    people = [*members.values_list("user__email", "role"), *Invitation.objects.values_list("email", "role")]
     return manifest.Manifest(
         format=manifest.FORMAT,
         city_id=city.id,
