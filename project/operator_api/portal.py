@@ -10,8 +10,7 @@ from apikeys.api.posts import Post
 from apikeys.operator.views import InCityViewSet
 from project.operator_api.team import NewInvitationSerializer
 from tenants.accounts import portal
-from tenants.models import Membership
-from tenants.models.sign_ins import PortalSession
+from tenants.models import Membership, PortalSession
 
 
 class NewPortalSessionSerializer(NewInvitationSerializer):

@@ -21,8 +21,7 @@ from tenants.admin.pages import ChangePage, Page
 from tenants.admin.sites import city_site, operator_site
 from tenants.admin.team import city_concerned
 from tenants.mail import absolute_url
-from tenants.models import Membership
-from tenants.models.sign_ins import IdentityProvider
+from tenants.models import IdentityProvider, Membership
 
 
 def addresses(request: AdminRequest, provider: IdentityProvider | None) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from django.utils.translation import gettext as _
 from project.sso import protocol
 from tenants.accounts.admission import Identity
 from tenants.mail import absolute_url
-from tenants.models.sign_ins import IdentityProvider
+from tenants.models import IdentityProvider
 
 VALID_FOR = timedelta(minutes=15)
 CALLBACKS = "/sso/callback/"

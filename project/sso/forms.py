@@ -6,7 +6,7 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext_lazy as _
 
 from project.sso import protocol
-from tenants.models.sign_ins import IdentityProvider
+from tenants.models import IdentityProvider
 
 
 class LinesField(forms.CharField):

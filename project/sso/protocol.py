@@ -19,7 +19,7 @@ from joserfc.errors import ClaimError, JoseError
 from joserfc.jwk import KeySet
 
 from tenants.accounts.admission import Identity
-from tenants.models.sign_ins import IdentityProvider
+from tenants.models import IdentityProvider
 from webhooks.destinations.http import addresses, oauth2, transport
 from webhooks.destinations.interface import Failure
 

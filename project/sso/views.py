@@ -29,7 +29,7 @@ from tenants.admin.addresses import parse_address
 from tenants.admin.display import admin_url, city_url
 from tenants.audit import Actor, Channel
 from tenants.context import all_cities, city_context
-from tenants.models.sign_ins import IdentityProvider
+from tenants.models import IdentityProvider
 
 _REFUSALS: dict[str, StrOrPromise] = {
     Reason.NOT_ADMITTED: _(

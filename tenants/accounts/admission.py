@@ -13,8 +13,7 @@ from tenants.accounts.visits import actor_name
 from tenants.audit import SYSTEM, Action, Actor, Channel
 from tenants.context import all_cities
 from tenants.errors import Conflict
-from tenants.models import Membership, User
-from tenants.models.sign_ins import IdentityProvider
+from tenants.models import IdentityProvider, Membership, User
 
 CONNECTED = Action("member.connected", _("Connected with single sign-on"))
 

@@ -6,8 +6,7 @@ from typing import NamedTuple, Self
 from django.db.models import Exists, OuterRef
 
 from tenants.context import all_cities
-from tenants.models import Membership, Municipality, User
-from tenants.models.sign_ins import IdentityProvider, PortalSession
+from tenants.models import IdentityProvider, Membership, Municipality, PortalSession, User
 
 
 class Grant(NamedTuple):

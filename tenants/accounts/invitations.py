@@ -16,8 +16,7 @@ from tenants.audit import Action, Actor, Channel
 from tenants.context import all_cities, city_context
 from tenants.errors import Conflict
 from tenants.mail import absolute_url, queue_mail
-from tenants.models import Invitation, Membership, User
-from tenants.models.sign_ins import IdentityProvider
+from tenants.models import IdentityProvider, Invitation, Membership, User
 
 INVITED = Action("invitation.sent", _("Person invited"))
 

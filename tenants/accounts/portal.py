@@ -21,8 +21,7 @@ from tenants.context import all_cities, city_context
 from tenants.db.batches import delete_in_batches
 from tenants.errors import Conflict
 from tenants.mail import absolute_url
-from tenants.models import current_city
-from tenants.models.sign_ins import PortalSession
+from tenants.models import PortalSession, current_city
 
 CREATED = Action("portal_session.created", _("Portal link made"))
 

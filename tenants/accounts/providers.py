@@ -11,8 +11,7 @@ from tenants.accounts import team
 from tenants.accounts.sessions import end_sessions
 from tenants.audit import Action, Actor, snapshot
 from tenants.errors import Conflict
-from tenants.models import Membership
-from tenants.models.sign_ins import IdentityProvider
+from tenants.models import IdentityProvider, Membership
 
 SET_UP = Action("identity_provider.set_up", _("Single sign-on set up"))
 CHANGED = Action("identity_provider.changed", _("Single sign-on changed"))

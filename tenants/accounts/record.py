@@ -11,8 +11,7 @@ from django.utils import timezone
 from tenants.context import all_cities, current_city_id
 from tenants.db.batches import delete_in_batches
 from tenants.ids import first_id_at, public_id
-from tenants.models import Membership, User
-from tenants.models.sign_ins import IdentityProvider, SignInEntry
+from tenants.models import IdentityProvider, Membership, SignInEntry, User
 
 logger = logging.getLogger(__name__)
 

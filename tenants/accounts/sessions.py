@@ -3,8 +3,7 @@
 from django.db.models import F
 
 from tenants.context import all_cities
-from tenants.models import Membership, User
-from tenants.models.sign_ins import PortalSession
+from tenants.models import Membership, PortalSession, User
 
 
 def end_sessions(user: User) -> None:

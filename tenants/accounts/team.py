@@ -11,8 +11,7 @@ from tenants.accounts.visits import actor_names
 from tenants.audit import Action, Actor, snapshot
 from tenants.context import all_cities
 from tenants.errors import Conflict
-from tenants.models import Invitation, Membership, User
-from tenants.models.sign_ins import IdentityProvider
+from tenants.models import IdentityProvider, Invitation, Membership, User
 
 JOINED = Action("member.joined", _("Joined the team"))
 CHANGED = Action("member.changed", _("Role changed"))

@@ -19,8 +19,7 @@ from django.utils import timezone
 from tenants.accounts.grants import Grant
 from tenants.accounts.record import Method
 from tenants.context import city_context
-from tenants.models import Membership
-from tenants.models.sign_ins import PortalSession
+from tenants.models import Membership, PortalSession
 
 LONGEST = timedelta(seconds=settings.SESSION_COOKIE_AGE)
 """However busy a visit is, whoever vouched for it is asked again after this long."""

@@ -15,7 +15,7 @@ from tenants.admin.exports import ExportLog
 from tenants.admin.lists import PeriodFilter
 from tenants.admin.sites import city_site, operator_site
 from tenants.ids import parse_public_id
-from tenants.models.sign_ins import SignInEntry
+from tenants.models import SignInEntry
 
 
 class ExportSignIns(ExportLog):

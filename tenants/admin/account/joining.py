@@ -17,8 +17,7 @@ from tenants.admin.account.base import AccountPage
 from tenants.admin.account.passwords import NewPasswordForm
 from tenants.admin.display import city_url
 from tenants.context import city_context
-from tenants.models import User
-from tenants.models.sign_ins import IdentityProvider
+from tenants.models import IdentityProvider, User
 
 
 class AcceptInvitation(AccountPage):

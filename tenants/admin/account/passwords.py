@@ -19,7 +19,7 @@ from tenants.accounts.sessions import end_sessions
 from tenants.admin.access import stay_signed_in
 from tenants.admin.account.base import AccountPage, OwnAccountPage
 from tenants.context import all_cities
-from tenants.models.sign_ins import IdentityProvider
+from tenants.models import IdentityProvider
 
 
 class SignInForm(auth_forms.AuthenticationForm):

@@ -2,7 +2,7 @@ import pytest
 from django.test import Client
 
 from tenants.context import city_context
-from tenants.models.sign_ins import IdentityProvider
+from tenants.models import IdentityProvider
 from tests.support.admin import in_admin
 from tests.support.identity_provider import FakeProvider
 

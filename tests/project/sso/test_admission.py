@@ -6,8 +6,7 @@ from tenants.admin.sites import operator_site
 from tenants.cities import update_city
 from tenants.context import all_cities, city_context
 from tenants.errors import Conflict
-from tenants.models import AuditEntry, Membership, User
-from tenants.models.sign_ins import SignInEntry
+from tenants.models import AuditEntry, Membership, SignInEntry, User
 from tests.project.sso.conftest import SingleSignOn, role_on
 from tests.support.admin import in_admin, text_of
 from tests.support.factories import ACTOR

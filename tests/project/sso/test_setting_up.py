@@ -5,8 +5,7 @@ from django.test import Client
 from tenants.accounts import team
 from tenants.context import all_cities, city_context
 from tenants.errors import Conflict
-from tenants.models import AuditEntry, Membership
-from tenants.models.sign_ins import IdentityProvider, SignInEntry
+from tenants.models import AuditEntry, IdentityProvider, Membership, SignInEntry
 from tests.project.sso.conftest import GROUPS, PAGES, SingleSignOn, role_on
 from tests.support.admin import entries_of, errors_of, in_admin, text_of
 from tests.support.egress import OUTGOING, Proxy

@@ -14,8 +14,7 @@ from tenants.accounts import invitations, portal, sign_in, team
 from tenants.admin.sites import city_site, operator_site
 from tenants.cities import update_city
 from tenants.context import all_cities, city_context
-from tenants.models import AuditEntry, Membership, User, current_city
-from tenants.models.sign_ins import PortalSession, SignInEntry
+from tenants.models import AuditEntry, Membership, PortalSession, SignInEntry, User, current_city
 from tests.support.admin import entries_of, in_admin, text_of
 from tests.support.factories import ACTOR, make_city
 from tests.support.operator_api import make_operator_api

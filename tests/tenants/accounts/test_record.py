@@ -14,7 +14,7 @@ from tenants.accounts import sign_in, two_factor
 from tenants.admin import exports
 from tenants.cities import update_city
 from tenants.context import all_cities
-from tenants.models.sign_ins import SignInEntry
+from tenants.models import SignInEntry
 from tests.support.admin import errors_of, text_of
 from tests.support.factories import ACTOR
 from tests.support.operator_api import make_operator_api
