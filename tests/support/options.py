@@ -1,6 +1,7 @@
 """Numbered events, and reading their order back from what a receiver got."""
 
-from tenants.context import city_context
+from tenants.context import all_cities, city_context
+from tenants.models import QueuedMail
 from webhooks.events.publishing import draft, publish_drafts
 
 
@@ -27,3 +28,8 @@ def first_arrivals(requests):
 
 def feed_of(api):
     return [event["id"] for event in api.get("events", limit=500).json()["data"]]
+
+
+def queued_mail():
+    with all_cities():
+        return list(QueuedMail.objects.all())

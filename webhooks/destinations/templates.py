@@ -99,13 +99,11 @@ def _as_text(json: bytes) -> str:
 
 
 def _description(event_type: str) -> str:
-    """In the catalogue's own words, so that a preview in a German admin shows what a worker sends."""
-    if event_type == catalog.TEST_TYPE:
-        description = catalog.TEST_DESCRIPTION
-    else:
-        description = known.description if (known := catalog.event_types.get(event_type)) else ""
+    """In English, so that a preview in a German admin shows what a worker sends."""
     with translation.override(None):
-        return str(description)
+        if event_type == catalog.TEST_TYPE:
+            return str(catalog.TEST_DESCRIPTION)
+        return str(known.description) if (known := catalog.event_types.get(event_type)) else ""
 
 
 @lru_cache(maxsize=1024)

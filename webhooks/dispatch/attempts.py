@@ -34,6 +34,8 @@ class LoadedDelivery(NamedTuple):
     """The personal fields that go with it, if any, still encrypted."""
     subject: str
     """Whose they are."""
+    has_personal: bool = False
+    """Also true if the data itself has some, because a catalogue has made them personal since."""
 
 
 class Outcome(NamedTuple):
@@ -51,7 +53,7 @@ def make_attempt(config: EndpointConfig, batch: Sequence[LoadedDelivery]) -> tup
     """The deliveries go in one request."""
     started_at, stopwatch = clock.estimate(), time.monotonic()
     result = _send(config, batch)
-    with_personal = any(delivery.personal for delivery in batch)
+    with_personal = any(delivery.has_personal for delivery in batch)
     attempt = Attempt(
         started_at=rfc3339(started_at),
         duration_ms=round((time.monotonic() - stopwatch) * 1000),

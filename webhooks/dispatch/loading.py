@@ -107,10 +107,12 @@ def _sends_personal(event_type: str, limits: Limits) -> bool:
 
 
 def _delivery(row: Row, city_id: UUID, now: datetime, *, with_personal: bool) -> LoadedDelivery:
-    data = row.data if with_personal else fields.without_personal(row.type, row.data)
+    data = fields.without_personal(row.type, row.data)
+    personal = ("", "", False)
+    if with_personal and (row.personal or data != row.data):
+        data, personal = row.data, (row.personal, row.subject if row.personal else "", True)
     event_id = public_id(EVENT_PREFIX, row.event_id)
     message = Message(event_id, row.type, row.livemode, rfc3339(row.created_at), city_id, data)
-    personal = (row.personal, row.subject) if row.personal and with_personal else ("", "")
     due_at = min(row.due_at or now, now)
     return LoadedDelivery(
         row.delivery_id, due_at, row.failures, row.attempts, row.probe, row.out_of_turn, message, *personal

@@ -14,7 +14,8 @@ from django.utils import timezone
 from tenants.context import all_cities, city_context
 from tenants.models import AuditEntry
 from tests.support.factories import ACTOR, error_of
-from tests.support.options import feed_of, first_arrivals, numbers_in, publish_numbers
+from tests.support.options import feed_of, first_arrivals, numbers_in, publish_numbers, queued_mail
+from tests.support.people import make_member
 from tests.support.processes import wait_for
 from tests.support.receiver import answer
 from tests.support.webhooks import log_of, make_endpoint, publish_in, send_at, send_due, statuses_of, subscribe
@@ -122,6 +123,7 @@ def test_when_the_schedule_ends_the_endpoint_is_disabled_the_rest_is_held_and_re
     city, vendor, receivers
 ):
     receiver = receivers(answer(500))
+    make_member(city)
     endpoint = subscribe(vendor, receiver.url, ordered=True, profile="simple")
     publish_numbers(city, range(3))
     for minutes in (0, 2, 8, 40):
@@ -131,6 +133,7 @@ def test_when_the_schedule_ends_the_endpoint_is_disabled_the_rest_is_held_and_re
     assert (shown["status"], shown["status_reason"]) == ("disabled", "blocked")
     assert statuses_of(city) == ["failed", "held", "held"]
     with time_machine.travel(later(hours=1)):
+        assert [oldest_first(vendor, endpoint)[0]["id"] in mail.body for mail in queued_mail()] == [True]
         receiver.behaviour = answer()
         publish_numbers(city, [3])
         vendor.patch(endpoint["path"], {"status": "enabled"})

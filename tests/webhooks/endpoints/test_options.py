@@ -17,7 +17,8 @@ from apikeys.models import Disclosure
 from tenants.context import all_cities, city_context
 from tenants.models import AuditEntry, Municipality
 from tests.support.factories import error_of, make_api, make_application
-from tests.support.options import numbers_in, publish_numbers
+from tests.support.options import numbers_in, publish_numbers, queued_mail
+from tests.support.people import make_member
 from tests.support.receiver import answer
 from tests.support.webhooks import (
     SESSION,
@@ -256,6 +257,23 @@ def test_a_field_that_a_catalogue_makes_personal_later_is_hidden_in_old_events_t
     assert vendor.patch(guessing["path"], {"description": "Still mine"}).status_code == 200
 
 
+def test_an_echo_of_a_field_that_became_personal_later_is_not_logged(city, receivers, monkeypatch):
+    receiver = receivers(lambda handler: answer(body=handler.received.body)(handler))
+    make_application(city, agreement_reference="AVV 1")
+    api = make_api(city, *BOOKINGS, "read:bookings:pii")
+    endpoint = subscribe(api, receiver.url, template=["{{data.phone}}"])
+    known = catalog.find_type("booking.created")
+    with monkeypatch.context() as earlier:
+        earlier.setitem(
+            catalog.event_types, known.name, replace(known, catalog=replace(known.catalog, personal_fields=()))
+        )
+        publish_booking(city)
+
+    send_due()
+
+    assert (receiver.requests[0].json, log_of(api, endpoint)[0]["attempts"][0]["response_excerpt"]) == ([PHONE], None)
+
+
 @pytest.mark.parametrize(
     ("batch_size", "media_type"), [(1, "application/cloudevents+json"), (2, "application/cloudevents-batch+json")]
 )
@@ -292,6 +310,7 @@ def test_cloudevents_has_its_own_media_types_and_only_the_standard_signature(
     ],
 )
 def test_a_410_disables_only_a_cloudevents_endpoint(city, vendor, receivers, profile, reason, statuses):
+    make_member(city)
     endpoint = subscribe(vendor, receivers(answer(410)).url, profile=profile)
     vendor.post(f"{endpoint['path']}/check")
     send_due()
@@ -302,6 +321,7 @@ def test_a_410_disables_only_a_cloudevents_endpoint(city, vendor, receivers, pro
         send_due()
 
     assert (vendor.get(endpoint["path"]).json()["status_reason"], statuses_of(city)[-2:]) == (reason, statuses)
+    assert [endpoint["id"] in mail.body for mail in queued_mail()] == [True] * bool(reason)
 
 
 @pytest.mark.parametrize("secret", ["Geheim!2024", "schlüssel-ß", "whsec_not base64!", "whsec_QUJD=", "QUJDREVG"])
