@@ -1,38 +1,94 @@
 """Erasing events' personal fields because someone asked for it.
 
-They are stored only in `Event.personal`. A reading leaves them out, a request's body is made anew for each attempt,
-and the answer to a request that had them is not kept.
+They are stored in `Event.personal`, and in the `data` of events and readings from before their catalogue made them
+personal. A request's body is made anew for each attempt, and the answer to a request that had them is not kept.
 """
 
 from collections.abc import Collection
+from uuid import UUID
 
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
 
+from apikeys import payloads
 from tenants import journal
 from tenants.audit import Action, Actor
+from tenants.context import current_city_id
+from tenants.db.sql import Statement, rows
+from tenants.errors import Conflict
 from tenants.models import AuditEntry, current_city
 from webhooks.dispatch.withdrawals import outlast_loaded_deliveries
+from webhooks.events import catalog
+from webhooks.events.fields import without_personal
 from webhooks.events.publishing import clear_personal
-from webhooks.models import Event
+from webhooks.models import Event, Reading
 
 ERASED = Action("events.erased", _("Personal fields of events erased"))
+ERASED_IN_DATA = Action("events.erased_in_data", None)
 
-
-def erase_on_request(subjects: Collection[str], *, actor: Actor) -> AuditEntry:
-    """The entry only counts, since a subject may itself say who it is."""
-    return _erase(Event.objects.filter(subject__gt="", subject__in=subjects), actor)
-
-
-def erase_again(event: Event, *, actor: Actor) -> None:
-    """After a restore. Only this event, since later ones about its subject were not asked for."""
-    _erase(Event.objects.filter(pk=event.pk), actor)
+# Such an event has no `subject`, so the city's events of these types are searched, along the feed's two indexes.
+_IN_DATA = """
+    SELECT event.id FROM ROWS(fields: type text, livemode boolean, name text) field CROSS JOIN webhooks_event event
+    WHERE municipality_id = %(city)s AND event.livemode = field.livemode AND event.type = field.type AND {position}
+    AND CASE WHEN {find}(data, field.name) > 0 THEN {id} = ANY(%(subjects)s) END
+"""
+_HALVES = ("position IS NULL", "position IS NOT NULL")
+_WITH_FIELDS_IN_DATA = Statement(
+    "UNION".join(_IN_DATA.format(position=half, find="instr", id="json_extract(data, '$.id')") for half in _HALVES),
+    postgresql="UNION".join(
+        _IN_DATA.format(position=half, find="strpos", id="data::json ->> 'id'") for half in _HALVES
+    ),
+)
 
 
 @transaction.atomic
-def _erase(events: QuerySet[Event], actor: Actor) -> AuditEntry:
-    journal.note(ERASED, events.select_for_update(no_key=True).only("pk").order_by("pk"))
-    count = clear_personal(events)
+def erase_on_request(subjects: Collection[str], *, actor: Actor) -> AuditEntry:
+    """The entry only counts, since a subject may itself say who it is."""
+    erased = _clear(Event.objects.filter(subject__gt="", subject__in=subjects))
+    erased |= {one for one in _with_fields_in_data(subjects) if _erase_in_data(one)}
+    for reading in Reading.objects.filter(object_id__in=subjects).select_for_update():
+        if (data := without_personal(reading.type, reading.data)) != reading.data:
+            Reading.objects.filter(pk=reading.pk).update(data=data)
+    return _finish(len(erased), actor)
+
+
+@transaction.atomic
+def erase_again(event: Event, *, actor: Actor) -> None:
+    """After a restore. Only this event, since later ones about its subject were not asked for."""
+    if not any([_clear(Event.objects.filter(pk=event.pk, subject__gt="")), _erase_in_data(event.pk)]):
+        raise Conflict("This event has no personal fields.")
+    _finish(1, actor)
+
+
+def _clear(events: QuerySet[Event]) -> set[UUID]:
+    found = events.select_for_update(no_key=True).only("pk").order_by("pk")
+    journal.note(ERASED, found)
+    clear_personal(events)
+    return {event.pk for event in found}
+
+
+def _with_fields_in_data(subjects: Collection[str]) -> list[UUID]:
+    fields = rows(
+        (known.name, livemode, payloads.encode(name).decode())
+        for known in catalog.webhook_types()
+        for name in known.catalog.personal_fields
+        for livemode in (True, False)
+    )
+    found = _WITH_FIELDS_IN_DATA.fetch(tuple[UUID], city=current_city_id(), fields=fields, subjects=list(subjects))
+    return sorted(one for (one,) in found)
+
+
+def _erase_in_data(event_id: UUID) -> bool:
+    """Whether it had any."""
+    event = Event.objects.filter(pk=event_id).select_for_update(no_key=True).only("type", "data").first()
+    if event is None or (data := without_personal(event.type, event.data)) == event.data:
+        return False
+    Event.objects.filter(pk=event_id).update(data=data)
+    journal.note(ERASED_IN_DATA, [event])
+    return True
+
+
+def _finish(count: int, actor: Actor) -> AuditEntry:
     outlast_loaded_deliveries()
     return ERASED.record(actor, current_city(), after={"events": count})

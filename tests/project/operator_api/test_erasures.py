@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from django.apps import apps
 
@@ -7,6 +9,7 @@ from tests.support.factories import error_of, make_api, make_application
 from tests.support.receiver import answer
 from tests.support.webhooks import publish_in, send_due, subscribe
 from webhooks.events import catalog
+from webhooks.events.feed import assign_all_positions
 from webhooks.models import Event
 
 PHONE = "+4915112345678"
@@ -78,6 +81,28 @@ def test_an_erasure_is_made_again_after_a_restore(transactional_db, backend, cit
 
     with city_context(city):
         assert list(Event.objects.exclude(subject="")) == [later]
+
+
+@pytest.mark.parametrize("is_in_feed", [False, True])
+def test_a_field_that_became_personal_later_is_erased_too(transactional_db, backend, city, other_city, is_in_feed):
+    known = catalog.event_types["booking.created"]
+    with pytest.MonkeyPatch.context() as earlier:
+        earlier.setitem(
+            catalog.event_types, known.name, replace(known, catalog=replace(known.catalog, personal_fields=()))
+        )
+        erased, *kept = book(city, "bk_1"), book(city, "bk_2"), book(other_city, "bk_1")
+    if is_in_feed:
+        assign_all_positions()
+
+    def holders():
+        with all_cities():
+            return set(Event.objects.filter(data__contains=PHONE))
+
+    assert backend.made(ERASURES, {"subjects": ["bk_1"]})["events"] == 1
+    assert holders() == set(kept)
+    with city_context(city):
+        Event.objects.filter(pk=erased.pk).update(data=erased.data)  # as in an older backup
+    assert (journal.replay(), journal.replay(), holders()) == (1, 0, set(kept))
 
 
 @pytest.mark.parametrize("subjects", [[], [""], "bk_1", ["bk_1"] * 501])
