@@ -43,6 +43,7 @@ class WebhooksConfig(AppConfig):
         withdrawals.connect()
         journal.keep(editing.DELETED, Endpoint.existing(), editing.delete_endpoint)
         journal.keep(erasure.ERASED, Event.objects.filter(subject__gt=""), erasure.erase_again)
+        journal.keep(erasure.ERASED_IN_DATA, Event.objects.all(), erasure.erase_again)
 
         stalls.watch(queue_health.DELIVERIES)
         jobs.repeat(feed.assign_all_positions, minutes=1)
