@@ -164,11 +164,11 @@ class KeyAdmin(CityModelAdmin[ApiKey]):
 
     @admin.display(description=_("issued"))
     def issued(self, key: ApiKey) -> str:
-        return _when_and_who(key.created_at, key.created_by)
+        return when_and_who(key.created_at, key.created_by)
 
     @admin.display(description=_("revoked"))
     def revoked(self, key: ApiKey) -> str:
-        return _when_and_who(key.revoked_at, key.revoked_by)
+        return when_and_who(key.revoked_at, key.revoked_by)
 
     @admin.display(description=_("successor of"))
     def replaces(self, key: Any) -> str:
@@ -179,5 +179,5 @@ class KeyAdmin(CityModelAdmin[ApiKey]):
         return format_html_join(", ", "{}", ([link(one)] for one in key.successors.order_by("created_at")))
 
 
-def _when_and_who(moment: Any, who: str) -> str:
+def when_and_who(moment: Any, who: str) -> str:
     return format_html('{} <span class="quiet">{}</span>', exact_time(moment), who)
