@@ -14,6 +14,7 @@ from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
 from apikeys.admin.key_pages import Revoke
+from apikeys.admin.keys import when_and_who
 from apikeys.models import ApiKey
 from apikeys.operator.keys import revoke_operator_key
 from apikeys.operator.models import OperatorKey
@@ -55,7 +56,7 @@ class OperatorKeysAdmin(CityModelAdmin[OperatorKey]):
     has_history = False
     list_display = ["key", "holder", "state", "last_used", "valid_until"]
     ordering = [F("revoked_at").desc(nulls_first=True), "-created_at"]
-    fields = ["holder", "state", "last_used", "valid_until", "issued", "changes"]
+    fields = ["name", "state", "granted", "last_used", "valid_until", "issued", "changes"]
     pages = [RevokeOperatorKey]
 
     def get_fieldsets(self, request: HttpRequest, obj: OperatorKey | None = None) -> Any:
@@ -69,7 +70,11 @@ class OperatorKeysAdmin(CityModelAdmin[OperatorKey]):
 
     @admin.display(description=_("name and scopes"), ordering="name")
     def holder(self, key: OperatorKey) -> str:
-        return with_help(key.name, ", ".join(str(OperatorKey.Scope(name).label) for name in key.scopes))
+        return with_help(key.name, self.granted(key))
+
+    @admin.display(description=_("scopes"))
+    def granted(self, key: OperatorKey) -> str:
+        return ", ".join(str(OperatorKey.Scope(name).label) for name in key.scopes)
 
     @admin.display(description=_("status"))
     def state(self, key: OperatorKey) -> str:
@@ -80,16 +85,16 @@ class OperatorKeysAdmin(CityModelAdmin[OperatorKey]):
         return relative_time(key.last_used_at, _("never"))
 
     @admin.display(description=_("valid until"), ordering="expires_at")
-    def valid_until(self, key: OperatorKey) -> str | None:
-        return exact_time(key.expires_at) if key.expires_at else None
+    def valid_until(self, key: OperatorKey) -> StrOrPromise:
+        return exact_time(key.expires_at) if key.expires_at else _("no end date")
 
     @admin.display(description=_("issued"))
     def issued(self, key: OperatorKey) -> str:
-        return with_help(exact_time(key.created_at), key.created_by)
+        return when_and_who(key.created_at, key.created_by)
 
     @admin.display(description=_("revoked"))
     def revoked(self, key: OperatorKey) -> str:
-        return with_help(exact_time(key.revoked_at), key.revoked_by) if key.revoked_at else ""
+        return when_and_who(key.revoked_at, key.revoked_by)
 
     @admin.display(description=_("changes made with it"))
     def changes(self, key: OperatorKey) -> str:
