@@ -31,6 +31,7 @@ from tests.support.webhooks import fail
 from webhooks import publish
 from webhooks.endpoints.editing import create_endpoint, disable_endpoint, rotate_secret
 from webhooks.endpoints.receiver_check import start_check
+from webhooks.events.feed import assign_positions
 
 FILLERS = []
 
@@ -93,9 +94,19 @@ def webhooks(city, marker):
         key_id=application.keys.earliest("created_at").id,
         actor=ACTOR,
     )
-    disable_endpoint(create_endpoint(url=url, description=f"Paused {marker}", actor=ACTOR), actor=ACTOR)
+    secret = personal(marker)
+    options = {
+        "ordered": True,
+        "filter": {"data.state": [marker]},
+        "template": f'{{"token": "{secret}"}}',
+        "auth": {"type": "oauth2", "token_url": url, "client_id": secret, "client_secret": secret},
+    }
+    disable_endpoint(create_endpoint(url=url, description=f"Paused {marker}", actor=ACTOR, **options), actor=ACTOR)
+    chat = {"kind": "teams", "language": "de", "events": ["device.error"]}
+    create_endpoint(url=url, description=f"Chat {marker}", actor=ACTOR, **chat)
     for event_type in ("session.started", "session.updated"):
         publish(event_type, {"id": f"ses_{marker}", "object": "session", "state": marker})
+    assign_positions()  # or the ordered endpoint's page would be the first to read the feed, and do it
     fail(endpoint, excerpt=f"Answer {marker}")
     start_check(rotate_secret(endpoint, actor=ACTOR), actor=ACTOR)
 
