@@ -3,8 +3,10 @@
 import logging
 import time
 from collections.abc import Collection, Mapping
+from datetime import timedelta
 from typing import Any, NamedTuple
 
+from django.conf import settings
 from django.utils import timezone
 
 from apikeys.auth import networks
@@ -12,7 +14,8 @@ from apikeys.auth.callers import Caller, identify_all
 from apikeys.models import KeyUsage
 from apikeys.operator.callers import identify_operators
 from tenants.client_addresses import Address, address_of, parse_address
-from tenants.context import city_context
+from tenants.context import all_cities, city_context
+from tenants.db.batches import in_batches
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +45,7 @@ class Credentials(NamedTuple):
 
 
 class Stray(NamedTuple):
-    """A valid key that came from outside its networks."""
+    """A valid key that came from outside its networks, or through a service whose operator key is not valid."""
 
     caller: Caller
     address: Address | None
@@ -57,10 +60,13 @@ def admit_all(presented: Collection[Credentials]) -> dict[Credentials, Caller | 
     operators = identify_operators({one.operator_token for one in limited})
     strays = {}
     for one in limited:
-        is_vouched_for = one.operator_token in operators
-        address = parse_address(one.client_address) if is_vouched_for else one.address
+        if one.operator_token and one.operator_token not in operators:
+            # The service's own address may lie within the key's networks, and would then let everyone through.
+            strays[one] = Stray(found[one], None, has_bad_operator_key=True)
+            continue
+        address = parse_address(one.client_address) if one.operator_token else one.address
         if not networks.allow(found[one].allowed_networks, address):
-            strays[one] = Stray(found[one], address, bool(one.operator_token) and not is_vouched_for)
+            strays[one] = Stray(found[one], address, has_bad_operator_key=False)
     return {**found, **strays}
 
 
@@ -73,8 +79,17 @@ def note_refusal(stray: Stray) -> None:
         if now < earlier[1] + pause:
             return
     _noted[caller.key_id] = address, now
-    if has_bad_operator_key:
-        logger.warning("Stadttor-Operator-Key is not valid, so the key %s was refused for its address", caller.key_id)
+    if has_bad_operator_key:  # the operator's to mend, and no reason to tell the city of a theft
+        logger.warning("Stadttor-Operator-Key is not valid, so the key %s was refused", caller.key_id)
+        return
     with city_context(caller.city_id):
         usage = KeyUsage.objects.filter(key=caller.key_id)
         usage.update(refused_at=timezone.now(), refused_address=str(address or ""))
+
+
+def forget_old_refusals() -> None:
+    """The address may be a person's."""
+    oldest = timezone.now() - timedelta(days=min(settings.STADTTOR_RETENTION_DAYS, 36_500))
+    with all_cities():
+        old = KeyUsage.objects.filter(refused_at__lt=oldest)
+        in_batches(old, lambda batch: batch.update(refused_at=None, refused_address=""))

@@ -1,16 +1,19 @@
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from ipaddress import IPv4Address, ip_network
 
 import pytest
 import requests
-from apikeys.operator.keys import issue_operator_key, revoke_operator_key
 from django.core.exceptions import ValidationError
 from django.test import Client
+from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
 from apikeys.auth import networks
+from apikeys.auth.admission import forget_old_refusals
 from apikeys.keys import rotate_key, update_key
+from apikeys.operator.keys import issue_operator_key, revoke_operator_key
 from tenants.admin.display import admin_url
 from tenants.audit import Actor, Channel
 from tests.support.admin import entries_of, errors_of, reloaded, secret_in, text_of
@@ -70,7 +73,28 @@ def test_the_clients_address_counts_only_with_a_valid_operator_key(city, caplog)
     assert [status(INSIDE, one, valid) for one in (OUTSIDE, "unknown", "")] == [401] * 3
     assert status(OUTSIDE, "unknown", valid, make_key(city).token) == 204
     revoke_operator_key(operator_key, actor=ACTOR)
-    assert (status(OUTSIDE, INSIDE, valid), status(INSIDE, OUTSIDE, valid)) == (401, 204)
+    assert status(OUTSIDE, INSIDE, valid) == 401
+
+
+def test_a_proxy_within_the_networks_lets_nobody_through_once_its_operator_key_has_ended(city):
+    key, token = make_key(city, allowed_networks=[OFFICE])
+    operator_key, ended = issue_operator_key("nginx", ["publish"], actor=ACTOR)
+    revoke_operator_key(operator_key, actor=ACTOR)
+    headers = {"Stadttor_Client_Address": OUTSIDE, "Stadttor_Operator_Key": ended}
+
+    assert call(token, INSIDE, **headers).status_code == 401
+    assert call(make_key(city).token, INSIDE, **headers).status_code == 204
+    assert reloaded(key.usage).refused_at is None  # the city is not told of a theft
+
+
+def test_a_refused_address_is_forgotten_after_the_retention_period(city, time_machine):
+    key, token = make_key(city, allowed_networks=[OFFICE])
+    call(token, OUTSIDE)
+
+    for days, address in ((29, OUTSIDE), (2, "")):
+        time_machine.move_to(timezone.now() + timedelta(days=days))
+        forget_old_refusals()
+        assert reloaded(key.usage).refused_address == address
 
 
 def test_a_real_server_judges_each_request_of_one_key_by_its_own_address(processes, city):
