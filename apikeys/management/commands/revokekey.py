@@ -1,3 +1,4 @@
+import re
 from typing import Any
 
 from django.core.management import CommandError, CommandParser
@@ -15,6 +16,9 @@ from tenants.context import all_cities, city_context
 from tenants.management.base import ReportingCommand
 from tenants.times import rfc3339_or_none
 
+_AS_SHOWN = re.compile(r"[A-Za-z0-9]+_(?:live|test|op)_([0-9a-f]{16})")
+"""How the admin, its mail and the audit log name a key."""
+
 
 class Command(ReportingCommand):
     help = "Revoke a city's key or an operator key for good."
@@ -25,14 +29,28 @@ class Command(ReportingCommand):
         parser.add_argument("--stolen", action="store_true", help="also revoke the keys that were rotated from it")
 
     def report(self, **options: Any) -> dict[str, Any]:
-        if operator_key := OperatorKey.objects.filter(pk=operator_key_id_in(options["id"]) or options["id"]).first():
-            return _outcome(revoke_operator_key(operator_key, reason=options["reason"], actor=command_actor()))
+        text = options["id"].strip()
+        key_id = shown[1] if (shown := _AS_SHOWN.fullmatch(text)) else text
+        if operator_key := OperatorKey.objects.filter(pk=operator_key_id_in(text) or key_id).first():
+            return self._revoke_operator_key(operator_key, options["reason"], is_stolen=options["stolen"])
         with all_cities():
-            key = find_key(options["id"])
+            key = find_key(text) or find_key(key_id)
         if key is None:
-            raise CommandError("There is no key with that id. `stadttor listkeys CITY` shows the ids.")
+            raise CommandError(
+                "There is no key with that id. `stadttor listkeys CITY` shows a city's keys, "
+                "and the operator site the operator keys."
+            )
         with city_context(key.municipality_id):
             return self._revoke(key, options["reason"], is_stolen=options["stolen"])
+
+    def _revoke_operator_key(self, key: OperatorKey, reason: str, *, is_stolen: bool) -> dict[str, Any]:
+        revoke_operator_key(key, reason=reason, actor=command_actor())
+        if is_stolen:  # not revoked along with it, since every customer's key may be among them
+            self.stderr.write(
+                "The keys and endpoints that were made with an operator key stay valid. "
+                f"Look in the operator API's `GET audit` for what {key} has done."
+            )
+        return _outcome(key)
 
     def _revoke(self, key: ApiKey, reason: str, *, is_stolen: bool) -> dict[str, Any]:
         with transaction.atomic():
