@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from rest_framework import serializers
@@ -12,10 +12,19 @@ from project.importing.kind import Kind, Values, batches_of, id_for
 from project.operator_api.endpoints import NewCityEndpointSerializer
 from tenants.audit import snapshot
 from tenants.models import AuditEntry
-from webhooks.endpoints import editing
+from webhooks.endpoints import credentials, editing
 from webhooks.endpoints.who_receives_what import Status
 from webhooks.events import catalog
 from webhooks.models import Endpoint, EndpointState
+
+_COMPARED = {
+    **{name: name for name in ("secret", "scopes", "profile", "filter", "ordered", "max_per_minute", "batch_size")},
+    "template": "template",
+    "headers": "headers_json",
+    **credentials.COLUMNS,
+}
+"""What a receiver would notice, with its column."""
+_LOADED = ["events", "disabled_by", *_COMPARED.values()]
 
 
 class EndpointLine(NewCityEndpointSerializer):
@@ -30,19 +39,14 @@ class _Owner(NamedTuple):
     livemode: bool
 
 
-class _Stored(NamedTuple):
-    secret: str
-    events: list[str]
-    disabled_by: str
-
-
 class Endpoints(Kind):
     name, plural, takes = "endpoint", "webhook_endpoints", EndpointLine
 
     def __init__(self, keys: Keys) -> None:
         super().__init__(keys.pending, keys.report)
         self._applications, self._scopes_held = keys.applications, keys.scopes_held
-        self._stored: dict[tuple[_Owner, str], _Stored] = {}
+        self._stored: dict[tuple[_Owner, str], tuple[Any, ...]] = {}
+        """The values of `_LOADED`, which take less memory than endpoints."""
         self._counts: Counter[_Owner] = Counter()
         self._ever_created: set[str] = set()
         for batch in batches_of(keys.applications.cities.stored_ids):
@@ -51,9 +55,9 @@ class Endpoints(Kind):
     def _load(self, city_ids: Sequence[UUID]) -> None:
         """URLs are encrypted, so the database cannot look for one."""
         stored = Endpoint.existing().filter(municipality__in=city_ids)
-        for row in stored.values_list("municipality_id", "application_id", "livemode", "url", *_Stored._fields):
+        for row in stored.values_list("municipality_id", "application_id", "livemode", "url", *_LOADED):
             owner = _Owner(*row[:3])
-            self._stored[owner, row[3]] = _Stored(*row[4:])
+            self._stored[owner, row[3]] = row[4:]
             self._counts[owner] += 1
         created = AuditEntry.objects.filter(municipality__in=city_ids, action=editing.CREATED.name)
         self._ever_created.update(created.values_list("object_id", flat=True))
@@ -66,21 +70,22 @@ class Endpoints(Kind):
         application = self._applications.find(city, name) if name else None
         owner = _Owner(city.pk, application.pk if application else None, values["livemode"])
         is_disabled = values.pop("status", None) == Status.DISABLED
-        events = values.setdefault("events", [catalog.EVERYTHING])
-        if stored := self._stored.get((owner, values["url"])):
-            self.report.warn_of_differences(
-                line,
-                secret=stored.secret != values.get("secret", stored.secret),
-                events=set(stored.events) != set(events),
-                status=bool(stored.disabled_by) != is_disabled,
-            )
-            return False
-        endpoint_id = id_for(*owner, str(values["url"]))
-        if str(endpoint_id) in self._ever_created:
+        values.setdefault("events", [catalog.EVERYTHING])
+        endpoint_id, stored = id_for(*owner, str(values["url"])), self._stored.get((owner, values["url"]))
+        if not stored and str(endpoint_id) in self._ever_created:
             self.report.warn(line, "This endpoint was imported before, and has been deleted or moved. It stays so.")
             return False
-        values.setdefault("scopes", sorted(catalog.scopes_for(events)))
-        endpoint = editing.new_endpoint(id=endpoint_id, municipality_id=city.pk, application=application, **values)
+        completed = {"scopes": self._default_scopes(owner, values["events"]), **values}
+        endpoint = editing.new_endpoint(id=endpoint_id, municipality_id=city.pk, application=application, **completed)
+        if stored:
+            here = Endpoint(municipality_id=city.pk, **dict(zip(_LOADED, stored, strict=True)))
+            self.report.warn_of_differences(
+                line,
+                events=set(here.events) != set(endpoint.events),
+                status=bool(here.disabled_by) != is_disabled,
+                **{name: getattr(here, name) != getattr(endpoint, name) for name in _COMPARED if name in values},
+            )
+            return False
         endpoint.clean_fields(exclude=["municipality", "application"])
         editing.check_room_beside(self._counts[owner])
         self._counts[owner] += 1
@@ -90,6 +95,12 @@ class Endpoints(Kind):
         if application and not is_disabled and not self._can_receive(application.pk, endpoint):
             self.report.warn(line, f"Nothing is sent to it until {name!r} has a valid key that may read its events.")
         return True
+
+    def _default_scopes(self, owner: _Owner, events: list[str]) -> list[str]:
+        """`*` reaches no further than the application's keys do, or they could not manage the endpoint."""
+        needed = catalog.scopes_for(events)
+        held = self._scopes_held[owner.application_id, owner.livemode] if owner.application_id else set()
+        return sorted(catalog.named_scopes(events) | (needed & held) or needed)
 
     def _add_rows(self, endpoint: Endpoint, *, is_disabled: bool) -> None:
         if is_disabled:

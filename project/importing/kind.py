@@ -18,6 +18,8 @@ T = TypeVar("T")
 Values = dict[str, Any]
 
 _BATCH = 500
+_NEVER_GUESSED = {"active", "livemode", "status", "events"}
+"""Null could mean "off" or "none" for these, which is the opposite of their default."""
 
 
 class Kind:
@@ -30,17 +32,18 @@ class Kind:
     def __init__(self, pending: Pending, report: Report) -> None:
         self.pending, self.report = pending, report
         self._first_lines: dict[Hashable, Line] = {}
+        self._form = self.takes()  # one for all lines, since building its fields takes longer than checking a line
+        optional = {name for name, field in self._form.fields.items() if not field.required}
+        self._null_is_absent = optional - _NEVER_GUESSED
 
     def check(self, lines: Sequence[Line], progress: Progress) -> None:
-        form = self.takes()  # one for all lines, since building its fields takes longer than checking a line
         for done, batch in enumerate(batches_of(lines)):
             valid = []
             for line in batch:
-                given = parse(line)
-                del given["object"]
+                given = self._given_in(line)
                 self.mention(given)
                 with self.report.checking(line.number):
-                    valid.append((line, dict(form.run_validation(given))))
+                    valid.append((line, dict(self._form.run_validation(given))))
             self.look_up([values for _line, values in valid])
             for line, values in valid:
                 with self.report.checking(line.number):
@@ -62,6 +65,12 @@ class Kind:
     def add(self, line: int, values: Values) -> bool:
         """False if it exists."""
         raise NotImplementedError
+
+    def _given_in(self, line: Line) -> Values:
+        """A database's export writes null for each empty column."""
+        given = parse(line)
+        del given["object"]
+        return {name: value for name, value in given.items() if not (value is None and name in self._null_is_absent)}
 
     def _is_repeat(self, line: Line, values: Values) -> bool:
         first = self._first_lines.setdefault(self.identity(values), line)

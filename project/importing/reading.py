@@ -42,9 +42,9 @@ def read(path: Path, kinds: Collection[str], report: Report, progress: Progress)
 
 
 def parse(line: Line) -> dict[str, Any]:
-    values = payloads.decode(line.text)
-    if not isinstance(values, dict):
-        raise ValidationError("A line must be one JSON object.")
+    if not line.text.startswith(b"{"):
+        raise ValidationError("A line must be one JSON object, and begin with {.")
+    values: dict[str, Any] = payloads.decode(line.text)
     return values
 
 

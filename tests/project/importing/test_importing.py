@@ -8,6 +8,7 @@ import socket
 import uuid
 
 import pytest
+from django.test import Client
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -15,6 +16,7 @@ from apikeys.applications import create_application, update_application
 from apikeys.keys import issue_key, revoke_key
 from apikeys.models import ApiKey, Application
 from project.importing.pending import Pending
+from project.importing.run import KINDS
 from tenants import journal
 from tenants.cities import find_city, update_city
 from tenants.context import city_context
@@ -25,6 +27,7 @@ from tenants.portability.importing import import_city
 from tests.project.importing.lines import APPLICATION, CITY, ENDPOINT, KEY, LINES, OWN_FORMAT, SECRET, TOKEN, everything
 from tests.support import guides
 from tests.support.admin import text_of
+from tests.support.credentials import auth_at
 from tests.support.factories import ACTOR, Api, make_city
 from tests.support.people import make_member, signed_in
 from tests.support.webhooks import publish_in, send_due
@@ -193,6 +196,54 @@ def test_a_repeat_says_where_the_file_differs_from_what_stays(importdata):
         "secret.",
     ]
     assert everything() == before
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"headers": {"X-Token": "new"}},
+        {"profile": "simple"},
+        {"max_per_minute": 5},
+        {"template": {"a": 2}},
+        {"auth": auth_at("https://example.org/token", client_secret="new")},
+    ],
+    ids=min,
+)
+def test_a_repeat_names_each_change_that_a_receiver_would_miss(importdata, change):
+    endpoint = {**ENDPOINT, "headers": {"X-Token": "old"}, "auth": auth_at("https://example.org/token")}
+    endpoint |= {"template": {"a": 1.5}, "filter": {"data.kwh": {"gte": 1.5}}, "scopes": ["read:charging"]}
+    importdata([CITY, APPLICATION, KEY, endpoint])
+
+    assert importdata([endpoint]).remarks == []
+    [remark] = importdata([endpoint | change]).remarks
+    assert remark.endswith(f"differs in: {min(change)}.")
+
+
+def test_the_customers_key_can_manage_an_endpoint_for_all_events(importdata):
+    importdata(
+        [CITY, APPLICATION, {**KEY, "scopes": ["read:charging", "write:webhooks"]}, {**ENDPOINT, "events": ["*"]}]
+    )
+    client = Client(headers={"Authorization": f"Bearer {TOKEN}"})
+    [endpoint] = client.get("/api/v1/webhook_endpoints").json()["data"]
+
+    assert client.delete(f"/api/v1/webhook_endpoints/{endpoint['id']}").status_code < 300
+
+
+def test_null_counts_as_left_out_unless_it_could_mean_off(importdata):
+    def with_nulls(but):
+        return [
+            dict.fromkeys(kind.takes().fields.keys() - but) | line
+            for kind, line in zip(KINDS.values(), LINES, strict=True)
+        ]
+
+    assert [remark.split(": ")[1] for remark in importdata(with_nulls(set())).remarks] == [
+        "active",
+        "livemode",
+        "livemode",
+        "status",
+    ]
+    assert counts(importdata(with_nulls({"active", "livemode", "status"})), "new") == [1] * 4
+    assert importdata(LINES).remarks == []
 
 
 def test_a_city_made_during_the_import_stops_it_whole(importdata, monkeypatch):
