@@ -1,16 +1,18 @@
 """Deleting a city. It is the only way in which a key or an audit entry ever goes."""
 
+from django.contrib.auth import SESSION_KEY
+from django.contrib.sessions.models import Session
 from django.db import connection, transaction
 from django.utils import timezone
 
 from tenants import changes, unknown_tables
 from tenants.accounts import team
 from tenants.audit import Actor
-from tenants.context import city_context
+from tenants.context import all_cities, city_context
 from tenants.db.batches import BATCH
 from tenants.db.locks import yield_write_lock
 from tenants.errors import Conflict
-from tenants.models import DeletedCity, Membership, Municipality
+from tenants.models import DeletedCity, Membership, Municipality, SignInEntry, User
 from tenants.portability.tables import Progress, Table, city_tables
 
 
@@ -20,6 +22,7 @@ def delete_city(city: Municipality, *, actor: Actor, progress: Progress = lambda
         record = _begin(city, actor)
         _on_sqlite("PRAGMA secure_delete = ON")  # or the rows would stay readable in the file's free pages
         _delete_rows(progress)
+        _end_sessions(city)
         with transaction.atomic():
             # This lock keeps new rows out. Those that a running process has written meanwhile go now.
             list(Municipality.objects.select_for_update())
@@ -55,10 +58,33 @@ def _delete_rows(progress: Progress) -> None:
             table.model._base_manager.exclude(**{field.name: None}).update(**{field.name: None})
     for table in reversed(tables):
         if table.model is Membership:
-            for membership in Membership.objects.all():
-                team.delete_membership(membership)
+            for membership in Membership.objects.select_related("user"):
+                _delete_member(membership)
         elif table.model is not Municipality:
             _empty(table, progress)
+
+
+@transaction.atomic
+def _delete_member(membership: Membership) -> None:
+    """An attempt to sign in to an inactive city is recorded without a city. That goes with the account."""
+    user = membership.user
+    team.delete_membership(membership)
+    with all_cities():
+        if not (user.is_external or User.objects.filter(pk=user.pk).exists()):
+            SignInEntry.objects.filter(municipality=None, person=str(user)).delete()
+
+
+def _end_sessions(city: Municipality) -> None:
+    """Those that name the city, or an account that has gone. Only their decoded contents tell."""
+    rest = everything = Session.objects.order_by("pk")
+    while batch := {session.pk: session.get_decoded() for session in rest[:BATCH]}:
+        accounts = {key: int(held[SESSION_KEY]) for key, held in batch.items() if SESSION_KEY in held}
+        with all_cities():
+            existing = set(User.objects.filter(pk__in=accounts.values()).values_list("pk", flat=True))
+        ended = [key for key, held in batch.items() if str(city.pk) in str(held)]
+        ended += [key for key, account in accounts.items() if account not in existing]
+        Session.objects.filter(pk__in=ended).delete()
+        rest = everything.filter(pk__gt=list(batch)[-1])
 
 
 def _empty(table: Table, progress: Progress) -> None:

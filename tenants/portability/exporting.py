@@ -76,7 +76,8 @@ def _pieces(city: Municipality, with_secrets: bool, progress: Progress) -> Itera
 
 def _manifest(with_secrets: bool) -> manifest.Manifest:
     city = current_city()
-    members = Membership.objects.filter(is_by_group=False)  # an invitation would outlast the group
+    # An invitation would outlast the group, and let in someone whose account is blocked.
+    members = Membership.objects.filter(is_by_group=False, user__is_active=True)
     people = [*members.values_list("user__email", "role"), *Invitation.objects.values_list("email", "role")]
     return manifest.Manifest(
         format=manifest.FORMAT,

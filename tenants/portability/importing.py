@@ -94,8 +94,9 @@ class _Import:
 
     def _insert(self, table: Table, entry: TableEntry) -> None:
         """Plain SQL, since the ORM would stamp `auto_now` fields anew. A column not in the export gets its default."""
-        fields, quote = table.stored_fields, connection.ops.quote_name
-        given = [field for field in fields if field.name in entry.columns and field not in table.forward_references]
+        stored, quote = table.stored_fields, connection.ops.quote_name
+        given = [field for field in stored if field.name in entry.columns and field not in table.forward_references]
+        fields = [field for field in stored if field in given or field.has_default() or not field.has_db_default()]
         insert = f"INSERT INTO {quote(table.model._meta.db_table)} ({', '.join(quote(str(f.column)) for f in fields)})"
         one_row, done = f"({', '.join(['%s'] * len(fields))})", 0
         for batch in self._batches(table, entry, given):

@@ -1,8 +1,12 @@
+from urllib.parse import urlsplit
+
 import pytest
+from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, connection, transaction
 from django.test import Client
 
+from tenants.accounts import portal
 from tenants.accounts.team import find_user
 from tenants.cities import update_city
 from tenants.context import all_cities, city_context
@@ -11,7 +15,7 @@ from tenants.portability.deletion import delete_city
 from tenants.portability.importing import import_city
 from tests.support.admin import text_of
 from tests.support.factories import ACTOR
-from tests.support.people import make_member
+from tests.support.people import make_member, signed_in
 from tests.support.walks import contents
 from tests.tenants.portability.conftest import remove
 
@@ -45,6 +49,23 @@ def test_nothing_stays_but_the_record_and_the_other_city_is_untouched(filled, ci
     assert tables_that_mention(city, "ourmark") == {DeletedCity._meta.db_table}
     assert (contents(other_city), find_user(shared.email)) == (before, shared)
     assert "Stadt ourmark" in text_of(operator.get("/operator/tenants/deletedcity/"))
+
+
+def test_no_session_stays_and_no_attempt_to_sign_in_to_the_closed_city(city, other_city):
+    staff, kept = make_member(city, email="amt@ourmark.example"), make_member(other_city)
+    signed_in(staff)
+    browser = signed_in(kept)
+    with city_context(city):
+        link = portal.make_link("visitor@ourmark.example", "viewer", actor=ACTOR)
+    Client().post(urlsplit(link.url).path)
+    update_city(city, actor=ACTOR, is_active=False)
+    Client().post("/admin/login/", {"username": staff.email, "password": "wrong"})
+    assert Session.objects.count() == 3
+
+    delete_city(city, actor=ACTOR)
+
+    assert tables_that_mention(city, "ourmark") == {DeletedCity._meta.db_table}
+    assert Session.objects.get().pk == browser.session.session_key
 
 
 def test_an_active_city_is_refused(city):

@@ -10,8 +10,10 @@ from tenants.models import AuditEntry, Invitation, Municipality
 from tenants.portability.importing import import_city
 from tenants.portability.tables import city_tables
 from tests.support.factories import ACTOR, make_api
+from tests.support.people import make_member
 from tests.support.walks import contents
 from tests.tenants.portability.conftest import remove
+from webhooks.models import Event
 
 
 def exported_rows(city):
@@ -56,6 +58,28 @@ def test_every_row_comes_back_and_the_team_is_invited_again(filled, city, other_
             "colleague@ourmark.example": "administrator",
             "newcomer@ourmark.example": "viewer",
         }
+
+
+def test_a_column_that_an_earlier_version_lacked_gets_the_databases_default(filled, city, export):
+    path = export(city)
+    remove(city)
+    rewrite(path, replacing("manifest.json", '"stored_at": "DateTimeField",', ""))
+
+    import_city(path, actor=ACTOR)
+
+    with city_context(city):
+        assert Event.objects.earliest("stored_at").stored_at > Event.objects.latest("created_at").created_at
+
+
+def test_someone_whose_account_is_blocked_is_not_invited_again(city, export):
+    blocked = make_member(city, email="blocked@astadt.example")
+    blocked.is_active = False
+    blocked.save()
+    make_member(city, email="amt@astadt.example")
+    path = export(city)
+    remove(city)
+
+    assert list(import_city(path, actor=ACTOR)[1]) == ["amt@astadt.example"]
 
 
 def test_counted_ids_make_way_for_another_citys_and_references_follow(filled, city, other_city, export):
