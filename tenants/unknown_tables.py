@@ -1,5 +1,6 @@
 """Tables of a package that STADTTOR_PRODUCTS no longer names. Without its models, nothing here can look after them."""
 
+import logging
 from uuid import UUID
 
 from django.apps import apps
@@ -8,6 +9,8 @@ from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 
 from tenants.context import all_cities
+
+logger = logging.getLogger(__name__)
 
 
 def with_data(city_id: UUID | None = None) -> list[str]:
@@ -32,6 +35,16 @@ def with_data(city_id: UUID | None = None) -> list[str]:
 
 def known_tables() -> set[str]:
     return {model._meta.db_table for model in apps.get_models(include_auto_created=True)}
+
+
+def warn() -> None:
+    """For a service that starts. Taking a name out of the setting is the obvious way to switch a package off."""
+    if tables := with_data():
+        logger.warning(
+            "Nothing erases, exports or re-encrypts the data in these tables: %s. "
+            "Name their package in STADTTOR_PRODUCTS. With a minus before it, it stays switched off.",
+            ", ".join(tables),
+        )
 
 
 def refuse(city_id: UUID | None = None) -> None:
