@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, cast
 
-from django.contrib import admin, messages
-from django.core.exceptions import ValidationError
+from django.contrib import admin
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
@@ -17,9 +16,10 @@ from tenants.admin.access import AdminRequest, controls_sign_in, own_membership
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.dashboard import Panel
 from tenants.admin.display import badge, relative_time
-from tenants.admin.pages import ChangePage, Page
+from tenants.admin.pages import ChangePage
 from tenants.admin.sites import city_site, operator_site
 from tenants.admin.team import city_concerned
+from tenants.errors import Conflict
 from tenants.mail import absolute_url
 from tenants.models import IdentityProvider, Membership
 
@@ -80,8 +80,10 @@ class Edit(ProviderPage):
             self.success = SetUp.success
 
 
-class TrialPage(Page):
+class TrialPage(ChangePage):
     """Also for viewers, who connect their own account this way."""
+
+    administrators_only = False
 
     @classmethod
     def permits(cls, request: HttpRequest) -> bool:
@@ -97,15 +99,15 @@ class Try(TrialPage):
         "and can connect the two accounts."
     )
     tone = "primary"
-    template_name = "admin/change_page.html"
 
-    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        return attempts.leave_for(request, self.object, "trial", self.request.actor.name)
+    def perform(self, form: Any) -> HttpResponse:
+        return attempts.leave_for(self.request, self.object, "trial", self.request.actor.name)
 
 
 class Result(TrialPage):
     name = "result"
     title = _("Single sign-on works")
+    success = _("Your account is connected. You can now use single sign-on for this city.")
     has_button = False
     template_name = "sso/result.html"
 
@@ -118,18 +120,14 @@ class Result(TrialPage):
         role = self.identity and admission.role_by_group(self.object, self.identity)
         return super().get_context_data(role=role and Membership.Role(role).label, **kwargs)
 
-    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+    def shown_facts(self) -> Mapping[StrOrPromise, object]:
+        return {_("Subject (sub)"): self.identity and self.identity.subject}
+
+    def perform(self, form: Any) -> None:
         """A visit connects nothing: a group's member would outlast their group that way."""
         if self.request.visit or not (self.member and self.identity):
-            return self._turn_back(_("That is not possible in the present state."))
-        if request.POST.get("subject") != self.identity.subject:
-            return self._turn_back(_("Another account was tried in the meantime, so nothing was connected."))
-        try:
-            admission.connect(self.object, self.identity, self.member, actor=self.request.actor)
-        except ValidationError as error:
-            return self._turn_back(" ".join(error.messages))
-        messages.success(request, _("Your account is connected. You can now use single sign-on for this city."))
-        return HttpResponseRedirect(self.back_url())
+            raise Conflict(_("That is not possible in the present state."))
+        admission.connect(self.object, self.identity, self.member, actor=self.request.actor)
 
 
 class Require(ProviderPage):

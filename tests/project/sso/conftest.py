@@ -3,7 +3,7 @@ from django.test import Client
 
 from tenants.context import city_context
 from tenants.models import IdentityProvider
-from tests.support.admin import in_admin
+from tests.support.admin import entries_of, in_admin
 from tests.support.identity_provider import FakeProvider
 
 PAGES = "tenants/identityprovider/"
@@ -37,8 +37,7 @@ class SingleSignOn:
         return client.get(self.provider.authorize(client.post(self.page("try")), **claims), follow=True)
 
     def connect(self, client, sub):
-        self.try_it(client, sub=sub)
-        return client.post(self.page("result"), {"subject": sub}, follow=True)
+        return client.post(self.page("result"), entries_of(self.try_it(client, sub=sub)), follow=True)
 
     def require(self):
         self.connect(self.administrator, "the-administrator")

@@ -8,7 +8,7 @@ from tenants.context import all_cities, city_context
 from tenants.errors import Conflict
 from tenants.models import AuditEntry, Membership, SignInEntry, User
 from tests.project.sso.conftest import SingleSignOn, role_on
-from tests.support.admin import in_admin, text_of
+from tests.support.admin import entries_of, in_admin, text_of
 from tests.support.factories import ACTOR
 from tests.support.people import PASSWORD, mailed_links, make_member, make_operator, signed_in
 from tests.support.walks import admin_pages, contents
@@ -185,10 +185,11 @@ def test_connecting_replaces_ones_own_entry_by_group_but_takes_nobody_elses(sso,
 
 
 def test_only_the_account_that_was_just_tried_can_be_connected(sso):
-    sso.administrator.post(sso.page("result"), {"subject": "anyone"})
+    sso.administrator.post(sso.page("result"))
+    first_tab = entries_of(sso.try_it(sso.administrator, sub="shown-here"))
     sso.try_it(sso.administrator, sub="in-another-tab")
-    sso.administrator.post(sso.page("result"), {"subject": "shown-here"})
 
+    assert sso.administrator.post(sso.page("result"), first_tab).status_code == 409
     with all_cities():
         assert not Membership.objects.exclude(subject="").exists()
 
