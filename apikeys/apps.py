@@ -9,6 +9,7 @@ class ApiKeysConfig(AppConfig):
     def ready(self) -> None:
         from apikeys import keys, reminders, scopes
         from apikeys.api import idempotency
+        from apikeys.auth import admission
         from apikeys.models import ApiKey
         from apikeys.operator import keys as operator_keys
         from apikeys.operator.models import OperatorKey
@@ -24,4 +25,5 @@ class ApiKeysConfig(AppConfig):
         journal.keep(operator_keys.REVOKED, unrevoked, operator_keys.revoke_operator_key)
 
         jobs.repeat(idempotency.forget_old_requests, minutes=60)
+        jobs.repeat(admission.forget_old_refusals, minutes=60)
         jobs.repeat(reminders.send_reminders, minutes=60)

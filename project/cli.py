@@ -22,12 +22,14 @@ Manage
   createcity       Create a city
   listcities       List the cities
   updatecity       Activate or deactivate a city, or its API
+  importdata       Bring cities, keys and endpoints over from another system
   exportcity       Write all of a city's data to a zip file
   importcity       Create a city from such a file
   deletecity       Delete an inactive city and all its data
   issuekey         Issue an API key
   listkeys         List a city's keys
   revokekey        Revoke a key
+  issueoperatorkey Issue a key for the operator API
   importgtfs       Import a city's timetable
   rotateencryptionkey
                    Re-encrypt all data with a new key

@@ -10,7 +10,7 @@ from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError, CommandParser
 from django.db import OperationalError
 
-from tenants import journal
+from tenants import journal, unknown_tables
 from tenants.db.limits import patiently
 from tenants.errors import in_one_line
 from tenants.runtime import installation
@@ -50,6 +50,7 @@ class StadttorCommand(BaseCommand):
         installation.prepare(upgrade=self.upgrades_database)
         if self.upgrades_database:  # a service, which must not run on what a restore has brought back
             journal.replay()
+            unknown_tables.warn()
 
     def execute(self, *args: Any, **options: Any) -> str | None:
         with errors_in_one_line():

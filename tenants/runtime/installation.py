@@ -31,7 +31,7 @@ def prepare(*, upgrade: bool = False) -> None:
         if not is_up_to_date():
             if not upgrade:
                 raise ImproperlyConfigured(
-                    "The database is not yet upgraded to this version of Stadttor. "
+                    "The database is not yet upgraded to this version of Stadttor and its products. "
                     "Stop the older version's processes, then run `stadttor migrate`."
                 )
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
