@@ -63,7 +63,7 @@ def test_a_key_is_refused_from_the_request_after_its_revocation(stadttor, site):
 def test_a_missing_or_malformed_key_gets_401(site, header):
     response = requests.get(f"{site.url}/bikes", headers={"Authorization": header})
 
-    assert (response.status_code, response.headers["WWW-Authenticate"][:6]) == (401, "Bearer")
+    assert (*outcome(response), response.headers["WWW-Authenticate"][:6]) == (401, "UNAUTHENTICATED", "Bearer")
 
 
 def test_the_operator_key_opens_no_view(stadttor, site):
@@ -101,6 +101,7 @@ def test_the_projects_users_and_views_stay_as_they_were(stadttor, site):
 
     assert [status(path, auth=("clerk", "password")) for path in ("desk", "shared", "bikes")] == [200, 200, 401]
     assert status("desk", headers=bearer(key)) == 401
+    assert [status("open"), status("open", headers=bearer({"key": "wrong"}))] == [200, 401]
     shared = requests.get(f"{site.url}/shared", headers=bearer(key))
     assert shared.json() == {"user": f"key:{key['id']}", "livemode": False}
 

@@ -44,7 +44,9 @@ def test_every_method_reaches_its_route(stadttor):
     [event] = operator.publish([{"city": city, "type": "bike.rented", "data": {"id": "1"}}])
     operator.erase(city, ["1"])
     operator.invite(city, email="it@city.example", role="viewer")
+    portal = operator.create_portal_session(city, email="it@city.example", role="viewer")
 
+    assert portal["url"].startswith(stadttor.url)
     assert "Groß & gut?" in [one["name"] for one in operator.plans()]
     assert operator.city(city) in operator.cities()
     assert [one["contact_email"] for one in operator.applications(city)] == ["it@vendor.example"]
@@ -100,7 +102,7 @@ def test_a_key_whose_answer_is_lost_is_named_so_that_it_can_be_rotated(stadttor,
     city, operator = stadttor.new_city(), through_a_proxy_that_loses_the_first_answer(stadttor, receivers)
     application = stadttor.operator.create_application(city, name="Billing")["id"]
 
-    with pytest.raises(SecretNotShown, match="rotate it") as caught:
+    with pytest.raises(SecretNotShown, match="Rotate it") as caught:
         operator.create_key(city, application=application, scopes=["read:bikes"])
 
     assert [key["id"] for key in stadttor.operator.keys(city)] == [caught.value.object["id"]]

@@ -140,7 +140,7 @@ def test_a_refused_event_is_set_aside_and_reported_and_the_rest_goes_on(outbox, 
 
     stadttor.operator.put_city(later, name="Later")
     hopeless = [line.split()[0] for line in listed[1:]]
-    assert "999999" in product.run("stadttor_outbox", "--discard", *hopeless, "999999").stderr
+    assert "Not among" in product.run("stadttor_outbox", "--discard", *hopeless, "9" * 30).stderr
     assert output_of(product.run("stadttor_outbox", "--discard", *hopeless)) == "Discarded: 7.\n"
     assert output_of(product.run("stadttor_outbox", "--retry")) == "Waiting again: 1.\n"
     assert output_of(outbox.relay_once()) == "Sent 1.\n"
@@ -180,6 +180,7 @@ def test_a_proxy_that_limits_the_size_gets_smaller_batches(outbox, stadttor, rec
 def test_a_relay_that_is_killed_during_a_request_loses_and_doubles_nothing(outbox, stadttor, product, proxy, is_stored):
     def kill_the_relay(handler):
         if is_stored:
+            del handler.received.headers["Idempotency-Key"]  # as if the next relay came more than a day later
             stadttor.forward(handler)
         product.kill(relay)
 

@@ -39,4 +39,7 @@ class SecretNotShown(StadttorError):
         self.object = object
 
     def __str__(self) -> str:
-        return f"An earlier try of this request made {self.object.get('id')}. Its secret is not shown again: rotate it."
+        made = self.object.get("id")
+        return (
+            f"An earlier try of this request made {made}, whose secret is not shown again. Rotate it or make another."
+        )

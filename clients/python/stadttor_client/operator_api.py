@@ -72,6 +72,9 @@ class Operator:
     def invite(self, city: str, /, **fields: Any) -> Object:
         return self._post(_path("cities", city, "invitations"), **fields)
 
+    def create_portal_session(self, city: str, /, **fields: Any) -> Object:
+        return _with_secret("url", self._post(_path("cities", city, "portal_sessions"), **fields))
+
     def erase(self, city: str, subjects: list[str]) -> Object:
         """Remove the personal fields of the events with these `data.id`."""
         return self._post(_path("cities", city, "erasures"), subjects=subjects)

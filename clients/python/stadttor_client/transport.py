@@ -33,7 +33,7 @@ class Transport:
     def __init__(self, url: str, timeout: float) -> None:
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc or parts.path.strip("/"):
-            raise ValueError("Stadttor's address must have no path and no login, such as https://api.example.org.")
+            raise ValueError("Stadttor's address must look like https://api.example.org, with no path and no login.")
         self.url = f"{parts.scheme}://{parts.netloc}"
         self._timeout = urllib3.Timeout(total=timeout)
         self._pools: dict[int, urllib3.PoolManager] = {}

@@ -102,6 +102,11 @@ class HasScopes(BasePermission):
     """Admits only keys, and only those with all the view's `required_scopes`."""
 
     def has_permission(self, request: Request, view: "APIView") -> bool:
+        if request.successful_authenticator is None and type(self) in view.permission_classes:
+            # The same form as every other refusal. Combined with `|`, it must leave the answer to the other permission.
+            _pass_on({"www-authenticate": "Bearer"}, view)
+            message = "Send a valid API key in the header `Authorization: Bearer <key>`."
+            raise KeyNotAccepted(401, {"code": "UNAUTHENTICATED", "message": message})
         caller: Any = request.auth
         scopes = _scopes_for(request, view)
         return isinstance(caller, Caller) and scopes is not None and caller.scopes.issuperset(scopes)

@@ -46,7 +46,6 @@ class Command(BaseCommand):
 
 
 def _named(refused: QuerySet[OutboxEvent], ids: list[int]) -> QuerySet[OutboxEvent]:
-    chosen = refused.filter(id__in=ids)
-    if unknown := set(ids).difference(chosen.values_list("id", flat=True)):
+    if unknown := set(ids).difference(refused.values_list("id", flat=True)):
         raise CommandError(f"Not among the events that are set aside: {', '.join(map(str, sorted(unknown)))}.")
-    return chosen
+    return refused.filter(id__in=ids)
