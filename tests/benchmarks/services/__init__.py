@@ -2,18 +2,16 @@
 
 A service is measured if its API is running, and skipped otherwise. For NAME in SVIX, CONVOY and OUTPOST:
 
-    BENCH_NAME_URL     the address of its API
-    BENCH_NAME_KEY     a key for it; `drivers.py` says which kind
-    BENCH_NAME_SENDER  a shell command that runs the part that sends, until it is stopped. No other sender may run, or
-                       no backlog could build up. SSL_CERT_FILE gives it the root of the receiver's certificate.
-    BENCH_NAME_PIDS    its other processes, PostgreSQL included, separated by commas. Their children count too.
+    BENCH_NAME_URL       the address of its API
+    BENCH_NAME_KEY       a key for it; `drivers.py` says which kind
+    BENCH_NAME_DATABASE  the URL of its PostgreSQL database, on this machine
+    BENCH_NAME_SENDER    a command that runs the part that sends, until it is stopped. No other sender may run, or no
+                         backlog could build up. SSL_CERT_FILE gives it the root of the receiver's certificate.
+    BENCH_NAME_PIDS      its other processes, such as the API and Redis, separated by commas. Their children count too.
 """
 
 import os
 from functools import partial
-
-import psutil
-import psycopg
 
 from tests.benchmarks.nginx import Nginx
 from tests.benchmarks.services import cases, drivers
@@ -28,8 +26,8 @@ def stadttor(bench):
             with bench.installation(database, STADTTOR_CA_BUNDLE=nginx.ca_bundle) as product:
                 key = product.json("issueoperatorkey", "Benchmark")["key"]
                 web = product.listen("web")
-                others = [web.pid, _postgres_pid()] if database == "postgresql" else [web.pid]
-                _measure(bench, nginx, System(drivers.Stadttor(web.url, key), product, others), database)
+                driver, database_url = drivers.Stadttor(web.url, key), product.environment.get("DATABASE_URL")
+                _measure(bench, nginx, System(driver, product, [web.pid], database_url), database)
 
 
 def svix(bench):
@@ -52,20 +50,17 @@ def _measure_peer(bench, driver):
     if f"{prefix}_URL" not in os.environ:
         bench.report("Skipped", f"{prefix}_URL is not set")
         return
-    url, key, sender, pids = (os.environ[f"{prefix}_{name}"] for name in ("URL", "KEY", "SENDER", "PIDS"))
+    names = ("URL", "KEY", "DATABASE", "SENDER", "PIDS")
+    url, key, database_url, sender, pids = (os.environ[f"{prefix}_{name}"] for name in names)
     with _receiver(bench) as nginx:
         processes = Processes(bench.folder, SSL_CERT_FILE=nginx.ca_bundle)
         processes.command = ("sh", "-c", f"exec {sender}")
-        _measure(bench, nginx, System(driver(url, key), processes, list(map(int, pids.split(",")))), "postgresql")
+        system = System(driver(url, key), processes, list(map(int, pids.split(","))), database_url)
+        _measure(bench, nginx, system, "postgresql")
 
 
 def _receiver(bench):
     return Nginx(bench.folder, cases.MOST_ENDPOINTS, logged="$http_webhook_id@$server_port")
-
-
-def _postgres_pid():
-    with psycopg.connect(os.environ["DATABASE_URL"]) as connection:
-        return psutil.Process(connection.info.backend_pid).ppid()
 
 
 def _measure(bench, nginx, system, database):
@@ -73,7 +68,7 @@ def _measure(bench, nginx, system, database):
         result = bench.medians(run=partial(case, system, nginx, bench.scale))["run"]
         bench.report(f"{name}, {database}", figures.format(*result))
     memory = system.most_memory
-    parts = ", ".join(f"{program} {megabytes:,.0f}" for program, megabytes in memory.most_common())
+    parts = ", ".join(f"{program} {megabytes:,.0f}" for program, megabytes in memory.most_common() if megabytes >= 1)
     bench.report(f"Most memory, {database}", f"{memory.total():,.0f} MB: {parts}")
     bench.report(f"Deliveries that arrived more than once, {database}", f"{system.repeats:,}")
 

@@ -48,8 +48,9 @@ class Run:
         return arrived
 
     def warm_up(self):
-        self.publish(100)
+        self.publish(200)
         self.arrivals()
+        self.system.analyze()
 
     def _wait_for_log(self, tenant, event):
         def is_logged():
@@ -74,6 +75,7 @@ def backlog(endpoints, path, system, nginx, scale):
     """10,000 deliveries, ten to an event, published while no sender runs. From the first arrival to the last."""
     run = Run(system, nginx, 10, endpoints // 10, path)
     run.publish(1000 * scale)
+    system.analyze()
     system.note_memory()
     assert not nginx.further_arrivals(), "another sender is running"
     with system.sending():

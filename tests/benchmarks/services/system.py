@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 import psutil
+import psycopg
 
 from tests.benchmarks.services.drivers import Driver
 from tests.support.processes import Processes
@@ -13,13 +14,25 @@ from tests.support.processes import Processes
 
 @dataclass
 class System:
-    """`processes.start("worker")` runs its sender, and `pids` are its other processes."""
+    """`processes.start("worker")` runs its sender, and `pids` are its other processes but PostgreSQL."""
 
     driver: Driver
     processes: Processes
     pids: list[int]
+    postgres_url: str | None
     most_memory: Counter = field(default_factory=Counter)
     repeats: int = 0
+
+    def __post_init__(self):
+        if self.postgres_url:
+            with psycopg.connect(self.postgres_url) as connection:
+                self.pids.append(psutil.Process(connection.info.backend_pid).ppid())
+
+    def analyze(self):
+        """A database in use has statistics. Without them, PostgreSQL picks indexes that slow Convoy down badly."""
+        if self.postgres_url:
+            with psycopg.connect(self.postgres_url, autocommit=True) as connection:
+                connection.execute("ANALYZE")
 
     @contextmanager
     def sending(self):
