@@ -1,5 +1,6 @@
 import pytest
 
+from project.sso.admin import TrialPage
 from tenants.admin.pages import ChangePage
 from tenants.admin.sites import city_site
 from tests.support.rows import personal
@@ -12,7 +13,11 @@ def test_a_viewer_changes_nothing(city, viewer, administrator):
     before = contents(city)
     for page in admin_pages(city_site, city):
         response = viewer.post(page.url, {"name": "Mine", "role": "administrator", "email": "me@home.example"})
-        if page.admin and any(issubclass(own, ChangePage) and own.name == page.name for own in page.admin.pages):
+        is_change = page.admin and any(
+            issubclass(own, ChangePage) and not issubclass(own, TrialPage) and own.name == page.name
+            for own in page.admin.pages
+        )
+        if is_change:  # a viewer may try single sign-on, to connect their own account
             assert response.status_code == 403, page.url
         if page.name == "changelist":
             chosen = [row.pk for row in rows_of(page.admin.model, city)]
