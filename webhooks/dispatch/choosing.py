@@ -21,7 +21,7 @@ def next_rows(queue: EndpointQueue, limits: Limits, now: datetime, *, is_disable
         return []
     if scheduling.is_resting(queue.schedule, now):
         return _on_request(queue, limits, now)
-    count = scheduling.load_size(limits, queue.schedule)
+    count = scheduling.load_size(limits, queue.schedule, now)
     if limits.ordered and not is_disabled:
         in_turn = _from_line(queue, count, now)
     else:  # for a disabled endpoint they are only to be held, which needs no order and no rate

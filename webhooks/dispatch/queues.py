@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -98,8 +98,10 @@ class EndpointQueue:
         with self._lock:
             self.senders += 1
 
-    def send_all(self) -> None:
+    def send_all(self, ask_for_more: Callable[[], None] = lambda: None) -> None:
         while work := self._next_request():
+            if self._limits.max_per_minute and not self.waiting:
+                ask_for_more()  # the next turn may come before this request's answer, and a missed turn is lost
             self._note(*make_attempt(*work))
 
     def report(self, busy_endpoints: int) -> Report:
@@ -144,5 +146,7 @@ class EndpointQueue:
         with self._lock:
             self.unrecorded.extend(outcomes)
             self._is_halted |= result.gone or (self._limits.ordered and not result.accepted)
+            if result.was_repeated:
+                self.schedule = scheduling.after_repeat(self._limits, self.schedule, clock.estimate())
             if not outcomes[0].delivery.probe:  # most probes are meant to be refused
                 self.schedule = scheduling.after_result(self.schedule, result, clock.estimate())

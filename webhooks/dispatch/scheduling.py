@@ -16,6 +16,8 @@ MAX_LOAD = 2000
 """Deliveries, however large the batches are."""
 LEAD = timedelta(seconds=0.15)
 """An endpoint with a rate is loaded this long before its next request may start, so that the request is on time."""
+HORIZON = timedelta(seconds=0.2)
+"""Its load holds the requests whose turn comes within this time. Later ones would find the check of access too old."""
 OUTAGE_WAIT = timedelta(seconds=30)
 _ATTEMPTS_PER_MS = 2
 """About what one process manages."""
@@ -47,11 +49,12 @@ def has_options(limits: Limits) -> bool:
     return bool(limits.ordered or limits.max_per_minute or limits.batch_size > 1 or limits.gather)
 
 
-def load_size(limits: Limits, schedule: Schedule) -> int:
+def load_size(limits: Limits, schedule: Schedule, now: datetime) -> int:
     """How many deliveries to load: whole batches, and no more than the rate lets start soon."""
     requests = min(schedule.prefetch, max(MAX_LOAD // limits.batch_size, 1))
     if limits.max_per_minute:
-        requests = min(requests, 1 + LEAD // _interval(limits.max_per_minute))
+        after_first = max(HORIZON - wait_for_rate(schedule, now), timedelta())
+        requests = min(requests, 1 + after_first // _interval(limits.max_per_minute))
     return requests * limits.batch_size
 
 
@@ -65,6 +68,11 @@ def after_start(limits: Limits, schedule: Schedule, now: datetime) -> Schedule:
     if limits.max_per_minute:
         return schedule._replace(paced_until=now + _interval(limits.max_per_minute) - LEAD)
     return schedule
+
+
+def after_repeat(limits: Limits, schedule: Schedule, now: datetime) -> Schedule:
+    """A request that was repeated within its attempt has used up the next turn."""
+    return after_start(limits, schedule, now + wait_for_rate(schedule, now))
 
 
 def _interval(per_minute: int) -> timedelta:

@@ -9,14 +9,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tenants.context import all_cities
+from tests.support.credentials import TokenServer, auth_at
 from tests.support.options import publish_numbers
 from tests.support.processes import wait_for
 from tests.support.receiver import answer
-from tests.support.webhooks import deliveries_of, send_at, send_due, statuses_of, subscribe
+from tests.support.webhooks import deliveries_of, make_endpoint, send_at, send_due, statuses_of, subscribe
 from webhooks.deliveries import queue_health
 from webhooks.destinations.interface import Limits
-from webhooks.dispatch import claiming, scheduling
+from webhooks.dispatch import claiming, loading, scheduling
+from webhooks.dispatch.queues import FRESH_SECONDS
 from webhooks.dispatch.scheduling import Schedule
+from webhooks.models import EndpointState
 
 
 def test_each_new_send_loop_keeps_to_the_rate_and_waiting_uses_up_no_attempt(city, vendor, receiver):
@@ -45,6 +48,35 @@ def test_retries_and_tests_count_too_and_a_test_takes_the_next_turn(city, vendor
     send_at(timezone.now() + timedelta(seconds=61))
 
     assert [request.json["type"] for request in receiver.requests] == ["session.started", "webhook.test"]
+
+
+def test_the_repeat_after_a_401_uses_up_a_turn(city, vendor, receivers):
+    receiver = receivers()
+    subscribe(vendor, receiver.url, max_per_minute=1, auth=auth_at(receivers(TokenServer()).url))
+    receiver.script = [answer(401)]
+    publish_numbers(city, range(2))
+    start, arrived = timezone.now(), []
+
+    for seconds in (0, 90, 150):
+        send_at(start + timedelta(seconds=seconds))
+        arrived.append(len(receiver.requests))
+
+    assert arrived == [2, 2, 3]
+
+
+def test_the_next_load_is_asked_for_before_the_last_request_is_answered(city, receiver):
+    endpoint = make_endpoint(city, receiver.url, max_per_minute=60)
+    publish_numbers(city, range(2))
+    with all_cities():
+        EndpointState.objects.update(has_options=True)
+        [queue] = claiming.lease("one", [endpoint.id])
+        loading.fill([queue])
+    queue.add_sender()
+    arrived_when_asked = []
+
+    queue.send_all(lambda: arrived_when_asked.append(len(receiver.requests)))
+
+    assert (arrived_when_asked, len(receiver.requests)) == ([0], 1)
 
 
 def test_an_endpoint_that_waits_for_its_rate_is_not_due_and_is_no_stall(city, vendor, receiver):
@@ -95,3 +127,14 @@ def test_no_two_requests_start_closer_than_the_rate_allows_even_after_a_pause(pe
         starts.append(now)
 
     assert min(b - a for a, b in pairwise(starts)) >= timedelta(minutes=1) / per_minute
+
+
+@given(st.integers(1, 100_000), st.timedeltas(timedelta(), scheduling.LEAD))
+def test_every_loaded_request_has_its_turn_while_the_check_of_access_is_fresh(per_minute, wait):
+    now = timezone.now()
+    schedule = Schedule(128, 1, False, None, paced_until=now + wait - scheduling.LEAD)
+
+    count = scheduling.load_size(Limits((), max_per_minute=per_minute), schedule, now)
+
+    assert count >= 1
+    assert wait + (count - 1) * timedelta(minutes=1) / per_minute < timedelta(seconds=FRESH_SECONDS)

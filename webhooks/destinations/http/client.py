@@ -44,7 +44,7 @@ class Client:
             if isinstance(answer, Failure):
                 return answer
             if rejected or answer.status != HTTPStatus.UNAUTHORIZED:
-                return answer._replace(text=_without(answer.text, token, rejected))
+                return answer._replace(text=_without(answer.text, token, rejected), answers_repeat=bool(rejected))
             rejected = token
 
     @cached_property

@@ -47,6 +47,8 @@ class Answer(NamedTuple):
     retry_after: str
     body: bytes = b""
     """Only from `fetch`."""
+    answers_repeat: bool = False
+    """The request had been made once before, with a token that the receiver refused."""
 
 
 class Connection(HTTPConnection):

@@ -12,6 +12,7 @@ from webhooks.destinations import templates
 from webhooks.destinations.config import EndpointConfig
 from webhooks.destinations.http.bodies import Shape
 from webhooks.destinations.http.client import Client
+from webhooks.destinations.http.connections import Answer
 from webhooks.destinations.http.profiles import DEFAULT_PROFILE, PROFILES, Envelope, Secret, Signing, new_secret
 from webhooks.destinations.http.results import result_of
 from webhooks.destinations.interface import Failure, Limits, Message, Result
@@ -43,7 +44,10 @@ class HttpDestination:
     def _post(self, envelope: Envelope, body: bytes, probe: str) -> Result:
         profile = self._shape.profile
         headers = self._custom_headers | profile.headers_for(envelope, body, self._signing(probe))
-        result = result_of(self._client.post(headers, body, profile.deadline), self._custom_headers.values())
+        answer = self._client.post(headers, body, profile.deadline)
+        result = result_of(answer, self._custom_headers.values())
+        if isinstance(answer, Answer) and answer.answers_repeat:
+            result = result._replace(was_repeated=True)
         return result._replace(gone=True) if result.status == HTTPStatus.GONE and profile.gone_disables else result
 
     @cached_property
