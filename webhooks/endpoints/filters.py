@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -47,10 +48,23 @@ def _checked_entry(name: str, condition: Any, personal: set[str]) -> Any:
         if isinstance(condition, dict) and condition:
             if condition.get("exists") is False and len(condition) > 1:
                 raise ValidationError(_("A field that does not exist can meet no other condition."))
-            return {key: _checked_operand(key, operand) for key, operand in condition.items()}
+            checked = {key: _checked_operand(key, operand) for key, operand in condition.items()}
+            if _contradicts_itself(checked):
+                raise ValidationError(_("No value can meet all of these conditions, so no event would be sent."))
+            return checked
         raise ValidationError(_('Give a list of values, such as ["Nord"], or a condition, such as {"gte": 1000}.'))
     except ValidationError as error:
         raise ValidationError(f"{name[:100]}: {error.messages[0]}") from error
+
+
+def _contradicts_itself(condition: Mapping[str, Any]) -> bool:
+    """It wants both text and a number, or its range is empty."""
+    if len({isinstance(operand, str) for key, operand in condition.items() if key != "exists"}) > 1:
+        return True
+    return any(
+        condition[low] > condition[high] or (condition[low] == condition[high] and (low, high) != ("gte", "lte"))
+        for low, high in product(condition.keys() & {"gt", "gte"}, condition.keys() & {"lt", "lte"})
+    )
 
 
 def _checked_operand(key: str, operand: Any) -> Any:

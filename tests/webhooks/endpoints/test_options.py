@@ -76,6 +76,10 @@ def test_options_are_shown_changed_cleared_and_audited_but_a_template_is_conceal
         ({"filter": {"data.a": {"prefix": 1}}}, "takes text"),
         ({"filter": {"data.a": {"exists": 1}}}, "true or false"),
         ({"filter": {"data.a": {"exists": False, "gt": 1}}}, "no other condition"),
+        ({"filter": {"data.a": {"gte": 5000, "lte": 1000}}}, "No value can meet"),
+        ({"filter": {"data.a": {"gte": 5, "lt": 5.0}}}, "No value can meet"),
+        ({"filter": {"data.a": {"gte": 1000, "lt": "5000"}}}, "No value can meet"),
+        ({"filter": {"data.a": {"gte": 1000, "prefix": "1"}}}, "No value can meet"),
         ({"filter": {"data.a": ["x" * 9000]}}, "8192 bytes"),
         ({"filter": {f"data.a{n}": [1] for n in range(21)}}, "20 entries"),
         ({"filter": {"data.phone": {"prefix": "+49"}}}, "personal field"),
@@ -119,6 +123,7 @@ def test_a_change_is_checked_against_the_options_that_stay(vendor, receiver):
     [
         (["Nord", 1, None], ["Nord", 1, 1.0, None], ["nord", "1", True, ["Nord"], {}]),
         ([True], [True], [1, "true"]),
+        ({"gte": 5, "lte": 5, "exists": True}, [5], [4, 6]),
         ({"gte": 0.1, "lt": 10}, [Decimal("0.10"), 9], [Decimal("0.09999999999999999999"), 10, "5", True, None]),
         ({"gt": "2027-01-01", "lte": "2027-02"}, ["2027-01-01T08:00:00Z"], ["2027-01-01", "2027-02-01", 2028]),
         ({"prefix": "DE*"}, ["DE*1"], ["DE1", 5, None]),
