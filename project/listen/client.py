@@ -9,6 +9,7 @@ import msgspec
 import requests
 
 from project.listen.output import note
+from webhooks.destinations.http.profiles import DEFAULT_PROFILE
 
 T = TypeVar("T")
 
@@ -49,6 +50,7 @@ class Me(msgspec.Struct):
 
 class _Info(msgspec.Struct):
     brand: str = msgspec.field(name="x-brand")
+    default_profile: str = msgspec.field(name="x-default-profile", default=DEFAULT_PROFILE)
 
 
 class Description(msgspec.Struct):

@@ -18,7 +18,7 @@ from project.listen.client import Api, Description, Event, Expired, Me, Page, St
 from project.listen.forwarding import Forwarder
 from project.listen.output import note, print_line, say
 from project.listen.state import StateFile
-from webhooks.destinations.http.profiles import DEFAULT_PROFILE, PROFILES, SECRET_PREFIX, Secret
+from webhooks.destinations.http.profiles import PROFILES, SECRET_PREFIX, Secret
 from webhooks.destinations.interface import Message
 
 _POLL_SECONDS = 1
@@ -40,23 +40,27 @@ def main(arguments: Sequence[str]) -> None:
 def _listen(options: argparse.Namespace, key: str) -> None:
     if not re.fullmatch(r"[!-~]+", key):
         raise Stop("Put your API key into the environment variable STADTTOR_API_KEY.")
-    api, profile = Api(options.url, key), PROFILES[options.profile]
+    api = Api(options.url, key)
     state = StateFile(options.state) if options.state else None
     # A bridge that has run before may start before its network does. On a first run, the URL is more likely wrong.
     get = api.get_patiently if state and state.place else api.get
     me = get("me", Me)
+    kept_profile = ""
     if state and state.place:
         state.check_belongs_to(me)
-        after = state.place.after
+        after, kept_profile = state.place.after, state.place.profile
         note(f"Going on after {after or 'the start'}, as {state.path} says.")
     else:
         after = _starting_point(api, options.after)
-        if state:
-            state.save(me, after)  # so that what is published from now on is kept for it
+    server = get("openapi.json", Description).info
+    profile_name = options.profile or kept_profile or server.default_profile
+    if not (profile := PROFILES.get(profile_name)):
+        raise Stop(f"This version does not know the profile {profile_name!r}. Upgrade it, or give --profile.")
+    if state:
+        state.save(me, after, profile_name)  # so that what is published from now on is kept for it
     forwarder = None
     if options.forward_to:
-        brand = get("openapi.json", Description).info.brand
-        forwarder = Forwarder(options.forward_to, profile, brand, _secret(key), insists=state is not None)
+        forwarder = Forwarder(options.forward_to, profile, server.brand, _secret(key), insists=state is not None)
     note(f"Listening for {'live' if me.livemode else 'test'} events of {me.municipality.slug}. Stop with Ctrl-C.")
     for event in _follow(api, after):
         data = bytes(event.data).decode()
@@ -66,7 +70,7 @@ def _listen(options: argparse.Namespace, key: str) -> None:
         else:
             print_line(profile.body(message))
         if state:
-            state.save(me, event.id)
+            state.save(me, event.id, profile_name)
 
 
 def _starting_point(api: Api, after: str | None) -> str | None:
@@ -115,7 +119,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--url", required=True, type=_url, metavar="BASE", help="such as https://api.example.org")
     parser.add_argument("--forward-to", type=_url, metavar="URL", help="such as http://127.0.0.1:9000/webhooks")
-    parser.add_argument("--profile", choices=list(PROFILES), default=DEFAULT_PROFILE, help="default: %(default)s")
+    parser.add_argument("--profile", choices=list(PROFILES), help="default: the state file's, or the server's")
     parser.add_argument("--after", metavar="EVENT", help="an event's id, or `start` for all kept; default: from now on")
     parser.add_argument(
         "--state",

@@ -15,6 +15,8 @@ class Place(msgspec.Struct):
     livemode: bool
     after: str | None
     """The last event that was dealt with. None is the start of the feed."""
+    profile: str = ""
+    """What the receiver has been getting. Like an endpoint's, it stays when the server's default changes."""
 
 
 class StateFile:
@@ -36,11 +38,11 @@ class StateFile:
         if self.place and (self.place.municipality_id, self.place.livemode) != (me.municipality.id, me.livemode):
             raise Stop(f"{self.path} was made with a key of another city or mode. Give each its own file.")
 
-    def save(self, me: Me, after: str | None) -> None:
-        draft = Path(f"{self.path}.new")
+    def save(self, me: Me, after: str | None, profile: str) -> None:
+        place, draft = Place(me.municipality.id, me.livemode, after, profile), Path(f"{self.path}.new")
         try:
             with draft.open("wb") as file:
-                file.write(msgspec.json.encode(Place(me.municipality.id, me.livemode, after)) + b"\n")
+                file.write(msgspec.json.encode(place) + b"\n")
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(self.path)
@@ -48,7 +50,7 @@ class StateFile:
                 _sync_folder(self.path.parent)
         except OSError as error:
             raise Stop(f"{self.path} cannot be written: {error.strerror}.") from None
-        self.place = Place(me.municipality.id, me.livemode, after)
+        self.place = place
 
     def _read_locked(self) -> bytes:
         """The lock is on a file of its own, since saving replaces this one. It ends with the process."""

@@ -108,6 +108,18 @@ def test_with_a_state_file_it_repeats_until_taken_and_loses_nothing_to_a_kill(
     wait_for(lambda: json.loads((laptop.folder / "place.json").read_text())["after"] == third)
 
 
+def test_it_starts_with_the_servers_default_profile_and_a_state_file_keeps_it(
+    processes, laptop, city, vendor, receiver
+):
+    arguments = ("--forward-to", receiver.url, "--state", "place.json")
+    laptop.kill(listen(laptop, processes.listen(STADTTOR_DEFAULT_PROFILE="simple"), vendor, *arguments))
+    listen(laptop, processes.listen(), vendor, *arguments)
+
+    publish_in(city)
+
+    assert "X-Signature" in receiver.wait_for(1)[0].headers
+
+
 def test_a_state_file_that_cannot_be_used_is_named_and_left_alone(processes, laptop, vendor, other_city):
     web = processes.listen()
     (laptop.folder / "notes.txt").write_text("Not a state")
