@@ -10,12 +10,13 @@ from apikeys.api.fields import InputSerializer, ObjectField, PublicIdField, Time
 from tenants.errors import Conflict
 from webhooks.api.credential_serializers import CredentialsInput, CredentialsOutput
 from webhooks.api.option_serializers import OptionsInput, OptionsOutput
+from webhooks.deliveries.ordering import blocking_delivery
 from webhooks.destinations.http.addresses import check_url
 from webhooks.destinations.http.custom_headers import MAX_HEADERS
 from webhooks.destinations.http.profiles import PROFILES
 from webhooks.endpoints.editing import DEFAULT_OVERLAP, MAX_OVERLAP, MAX_PATTERNS
 from webhooks.endpoints.who_receives_what import Access, Status, Withdrawal, access_of
-from webhooks.models import ENDPOINT_PREFIX, Endpoint
+from webhooks.models import DELIVERY_PREFIX, ENDPOINT_PREFIX, Endpoint
 
 
 class _EndpointInput(OptionsInput, CredentialsInput):
@@ -77,6 +78,11 @@ class EndpointSerializer(OptionsOutput, CredentialsOutput):
     )
     headers = serializers.ListField(child=serializers.CharField(), help_text="Their names. Values are never returned.")
     failing_since = TimestampField(source="state.failing_since", allow_null=True)
+    blocking_delivery_id = PublicIdField(
+        DELIVERY_PREFIX,
+        allow_null=True,
+        help_text="If `ordered`: the failed or held delivery that the later ones wait for, whatever `status` says.",
+    )
     previous_secret_expires_at = TimestampField(source="overlap_ends_at", allow_null=True)
     created_at = TimestampField()
 
@@ -89,7 +95,8 @@ class EndpointSerializer(OptionsOutput, CredentialsOutput):
     def to_representation(self, instance: Any) -> Any:
         if (access := self._accesses.get(instance.id)) is None:
             raise Conflict("An endpoint was deleted during this request. Try again.")
-        instance.access = access
+        blocker = blocking_delivery(instance)
+        instance.access, instance.blocking_delivery_id = access, blocker and blocker.id
         return super().to_representation(instance)
 
 

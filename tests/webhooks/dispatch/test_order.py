@@ -239,6 +239,18 @@ def test_a_retry_of_the_blocking_delivery_ends_a_rest_and_frees_the_line(
     assert numbers_in(receiver.requests) == [0, 1, 0, 1, 2]
 
 
+def test_an_enabled_endpoint_names_the_held_delivery_that_blocks_it(city, vendor, receiver):
+    endpoint = subscribe(vendor, receiver.url, ordered=True)
+    vendor.patch(endpoint["path"], {"status": "disabled"})
+    publish_numbers(city, range(2))
+
+    enabled = vendor.patch(endpoint["path"], {"status": "enabled"}).json()
+
+    assert (enabled["status"], enabled["blocking_delivery_id"]) == ("enabled", oldest_first(vendor, endpoint)[0]["id"])
+    assert vendor.get("webhook_endpoints").json()["data"] == [enabled]
+    assert vendor.post(f"{endpoint['path']}/recover").json()["blocking_delivery_id"] is None
+
+
 def test_the_admin_can_tell_which_delivery_blocks_and_which_wait_for_it(city, vendor, receiver):
     endpoint = subscribe(vendor, receiver.url, ordered=True)
     vendor.patch(endpoint["path"], {"status": "disabled"})
