@@ -45,11 +45,12 @@ class Failure(models.TextChoices):
     PROXY_DENIED = "proxy_denied", _("The outgoing proxy does not allow this address")
     MAIL_SERVER_DOWN = "mail_server_down", _("The mail server takes no mail")
     MAIL_REFUSED = "mail_refused", _("The mail was refused")
+    MAIL_SERVER_BROKE_OFF = "mail_server_broke_off", _("The mail server did not confirm the mail")
     BODY_TOO_LARGE = "body_too_large", _("The filled-in template is larger than 1 MB")
     INTERNAL_ERROR = "internal_error", _("A fault in the sender")
 
 
-OUTAGES = frozenset({Failure.PROXY_DOWN, Failure.PROXY_LOGIN_REFUSED})
+OUTAGES = frozenset({Failure.PROXY_DOWN, Failure.PROXY_LOGIN_REFUSED, Failure.MAIL_SERVER_DOWN})
 """The operator's own way out is closed. That uses up no attempt, and says nothing about the receiver."""
 
 
@@ -70,6 +71,8 @@ class Result(NamedTuple):
     """The receiver wants nothing more, so the endpoint is disabled."""
     batch_id: str = ""
     """What the receiver knows the request by, if that is not an event's id."""
+    was_repeated: bool = False
+    """The receiver got the request twice, which counts against its rate."""
 
 
 class Limits(NamedTuple):
