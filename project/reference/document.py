@@ -67,5 +67,6 @@ def openapi_json(_today: date) -> bytes:
         "version": __version__,
         "description": _INTRODUCTION + grants + _sender_addresses(),
         "x-brand": settings.STADTTOR_BRAND,
+        "x-default-profile": settings.STADTTOR_DEFAULT_PROFILE,
     }
     return payloads.encode({**document, "servers": [{"url": "/api/v1"}], "webhooks": describe_webhooks()})

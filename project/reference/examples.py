@@ -74,6 +74,7 @@ _ENDPOINT = {
     "client_certificate": None,
     "ca_certificate": None,
     "failing_since": None,
+    "blocking_delivery_id": None,
     "previous_secret_expires_at": None,
     "created_at": TIME,
 }
