@@ -14,7 +14,7 @@ from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
-from cryptography.x509.oid import ExtendedKeyUsageOID
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -29,6 +29,7 @@ PKCS12_SECONDS = 10
 _CLOCKS_DIFFER_BY = timedelta(minutes=5)
 _BLOCK = re.compile(r"-----BEGIN ([A-Z0-9 ]{1,40})-----((?:[^-]|-(?!-))*+)(?:-----END \1-----)?")
 _FOR_CLIENTS = {ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.ANY_EXTENDED_KEY_USAGE}
+_NAMES = {NameOID.EMAIL_ADDRESS: "emailAddress", NameOID.SERIAL_NUMBER: "serialNumber"}  # else shown as numbers
 _UNREADABLE = (ValueError, TypeError, UnsupportedAlgorithm, x509.InvalidVersion, x509.DuplicateExtension)
 
 
@@ -89,22 +90,33 @@ def check_client_certificate(given: Mapping[str, str]) -> CheckedCertificate:
 
 
 def read_pkcs12(data: bytes, password: str) -> CheckedCertificate:
-    """A file states how many rounds its password takes, which can be hours. So a process reads it that can be ended."""
     if len(data) > MAX_PKCS12_BYTES:
         raise ValidationError(_("The file may be at most %(n)d kB large.") % {"n": MAX_PKCS12_BYTES // 1000})
     if not data.startswith(b"\x30"):
         raise ValidationError(_("This is not a PKCS#12 file (.p12 or .pfx)."))
-    command = [sys.executable, "-P", str(Path(__file__).with_name("pkcs12_to_pem.py"))]
-    request = msgspec.json.encode([data, password])
-    try:
-        pem = subprocess.run(command, input=request, capture_output=True, timeout=PKCS12_SECONDS).stdout
-    except subprocess.TimeoutExpired:
-        raise ValidationError(_("The file takes too long to open. Export it again with the usual settings.")) from None
+    pem = _opened("pkcs12", data, password)
     if not pem:
         raise ValidationError(_("The password is wrong, or this is not a PKCS#12 file (.p12 or .pfx)."))
     if b"PRIVATE KEY" not in pem:
         raise ValidationError(_("The file holds no private key. Export the certificate together with its key."))
     return check_client_certificate({"certificate": pem.decode(), "private_key": pem.decode()})
+
+
+def unlock_key(data: bytes, password: str) -> str:
+    """A key file, in PEM or DER, as PEM without a password."""
+    if not (pem := _opened("key", data, password)):
+        raise ValidationError(_("The private key cannot be opened. Its password is missing or wrong, or it is no key."))
+    return pem.decode()
+
+
+def _opened(form: str, data: bytes, password: str) -> bytes:
+    """A file states how many rounds its password takes, which can be hours. So a process reads it that can be ended."""
+    command = [sys.executable, "-P", str(Path(__file__).with_name("pkcs12_to_pem.py")), form]
+    request = msgspec.json.encode([data, password])
+    try:
+        return subprocess.run(command, input=request, capture_output=True, timeout=PKCS12_SECONDS).stdout
+    except subprocess.TimeoutExpired:
+        raise ValidationError(_("The file takes too long to open. Export it again with the usual settings.")) from None
 
 
 def _blocks(text: str, label_end: str) -> list[re.Match[str]]:
@@ -180,7 +192,7 @@ def _minute(moment: datetime) -> str:
 
 
 def _described(certificate: x509.Certificate) -> Description:
-    subject, issuer = certificate.subject.rfc4514_string(), certificate.issuer.rfc4514_string()
+    subject, issuer = certificate.subject.rfc4514_string(_NAMES), certificate.issuer.rfc4514_string(_NAMES)
     return Description(subject, issuer, certificate.not_valid_after_utc)
 
 
