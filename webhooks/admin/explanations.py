@@ -95,6 +95,11 @@ _FAILURES: dict[str | None, Explanation] = {
         _("Check the mail server and the setting EMAIL_URL."),
         OPERATOR,
     ),
+    Failure.MAIL_SERVER_BROKE_OFF: Explanation(
+        _("This service's own mail server broke off. It may have taken the mail all the same."),
+        _("Check the mail server and the setting EMAIL_URL."),
+        OPERATOR,
+    ),
     Failure.MAIL_REFUSED: Explanation(
         _("The mail server refused this mail or its address."),
         _("Check that the mailbox still exists and has room. If it does, ask the operator."),

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
+from smtplib import SMTPRecipientsRefused, SMTPResponseException
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -44,14 +45,18 @@ class MailDestination:
         if not settings.STADTTOR_SENDS_MAIL:
             return Result(accepted=False, failure=Failure.MAIL_SERVER_DOWN)
         mail, connection = self._compose(messages), get_connection(timeout=_SECONDS_PER_ANSWER)
+        is_open = False
         try:
             connection.open()
+            is_open = True
             connection.send_messages([mail])
         except OSError as error:
             if refusal := smtp.refusal_in(error):
                 return Result(False, excerpt=excerpt_of(f"{refusal[0]} {refusal[1]}"), failure=Failure.MAIL_REFUSED)
             logger.warning("The mail server takes no mail: %s", type(error).__name__)
-            return Result(accepted=False, failure=Failure.MAIL_SERVER_DOWN)
+            # An outage is retried without end, which a mail that may have gone out must not be.
+            may_have_gone = is_open and not isinstance(error, SMTPResponseException | SMTPRecipientsRefused)
+            return Result(False, failure=Failure.MAIL_SERVER_BROKE_OFF if may_have_gone else Failure.MAIL_SERVER_DOWN)
         finally:
             with suppress(OSError):  # a failed goodbye says nothing about the mail
                 connection.close()

@@ -194,3 +194,28 @@ def test_a_refusal_and_a_stopped_server_are_told_apart_and_retried(city, server,
         (None, None),
     ]
     assert len(server.mails) == 1
+
+
+def test_a_dead_mail_server_uses_up_no_attempt_and_is_not_held_against_the_address(city, server, mailbox, settings):
+    settings.EMAIL_PORT = free_port()
+    publish_in(city)
+    for hours in (1, 2, 3):
+        send_at(in_a_while(hours=hours))
+
+    [delivery] = deliveries_of(city)
+    assert (delivery.failures, [one["error"] for one in delivery.attempts]) == (0, ["mail_server_down"])
+    with city_context(city):
+        assert reloaded(mailbox).state.failing_since is None
+
+
+def test_a_mail_that_may_have_gone_out_uses_up_an_attempt(city, server, mailbox, monkeypatch):
+    async def hang_up(smtp, session, envelope):
+        smtp.transport.abort()
+        return "250 OK"
+
+    monkeypatch.setattr(server, "handle_DATA", hang_up)
+    publish_in(city)
+    send_at(in_a_while(minutes=1))
+
+    [delivery] = deliveries_of(city)
+    assert (delivery.failures, [one["error"] for one in delivery.attempts]) == (1, ["mail_server_broke_off"])
