@@ -39,7 +39,8 @@ class Keycloak(Processes):
         self.url = f"http://127.0.0.1:{port}"
         options = [f"--http-port={port}", "--http-host=127.0.0.1", "--http-enabled=true", f"--hostname={self.url}"]
         administrator = dict.fromkeys(["KC_BOOTSTRAP_ADMIN_USERNAME", "KC_BOOTSTRAP_ADMIN_PASSWORD"], "admin")
-        process = self.start("start", "--optimized", "--cache=local", *options, **administrator)
+        quick = "-XX:TieredStopAtLevel=1"  # it ends before the optimising compiler would pay off
+        process = self.start("start", "--optimized", "--cache=local", *options, JAVA_OPTS_APPEND=quick, **administrator)
         wait_for(lambda: is_listening(port) or process.poll() is not None, 240, "Keycloak")
         assert process.poll() is None, process.log.read_text()
 
