@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from apikeys.keys import revoke_key
 from apikeys.models import ApiKey, Application
 from tenants import changes
+from tenants.accounts.team import dismiss_integrators
 from tenants.audit import Action, Actor
 
 CREATED = Action("application.created", _("Application created"))
@@ -35,7 +36,8 @@ def update_application(application: Application, *, actor: Actor, **values: Any)
 
 @transaction.atomic
 def end_access(application: Application, *, actor: Actor, reason: str = "") -> list[ApiKey]:
-    """Revoke every key, in both modes, and return those that were valid. The application and its history stay."""
+    """Remove its integrators, revoke every key, and return those that were valid. The application's history stays."""
+    dismiss_integrators(application, actor=actor)
     stopped = []
     # Asking anew each time also finds a successor that was issued while this waited for a key's lock.
     while key := application.keys.filter(revoked_at=None).first():

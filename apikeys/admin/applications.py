@@ -21,8 +21,10 @@ from tenants.admin.access import AdminRequest
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.dashboard import Panel
 from tenants.admin.display import badge, relative_time
+from tenants.admin.integrators import is_integrator, own_application
 from tenants.admin.pages import ChangePage
 from tenants.admin.sites import city_site
+from tenants.models import Invitation, Membership
 
 _KEYS_SHOWN = 20
 
@@ -68,13 +70,21 @@ def _valid_keys(request: HttpRequest, application: Application) -> dict[str, Any
     return {"keys": [(key, display.last_use(key)) for key in keys]}
 
 
+def _integrators(request: HttpRequest, application: Application) -> dict[str, Any]:
+    members = Membership.objects.filter(application=application).select_related("user")
+    return {"people": sorted({str(one) for one in (*members, *Invitation.objects.filter(application=application))})}
+
+
 class EndAccess(OwnedChange):
     name = "end"
     title = _("End all access")
     intro = _("For when a contract ends or a vendor has had a break-in. It holds at once, in live and in test mode.")
     tone = "danger"
     form_class = ReasonForm
-    notices: ClassVar[list[Panel]] = [Panel("apikeys/keys_to_revoke.html", _valid_keys, 0)]
+    notices: ClassVar[list[Panel]] = [
+        Panel("apikeys/keys_to_revoke.html", _valid_keys, 0),
+        Panel("apikeys/integrators_to_remove.html", _integrators, 90),
+    ]
 
     def shown_facts(self) -> dict[StrOrPromise, object]:
         return {_("valid keys"): sorted(self.object.keys.filter(ApiKey.valid()).values_list("id", flat=True))}
@@ -103,6 +113,13 @@ def _keys(request: AdminRequest, application: Application) -> dict[str, Any]:
         "has_more": len(rows) > _KEYS_SHOWN,
         "may_change": may_change(request, application),
     }
+
+
+def _own_keys(request: AdminRequest) -> dict[str, Any]:
+    return _keys(request, own_application(request)) if is_integrator(request) else {}
+
+
+city_site.dashboard.panels.append(Panel("apikeys/own_keys.html", _own_keys, 1, for_integrators=True))
 
 
 @admin.register(Application, site=city_site)

@@ -17,6 +17,7 @@ from apikeys.models import ApiKey, Application
 from tenants.admin.access import AdminRequest, is_administrator
 from tenants.admin.dashboard import Attention, Step
 from tenants.admin.display import admin_url, day_of
+from tenants.admin.integrators import for_integrators, is_integrator, own_application
 from tenants.admin.sites import city_site
 
 UNUSED_AFTER = timedelta(days=90)
@@ -27,7 +28,7 @@ needed_keys: list[Callable[[Sequence[ApiKey]], Iterable[str]]] = []
 
 
 def offer_fix(request: AdminRequest, text: str, obj: Any, page: str, fix: str, urgent: bool = False) -> Attention:
-    """Leads an administrator to the fix, and a viewer to the object."""
+    """Leads an administrator to the fix, and anyone else to the object."""
     if is_administrator(request):
         return Attention(text, admin_url(obj, page), fix, urgent)
     return Attention(text, admin_url(obj), _("View"), urgent)
@@ -37,8 +38,11 @@ def _is_close(end: datetime | None) -> bool:
     return end is not None and end < timezone.now() + _URGENT_WITHIN
 
 
+@for_integrators
 def _expiring_keys(request: AdminRequest) -> Iterator[Attention]:
     keys = reminders.expiring_keys().filter(application__is_operator=False).select_related("application")
+    if is_integrator(request):
+        keys = keys.filter(application=own_application(request))
     successors = ApiKey.objects.filter(ApiKey.valid(), predecessor=OuterRef("pk"))
     for key in keys.annotate(has_successor=Exists(successors)).order_by("expires_at"):
         text = _("The key %(key)s of “%(application)s” expires on %(day)s.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from django.http import HttpRequest
 from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
@@ -11,6 +12,7 @@ from apikeys.auth import networks
 from apikeys.auth.rules import is_entitled, products_of
 from apikeys.models import ApiKey
 from tenants.admin.display import Tone, badge, exact_time, relative_time
+from tenants.admin.integrators import is_integrator
 from tenants.client_addresses import parse_address
 
 _TONES: dict[str, Tone] = {ApiKey.Status.ACTIVE: "good", ApiKey.Status.EXPIRED: "warning"}
@@ -49,11 +51,13 @@ def scopes_of(key: ApiKey) -> str:
     return scope_list(key.scopes, scopes.in_plan(key.effective_scopes, sold))
 
 
-def origin_of(key: ApiKey) -> str:
-    """Who asked for a successor."""
+def origin_of(request: HttpRequest, key: ApiKey) -> str:
+    """Who asked for a successor. An integrator is not told the names of staff."""
     values = {"time": exact_time(key.created_at), "who": key.created_by, "key": key.rotated_with}
     if key.rotated_with:
         return _("issued on %(time)s over the API, with the key %(key)s") % values
+    if is_integrator(request):
+        return _("issued on %(time)s by the city or the operator") % values
     return _("issued on %(time)s by %(who)s") % values
 
 

@@ -33,6 +33,7 @@ from apikeys.rotation import rotated_from
 from tenants.admin.access import AdminRequest
 from tenants.admin.dashboard import Panel
 from tenants.admin.display import exact_time, with_help
+from tenants.admin.integrators import is_open
 from tenants.admin.pages import ChangePage
 from tenants.audit import Actor
 from tenants.isolation import context_of
@@ -156,20 +157,19 @@ class Offer(NamedTuple):
     name: str
     field: Callable[[ApiKey], forms.Field | None]
     take_up: Callable[[Any, Actor], None]
+    for_integrators: bool = False
 
 
 def _offer_rotated_keys(key: ApiKey) -> forms.Field | None:
     if not (rotated := rotated_from(key)):
         return None
-    field: Any = forms.ModelMultipleChoiceField(
+    return forms.ModelMultipleChoiceField(
         ApiKey.objects.filter(pk__in=[one.pk for one in rotated]).order_by("created_at", "id"),
         widget=forms.CheckboxSelectMultiple,
         required=False,
         label=_("Also revoke keys that were rotated from this one"),
         help_text=_("Tick them if the key may have been stolen. After an ordinary rotation, leave the successor."),
     )
-    field.label_from_instance = lambda one: with_help(one, origin_of(one))
-    return field  # type: ignore[no-any-return]
 
 
 def _revoke_rotated_keys(chosen: Iterable[ApiKey], actor: Actor) -> None:
@@ -189,9 +189,12 @@ class Revoke(OwnedChange):
     intro = _("A revoked key never works again. This holds at once, and cannot be undone.")
     success = _("The key is revoked.")
     tone = "danger"
+    for_integrators = True
     form_class = ReasonForm
-    notices: ClassVar[list[Panel]] = [Panel("apikeys/recent_use.html", _recent_use, 0)]
-    offers: ClassVar[list[Offer]] = [Offer("rotated_keys", _offer_rotated_keys, _revoke_rotated_keys)]
+    notices: ClassVar[list[Panel]] = [Panel("apikeys/recent_use.html", _recent_use, 0, for_integrators=True)]
+    offers: ClassVar[list[Offer]] = [
+        Offer("rotated_keys", _offer_rotated_keys, _revoke_rotated_keys, for_integrators=True)
+    ]
 
     @classmethod
     def applies_to(cls, key: ApiKey) -> bool:
@@ -202,7 +205,10 @@ class Revoke(OwnedChange):
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form(form_class)
-        form.fields.update({offer.name: field for offer in self.offers if (field := offer.field(self.object))})
+        offers = [offer for offer in self.offers if is_open(self.request, offer)]
+        form.fields.update({offer.name: field for offer in offers if (field := offer.field(self.object))})
+        if rotated := form.fields.get("rotated_keys"):
+            rotated.label_from_instance = lambda one: with_help(one, origin_of(self.request, one))
         return form
 
     @transaction.atomic

@@ -89,7 +89,7 @@ def _rotation(request: AdminRequest, key: ApiKey) -> dict[str, Any]:
 def _rotated_keys(request: AdminRequest, key: ApiKey) -> dict[str, Any]:
     """A thief can revoke the stolen key, which must not hide the keys that it has made."""
     keys = rotated_from(key) if key.revoked_at else []
-    return {"rows": [(one, display.origin_of(one)) for one in keys]}
+    return {"rows": [(one, display.origin_of(request, one)) for one in keys]}
 
 
 @admin.register(ApiKey, site=city_site)
@@ -103,12 +103,17 @@ class KeyAdmin(CityModelAdmin[ApiKey]):
     search_help_text = _("Key id or application")
     ordering = [F("revoked_at").desc(nulls_first=True), "-created_at"]
     fields = ["application", "state", "livemode", "granted", "last_used", "end", "issued"]
+    application_field = "application"
+    integrator_fields = [
+        *("key", "holder", "state", "last_used", "valid_until", StatusFilter, UseFilter, "livemode", "id"),
+        *("granted", "end", "networks", "replaces", "replaced_by"),
+    ]
     pages: ClassVar[list[type[Page]]] = [Issue, Diagnose, Export, Edit, Rotate, Revoke]
     notices: ClassVar[list[Panel]] = [
         locked_notice,
-        Panel("apikeys/key_standing.html", _standing, 10),
-        Panel("apikeys/rotation.html", _rotation, 20),
-        Panel("apikeys/rotated_keys.html", _rotated_keys, 20),
+        Panel("apikeys/key_standing.html", _standing, 10, for_integrators=True),
+        Panel("apikeys/rotation.html", _rotation, 20, for_integrators=True),
+        Panel("apikeys/rotated_keys.html", _rotated_keys, 20, for_integrators=True),
     ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[ApiKey]:
@@ -128,7 +133,8 @@ class KeyAdmin(CityModelAdmin[ApiKey]):
             "revoked": obj and obj.revoked_at,
             "revocation_reason": obj and obj.revoked_at,
         }
-        return [(title, {"fields": [*part["fields"], *(name for name, shown in occasional.items() if shown)]})]
+        more = self.permitted(request, (name for name, shown in occasional.items() if shown))
+        return [(title, {"fields": [*part["fields"], *more]})]
 
     @admin.display(description=_("key"))
     def key(self, key: ApiKey) -> str:

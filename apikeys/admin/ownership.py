@@ -9,6 +9,7 @@ from django_stubs_ext import StrOrPromise
 from apikeys.models import ApiKey, Application
 from tenants.admin.access import AdminRequest, is_administrator
 from tenants.admin.dashboard import Panel
+from tenants.admin.integrators import is_integrator, own_application
 from tenants.admin.pages import ChangePage
 
 READ_ONLY = _("This belongs to the operator's own application. Only the operator can change it.")
@@ -28,14 +29,19 @@ def is_locked(request: AdminRequest, obj: Any) -> bool:
 
 
 def may_change(request: AdminRequest, obj: Any) -> bool:
-    return is_administrator(request) and not is_locked(request, obj)
+    """An integrator may change only what has a page that is open to them, so ask `is_administrator` for the rest."""
+    is_own = is_integrator(request) and _owner(obj) == own_application(request)
+    return (is_administrator(request) or is_own) and not is_locked(request, obj)
 
 
 def may_rotate(request: AdminRequest, key: ApiKey) -> bool:
-    return may_change(request, key) and (request.actor.is_operator or not key.publishing_scopes)
+    may_issue = is_administrator(request) and not is_locked(request, key)
+    return may_issue and (request.actor.is_operator or not key.publishing_scopes)
 
 
 def changeable_applications(request: AdminRequest) -> QuerySet[Application]:
+    if is_integrator(request):
+        return Application.objects.filter(pk=own_application(request).pk)
     return Application.objects.all() if request.user.is_superuser else Application.objects.filter(is_operator=False)
 
 
@@ -70,8 +76,10 @@ class OwnedAddition(ChangePage):
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form(form_class)
-        form.fields["application"].queryset = changeable_applications(self.request)
-        form.fields["application"].initial = self.request.GET.get("application")
+        field = form.fields["application"]
+        field.queryset, field.initial = changeable_applications(self.request), self.request.GET.get("application")
+        if is_integrator(self.request):
+            field.required, field.empty_label, field.initial = True, None, own_application(self.request).pk
         return form
 
 

@@ -27,6 +27,7 @@ class PortalSessionSerializer(serializers.Serializer[Any]):
     object = ObjectField("portal_session")
     email = serializers.CharField()
     role = serializers.ChoiceField(Membership.Role.values)
+    application = serializers.UUIDField(source="application_id", allow_null=True, help_text="An integrator's.")
     return_url = serializers.SerializerMethodField()
     url = serializers.CharField(required=False, help_text="Send the person's browser here. Shown this once.")
     expires_at = TimestampField(help_text="Of the link.")
@@ -45,7 +46,11 @@ class PortalSessionViewSet(InCityViewSet[PortalSession]):
     def create(self, data: dict[str, Any]) -> PortalSession:
         """Make a link that signs a person in to this city's admin, once and within five minutes."""
         session, url = portal.make_link(
-            data["email"], data["role"], data.get("return_url") or "", actor=self.caller.actor
+            data["email"],
+            data["role"],
+            data.get("return_url") or "",
+            application=data.get("application"),
+            actor=self.caller.actor,
         )
         vars(session)["url"] = url
         return session

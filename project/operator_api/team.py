@@ -11,12 +11,16 @@ from rest_framework.response import Response
 from apikeys.api.fields import InputSerializer, ObjectField, TimestampField
 from apikeys.api.posts import Post
 from apikeys.operator.views import InCityViewSet
+from project.operator_api.applications import ApplicationField
 from tenants.accounts import invitations, team
 from tenants.models import Invitation, Membership
 
 
 class RoleSerializer(InputSerializer):
     role = serializers.ChoiceField(Membership.Role.values)
+    application = ApplicationField(
+        required=False, allow_null=True, help_text="Needed for the role `integrator`, and refused with any other."
+    )
 
 
 class NewInvitationSerializer(RoleSerializer):
@@ -28,6 +32,7 @@ class MemberSerializer(serializers.Serializer[Any]):
     object = ObjectField("member")
     email = serializers.CharField(source="user.email", allow_blank=True)
     role = serializers.ChoiceField(Membership.Role.values)
+    application = serializers.UUIDField(source="application_id", allow_null=True, help_text="An integrator's.")
     created_at = TimestampField()
 
 
@@ -36,6 +41,7 @@ class InvitationSerializer(serializers.Serializer[Any]):
     object = ObjectField("invitation")
     email = serializers.CharField()
     role = serializers.ChoiceField(Membership.Role.values)
+    application = serializers.UUIDField(source="application_id", allow_null=True, help_text="An integrator's.")
     url = serializers.SerializerMethodField(help_text="The link in the mail. Pass it on to that person only.")
     expires_at = TimestampField()
 
@@ -53,7 +59,7 @@ class MemberViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, InCityView
 
     @extend_schema(request=RoleSerializer)
     def partial_update(self, request: Request, id: str) -> Response:
-        """Change a member's role. The last administrator keeps theirs."""
+        """Change a member's role, or an integrator's application. The last administrator keeps theirs."""
         member = self.get_object()
         team.change_role(member, actor=self.caller.actor, **self.validated(RoleSerializer))
         return Response(MemberSerializer(member).data)

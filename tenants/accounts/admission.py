@@ -70,9 +70,11 @@ def accept_invitation(provider: IdentityProvider, identity: Identity, invitation
     actor = Actor(Channel.ADMIN, actor_name(invitation.email, Method.PROVIDER))
     invited = Membership.objects.filter(user__email__iexact=invitation.email, is_by_group=False)
     member = invited.filter(subject=identity.subject).first() or invited.order_by("user__is_external").first()
-    member = member or team.add_member(_external_user(invitation.email, invitation.email), invitation.role, actor=actor)
+    if not member:
+        user = _external_user(invitation.email, invitation.email)
+        member = team.add_member(user, invitation.role, application=invitation.application, actor=actor)
     _connect(member, provider, identity, actor)
-    team.change_role(member, invitation.role, actor=actor)
+    team.change_role(member, invitation.role, application=invitation.application, actor=actor)
     return _reloaded(member)
 
 

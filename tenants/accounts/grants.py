@@ -1,7 +1,7 @@
 """What someone may do, and in which city. Every way of signing in ends in a `Grant`, and pages ask nothing else."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from django.db.models import Exists, OuterRef
 
@@ -14,10 +14,12 @@ class Grant(NamedTuple):
     role: str
     needs_provider: bool = False
     """The person signed in with a password, and this city accepts only its identity provider."""
+    application: Any = None
+    """An integrator's."""
 
     @classmethod
     def of(cls, holder: Membership | PortalSession, *, needs_provider: bool = False) -> Self:
-        return cls(holder.municipality, holder.role, needs_provider)
+        return cls(holder.municipality, holder.role, needs_provider, holder.application)
 
 
 def grants_of_account(user: User, entered_cities: Iterable[str]) -> list[Grant]:
@@ -25,9 +27,10 @@ def grants_of_account(user: User, entered_cities: Iterable[str]) -> list[Grant]:
     with all_cities():
         required = IdentityProvider.objects.filter(municipality=OuterRef("municipality"), is_required=True)
         memberships = Membership.objects.filter(user=user, municipality__is_active=True)
+        memberships = memberships.select_related("municipality__plan", "application")
         grants = {
             member.municipality_id: Grant.of(member, needs_provider=member.needs_provider)
-            for member in memberships.select_related("municipality__plan").annotate(needs_provider=Exists(required))
+            for member in memberships.annotate(needs_provider=Exists(required))
         }
         if user.is_superuser:
             entered = Municipality.objects.filter(pk__in=entered_cities).select_related("plan")

@@ -1,6 +1,7 @@
 """Invitations. Only the invited person's own acceptance makes a member, so nobody sets another's password."""
 
 from datetime import timedelta
+from typing import Any
 from uuid import UUID
 
 from django.core.exceptions import ValidationError
@@ -29,7 +30,7 @@ _signer = Signer(salt="tenants.invitation", sep=".")
 
 
 @transaction.atomic
-def invite(email: str, role: str, *, actor: Actor) -> Invitation:
+def invite(email: str, role: str, *, application: Any = None, actor: Actor) -> Invitation:
     """Replaces an earlier invitation and its link. Does the same whether or not the address has an account."""
     city, email = changes.lock_city(), email.lower()
     if not city.is_active:
@@ -39,8 +40,10 @@ def invite(email: str, role: str, *, actor: Actor) -> Invitation:
     if has_password and not _requires_provider():
         raise ValidationError({"email": _("This person is already on the team.")})
     Invitation.objects.filter(email=email).delete()
-    invitation = Invitation(email=email, role=role, invited_by=actor.name, expires_at=timezone.now() + VALID_FOR)
-    changes.create(invitation, INVITED, actor, ["role", "expires_at"])
+    invitation = Invitation(
+        email=email, role=role, application=application, invited_by=actor.name, expires_at=timezone.now() + VALID_FOR
+    )
+    changes.create(invitation, INVITED, actor, [*invitation.role_fields, "expires_at"])
     context = {"city": city, "url": link(invitation), "expires_at": invitation.expires_at}
     with timezone.override(city.zone):
         queue_mail(
@@ -61,7 +64,7 @@ def find(token: str) -> Invitation | None:
         return None
     with all_cities():
         usable = Invitation.objects.filter(expires_at__gt=timezone.now())
-        return usable.select_related("municipality").filter(pk=invitation_id).first()
+        return usable.select_related("municipality", "application").filter(pk=invitation_id).first()
 
 
 @transaction.atomic
@@ -72,7 +75,9 @@ def accept(invitation: Invitation, user: User) -> None:
         use_up(invitation.pk)
         if _requires_provider():
             raise Conflict(_("This city now requires single sign-on. Open the invitation's link again."))
-        team.add_member(user, invitation.role, actor=Actor(Channel.ADMIN, str(user)))
+        team.add_member(
+            user, invitation.role, application=invitation.application, actor=Actor(Channel.ADMIN, str(user))
+        )
 
 
 def use_up(invitation_id: UUID | str) -> Invitation:

@@ -5,7 +5,7 @@ import re
 import secrets
 from contextlib import suppress
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from django.core.exceptions import ValidationError
@@ -36,7 +36,7 @@ class Link(NamedTuple):
 
 
 @transaction.atomic
-def make_link(email: str, role: str, return_url: str = "", *, actor: Actor) -> Link:
+def make_link(email: str, role: str, return_url: str = "", *, application: Any = None, actor: Actor) -> Link:
     """For the present city. Does the same whether or not the address has an account."""
     if not (city := current_city()).is_active:
         raise Conflict(f"{city.slug} is not active, so nobody can sign in to it.")
@@ -48,17 +48,19 @@ def make_link(email: str, role: str, return_url: str = "", *, actor: Actor) -> L
         token_digest=_digest(token),
         email=email.lower(),
         role=role,
+        application=application,
         return_url=return_url,
         expires_at=timezone.now() + VALID_FOR,
     )
-    changes.create(session, CREATED, actor, ["role"])
+    changes.create(session, CREATED, actor, session.role_fields)
     return Link(session, absolute_url(reverse("account:portal", args=[token])))
 
 
 def find(token: str) -> PortalSession | None:
     """Also one that is spent, so that its page can still show the way back."""
     with all_cities():
-        return PortalSession.objects.select_related("municipality").filter(token_digest=_digest(token)).first()
+        sessions = PortalSession.objects.select_related("municipality", "application")
+        return sessions.filter(token_digest=_digest(token)).first()
 
 
 def is_usable(session: PortalSession) -> bool:

@@ -1,5 +1,7 @@
 """Joining a city, changing role and leaving. All of it happens inside that city's context."""
 
+from typing import Any
+
 from axes.models import AccessAttempt
 from django.contrib.auth.password_validation import validate_password
 from django.db import transaction
@@ -11,7 +13,7 @@ from tenants.accounts.visits import actor_names
 from tenants.audit import Action, Actor, snapshot
 from tenants.context import all_cities
 from tenants.errors import Conflict
-from tenants.models import IdentityProvider, Invitation, Membership, User
+from tenants.models import IdentityProvider, Invitation, Membership, PortalSession, User
 
 JOINED = Action("member.joined", _("Joined the team"))
 CHANGED = Action("member.changed", _("Role changed"))
@@ -34,33 +36,37 @@ def create_user(email: str, password: str) -> User:
 
 
 @transaction.atomic
-def add_member(user: User, role: str, *, actor: Actor) -> Membership:
+def add_member(user: User, role: str, *, application: Any = None, actor: Actor) -> Membership:
+    Membership.check_role(role, application)
     # Without validation, which would look for the person, whom the city cannot see until this row exists.
-    membership, is_new = Membership.objects.get_or_create(user=user, defaults={"role": role})
+    membership, is_new = Membership.objects.get_or_create(
+        user=user, defaults={"role": role, "application": application}
+    )
     if is_new:
-        JOINED.record(actor, membership, after={"role": role})
+        JOINED.record(actor, membership, after=snapshot(membership, membership.role_fields))
     return membership
 
 
 @transaction.atomic
-def change_role(membership: Membership, role: str, *, actor: Actor) -> None:
+def change_role(membership: Membership, role: str, *, application: Any = None, actor: Actor) -> None:
     changes.lock_city()
     present = _present(membership)
-    if role == present.role:
+    Membership.check_role(role, application)
+    if (role, application) == (present.role, present.application):
         return
     if present.is_by_group:
         raise Conflict(_("This person's role follows their groups at the identity provider. Change it there."))
     if role != Membership.Role.ADMINISTRATOR:
         _keep_an_administrator(membership)
-    set_role(membership, role, actor=actor)
+    set_role(membership, role, application=application, actor=actor)
 
 
 @transaction.atomic
-def set_role(membership: Membership, role: str, *, actor: Actor) -> None:
+def set_role(membership: Membership, role: str, *, application: Any = None, actor: Actor) -> None:
     """`change_role` without its refusals, for a change that the identity provider has already made."""
     if role != Membership.Role.ADMINISTRATOR:
         _withdraw_invitations_of(membership, actor)
-    changes.update(membership, {"role": role}, CHANGED, actor)
+    changes.update(membership, {"role": role, "application": application}, CHANGED, actor)
     end_sessions_of_member(membership)
 
 
@@ -76,7 +82,7 @@ def dismiss(membership: Membership, *, actor: Actor) -> None:
     """`remove_member`, even of the last administrator."""
     _withdraw_invitations_of(membership, actor)
     end_sessions_of_member(membership)
-    REMOVED.record(actor, membership, before=snapshot(membership, ["role"]))
+    REMOVED.record(actor, membership, before=snapshot(membership, membership.role_fields))
     delete_membership(membership)
 
 
@@ -96,7 +102,18 @@ def withdraw_invitation(invitation: Invitation, *, actor: Actor) -> None:
     changes.lock_city()
     if not Invitation.objects.filter(pk=invitation.pk).delete()[0]:
         raise Conflict(_("This invitation was just accepted, replaced or withdrawn. Check the team page."))
-    INVITATION_WITHDRAWN.record(actor, invitation, before=snapshot(invitation, ["role"]))
+    INVITATION_WITHDRAWN.record(actor, invitation, before=snapshot(invitation, invitation.role_fields))
+
+
+@transaction.atomic
+def dismiss_integrators(application: Any, *, actor: Actor) -> None:
+    """Its members, its open invitations, and its portal sessions and links."""
+    changes.lock_city()
+    for invitation in Invitation.objects.filter(application=application):
+        withdraw_invitation(invitation, actor=actor)
+    for membership in Membership.objects.filter(application=application):
+        dismiss(membership, actor=actor)
+    PortalSession.objects.filter(application=application).delete()
 
 
 def _present(membership: Membership) -> Membership:

@@ -98,7 +98,7 @@ def present(session: SessionBase) -> Visit | None:
 
 def _by_portal(stored: dict[str, Any]) -> Visit | None:
     rows = PortalSession.objects.filter(pk=stored["portal"], municipality__is_active=True)
-    row = rows.select_related("municipality__plan").first()
+    row = rows.select_related("municipality__plan", "application").first()
     return Visit(Method.PORTAL, Grant.of(row), row.email, return_url=row.return_url) if row else None
 
 
@@ -110,7 +110,7 @@ def _by_provider(stored: dict[str, Any]) -> Visit | None:
         user__is_active=True,
         user__session_generation=stored["generation"],
     )
-    row = rows.select_related("municipality__plan", "user").first()
+    row = rows.select_related("municipality__plan", "application", "user").first()
     return Visit(Method.PROVIDER, Grant.of(row), str(row.user), membership=row) if row else None
 
 

@@ -17,6 +17,7 @@ from django_stubs_ext import StrOrPromise
 
 from tenants.admin.access import AdminRequest, is_administrator
 from tenants.admin.dashboard import Panel, render_panels
+from tenants.admin.integrators import is_integrator, is_open, own_application
 from tenants.admin.lists import UncountedList
 from tenants.admin.pages import Page
 from tenants.admin.products import is_shown, only_where_shown
@@ -32,6 +33,10 @@ class CityModelAdmin(admin.ModelAdmin[M]):
     """Columns, fields, filters and search fields that viewers do not get."""
     link_filters: ClassVar[Sequence[str]] = ()
     """Query parameters that links from other pages may use, besides those of `list_filter`."""
+    application_field = ""
+    """The lookup from a row to its application. Naming it opens that application's rows to its integrators."""
+    integrator_fields: ClassVar[Sequence[Any]] = ()
+    """The only columns, fields, filters, search fields and bulk actions that integrators get."""
     administrators_only = False
     has_history = True
     in_menu = True
@@ -58,6 +63,10 @@ class CityModelAdmin(admin.ModelAdmin[M]):
     def menu_group(self) -> StrOrPromise:
         return self.opts.app_config.verbose_name
 
+    @property
+    def for_integrators(self) -> bool:
+        return bool(self.application_field)
+
     def url(self, page: str, obj: models.Model | None = None) -> str:
         return reverse(f"{self.admin_site.name}:{self._url_name(page)}", args=[quote(str(obj.pk))] if obj else [])
 
@@ -69,17 +78,23 @@ class CityModelAdmin(admin.ModelAdmin[M]):
             f"{'<path:object_id>/' if page.per_object else ''}{page.name}/": (
                 page.name,
                 only_where_shown(page.as_view(admin=self), page.__module__),
+                page.for_integrators,
             )
             for page in self.pages
         }
-        views[""] = "changelist", self.changelist_view
-        views["<path:object_id>/change/"] = "change", self.change_view
+        views[""] = "changelist", self.changelist_view, True
+        views["<path:object_id>/change/"] = "change", self.change_view, True
         if self.has_history:
-            views["<path:object_id>/history/"] = "history", self.history_view
+            views["<path:object_id>/history/"] = "history", self.history_view, False
         return [
-            path(route, self.admin_site.admin_view(only_where_shown(view, self.__module__)), name=self._url_name(name))
-            for route, (name, view) in views.items()
+            path(route, self._guarded(view, for_integrators), name=self._url_name(name))
+            for route, (name, view, for_integrators) in views.items()
         ]
+
+    def _guarded(self, view: Any, for_integrators: bool) -> Any:
+        site: Any = self.admin_site
+        shown = only_where_shown(view, self.__module__)
+        return site.admin_view(shown, for_integrators=for_integrators and self.for_integrators)
 
     def _url_name(self, page: str) -> str:
         return f"{self.opts.app_label}_{self.opts.model_name}_{page}"
@@ -87,6 +102,8 @@ class CityModelAdmin(admin.ModelAdmin[M]):
     # Who may do what
 
     def has_view_permission(self, request: HttpRequest, obj: M | None = None) -> bool:
+        if is_integrator(request):
+            return self.for_integrators
         return is_administrator(request) or (self.admin_site.has_permission(request) and not self.administrators_only)
 
     def has_module_permission(self, request: HttpRequest) -> bool:
@@ -102,9 +119,16 @@ class CityModelAdmin(admin.ModelAdmin[M]):
         return False
 
     def get_actions(self, request: HttpRequest) -> dict[str, Any]:
-        return super().get_actions(request) if is_administrator(request) else {}
+        actions = super().get_actions(request) if is_administrator(request) or is_integrator(request) else {}
+        return {name: actions[name] for name in self.permitted(request, actions)}
 
-    def _permitted(self, request: HttpRequest, names: Iterable[Any]) -> list[Any]:
+    def confine(self, request: HttpRequest, rows: models.QuerySet[M]) -> models.QuerySet[M]:
+        """To an integrator's application. It is apart from `get_queryset`, so that overriding that cannot undo it."""
+        return rows.filter(**{self.application_field: own_application(request)}) if is_integrator(request) else rows
+
+    def permitted(self, request: HttpRequest, names: Iterable[Any]) -> list[Any]:
+        if is_integrator(request):
+            names = [name for name in names if name in self.integrator_fields]
         hidden = () if is_administrator(request) else self.personal_fields
         return [name for name in names if name not in hidden]
 
@@ -117,13 +141,13 @@ class CityModelAdmin(admin.ModelAdmin[M]):
         return True  # the list itself is stricter than this check can be
 
     def get_list_display(self, request: HttpRequest) -> list[Any]:
-        return self._permitted(request, self.list_display)
+        return self.permitted(request, self.list_display)
 
     def get_list_filter(self, request: HttpRequest) -> list[Any]:
-        return self._permitted(request, self.list_filter)
+        return self.permitted(request, self.list_filter)
 
     def get_search_fields(self, request: HttpRequest) -> list[str]:
-        return self._permitted(request, self.search_fields)
+        return self.permitted(request, self.search_fields)
 
     def get_search_results(self, request: HttpRequest, queryset: models.QuerySet[M], search_term: str) -> Any:
         return super().get_search_results(request, queryset, search_term[: self.longest_search])
@@ -152,15 +176,17 @@ class CityModelAdmin(admin.ModelAdmin[M]):
     def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> M:
         if not self.has_view_permission(request):
             raise PermissionDenied
-        if obj := super().get_object(request, object_id):
-            return obj
-        raise Http404
+        if not (obj := super().get_object(request, object_id)):
+            raise Http404
+        if is_integrator(request) and not self.confine(request, self.model._default_manager.filter(pk=obj.pk)).exists():
+            raise Http404
+        return obj
 
     def get_fieldsets(self, request: HttpRequest, obj: M | None = None) -> Any:
         """Only what is named. Django would fall back to every field, secrets included."""
         names: Any = self.fields or self.list_display
         fieldsets = self.fieldsets or [(None, {"fields": names})]
-        return [(name, {**part, "fields": self._permitted(request, part["fields"])}) for name, part in fieldsets]
+        return [(name, {**part, "fields": self.permitted(request, part["fields"])}) for name, part in fieldsets]
 
     def get_readonly_fields(self, request: HttpRequest, obj: M | None = None) -> list[Any]:
         return flatten_fieldsets(self.get_fieldsets(request, obj))
@@ -173,7 +199,7 @@ class CityModelAdmin(admin.ModelAdmin[M]):
             buttons=self._buttons(request, obj),
             notices=render_panels(self.notices, request, obj),
             panels=render_panels(self.panels, request, obj),
-            history_url=self.has_history and self.url("history", obj),
+            history_url=self.has_history and not is_integrator(request) and self.url("history", obj),
         )
         return super().render_change_form(request, context, *args, **kwargs)
 
@@ -191,6 +217,7 @@ class CityModelAdmin(admin.ModelAdmin[M]):
             if page.has_button
             and is_shown(request, page.__module__)
             and page.per_object == (obj is not None)
+            and is_open(request, page)
             and page.permits(request)
             and page.is_available(cast(AdminRequest, request), obj)
         ]

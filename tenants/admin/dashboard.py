@@ -9,6 +9,7 @@ from django.template.loader import render_to_string
 from django_stubs_ext import StrOrPromise
 
 from tenants.admin.access import AdminRequest, is_administrator
+from tenants.admin.integrators import is_integrator, is_open
 from tenants.admin.products import is_shown
 
 
@@ -38,19 +39,20 @@ class Panel(NamedTuple):
     template: str
     context: Callable[..., Mapping[str, Any]]
     order: int = 50
+    for_integrators: bool = False
 
 
 def render_panels(panels: Iterable[Panel], request: HttpRequest, *subject: Any) -> list[str]:
-    common = {"is_administrator": is_administrator(request)}
+    common = {"is_administrator": is_administrator(request), "is_integrator": is_integrator(request)}
     return [
         render_to_string(panel.template, {**common, **panel.context(request, *subject)}, request)
         for panel in sorted(panels, key=lambda panel: panel.order)
-        if is_shown(request, panel.context.__module__)
+        if is_shown(request, panel.context.__module__) and is_open(request, panel)
     ]
 
 
 def _shown(finders: Iterable[Callable[..., Any]], request: HttpRequest) -> list[Callable[..., Any]]:
-    return [find for find in finders if is_shown(request, find.__module__)]
+    return [find for find in finders if is_shown(request, find.__module__) and is_open(request, find)]
 
 
 @dataclass

@@ -23,9 +23,13 @@ class UncountedList(ChangeList):
     def get_filters(self, request: HttpRequest) -> Any:
         """Django would filter by any field in the query string, and so let a viewer guess a hidden value."""
         specs, has_filters, unclaimed, may_have_duplicates, is_filtered = super().get_filters(request)
-        if unclaimed.keys() - set(self.model_admin.link_filters):
+        if unclaimed.keys() - set(self.model_admin.permitted(request, self.model_admin.link_filters)):
             raise IncorrectLookupParameters
         return specs, has_filters, unclaimed, may_have_duplicates, is_filtered or bool(unclaimed)
+
+    def get_queryset(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        """Also what bulk actions get."""
+        return self.model_admin.confine(request, super().get_queryset(request, *args, **kwargs))
 
     def get_results(self, request: HttpRequest) -> None:
         """One row more than a page holds tells whether there is a next page."""

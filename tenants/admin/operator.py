@@ -131,8 +131,10 @@ class EnterCity(ChangePage):
 
 def people_of(request: AdminRequest, city: Municipality) -> dict[str, Any]:
     return {
-        "members": Membership.objects.filter(municipality=city).select_related("user").order_by("user__email"),
-        "invitations": Invitation.objects.filter(municipality=city),
+        "members": Membership.objects.filter(municipality=city)
+        .select_related("user", "application")
+        .order_by("user__email"),
+        "invitations": Invitation.objects.filter(municipality=city).select_related("application"),
     }
 
 
@@ -180,7 +182,7 @@ class StaffAdmin(team.Members):
     list_title = _("People")
     menu_group = _CUSTOMERS
     menu_order = 12
-    list_display = ["person", "municipality", "role", "two_factor", "since"]
+    list_display = ["person", "municipality", "role_label", "two_factor", "since"]
     list_filter = ["municipality", "role"]
     search_fields = ["user__email"]
     pages = [team.ChangeRole, ResetTwoFactor, team.Remove]
@@ -190,8 +192,8 @@ class StaffAdmin(team.Members):
 class InvitationAdmin(team.Invitations):
     menu_group = _CUSTOMERS
     menu_order = 13
-    list_display = ["email", "municipality", "role", "invited_by", "expiry"]
-    fields = ["email", "municipality", "role", "invited_by", "expiry", "mail"]
+    list_display = ["email", "municipality", "role_label", "invited_by", "expiry"]
+    fields = ["email", "municipality", "role_label", "invited_by", "expiry", "mail"]
     search_fields = ["email"]
 
 

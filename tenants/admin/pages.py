@@ -21,6 +21,7 @@ from tenants import submissions
 from tenants.admin.access import AdminRequest, is_administrator
 from tenants.admin.dashboard import Panel, render_panels
 from tenants.admin.forms import add_errors
+from tenants.admin.integrators import is_integrator
 from tenants.admin.stale_forms import Shown, keep_entries
 from tenants.isolation import context_of
 
@@ -42,6 +43,8 @@ class Page(TemplateView):
     tone: Literal["", "primary", "danger"] = ""
     per_object = True
     administrators_only = False
+    for_integrators = False
+    """Opens the page to integrators, also one that viewers do not get, if its model is open to them."""
 
     admin: Any = None
     request: AdminRequest
@@ -49,6 +52,8 @@ class Page(TemplateView):
 
     @classmethod
     def permits(cls, request: HttpRequest) -> bool:
+        if is_integrator(request):
+            return cls.for_integrators
         return is_administrator(request) or not cls.administrators_only
 
     @classmethod

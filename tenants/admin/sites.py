@@ -5,6 +5,7 @@ from functools import wraps
 from typing import Any, cast
 
 from django.contrib.admin import AdminSite
+from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect, render
 from django.template.response import TemplateResponse
@@ -16,6 +17,7 @@ from tenants.admin.access import AdminRequest, is_administrator, require_sign_in
 from tenants.admin.account import passwords, portal, two_factor
 from tenants.admin.addresses import Address, CityResolver, parse_address
 from tenants.admin.dashboard import Dashboard
+from tenants.admin.integrators import is_integrator
 from tenants.context import all_cities
 from tenants.models import Municipality
 
@@ -30,7 +32,10 @@ class Site(AdminSite):
 
     def get_urls(self) -> list[URLPattern | URLResolver]:
         """Without Django's autocomplete and shortcut views, which find rows past the pages' own rules."""
-        guarded = self.admin_view
+
+        def guarded(view: Callable[..., Any]) -> Any:
+            return self.admin_view(view, for_integrators=True)
+
         return [
             path("", guarded(self.index), name="index"),
             path("login/", passwords.SignIn.as_view(site=self), name="login"),
@@ -47,12 +52,18 @@ class Site(AdminSite):
     def has_permission(self, request: HttpRequest) -> bool:
         return bool(cast(AdminRequest, request).role)
 
-    def admin_view(self, view: Callable[..., Any], cacheable: bool = False) -> Any:
+    def admin_view(self, view: Callable[..., Any], cacheable: bool = False, *, for_integrators: bool = False) -> Any:
+        """Every page passes through here, so none is open to integrators by accident."""
+
         @never_cache
         @wraps(view)
         def guarded(request: AdminRequest, *args: Any, **kwargs: Any) -> Any:
             request.current_app = self.name
-            return require_sign_in(request, self.name) or self._turn_away(request) or view(request, *args, **kwargs)
+            if detour := require_sign_in(request, self.name) or self._turn_away(request):
+                return detour
+            if is_integrator(request) and not for_integrators:
+                raise PermissionDenied
+            return view(request, *args, **kwargs)
 
         return guarded
 
@@ -61,7 +72,11 @@ class Site(AdminSite):
 
     def each_context(self, request: HttpRequest) -> dict[str, Any]:
         request.current_app = self.name
-        return {"is_administrator": is_administrator(request), "menu": self._menu(request)}
+        return {
+            "is_administrator": is_administrator(request),
+            "is_integrator": is_integrator(request),
+            "menu": self._menu(request),
+        }
 
     def index(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> TemplateResponse:
         context = {**self.each_context(request), **self.dashboard.context(cast(AdminRequest, request))}

@@ -1,7 +1,7 @@
 """The team page: members, their roles and open invitations."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from django import forms
 from django.conf import settings
@@ -18,14 +18,21 @@ from tenants.admin.access import AdminRequest, controls_sign_in, own_membership,
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.dashboard import Attention, Panel, Step
 from tenants.admin.display import badge, relative_time, with_help
+from tenants.admin.integrators import for_integrators
 from tenants.admin.mail import state_of
 from tenants.admin.pages import ChangePage
 from tenants.admin.sites import city_site
 from tenants.models import Invitation, Membership, Municipality
 
+H = TypeVar("H", Membership, Invitation)
+
 _ROLES = {
     Membership.Role.ADMINISTRATOR: _("Changes everything, manages the team and sees personal data."),
     Membership.Role.VIEWER: _("Looks at everything except the team and personal data. Changes nothing."),
+    Membership.Role.INTEGRATOR: _(
+        "For a vendor's people. Manages one application's endpoints and deliveries, and can revoke its keys. "
+        "Sees nothing else."
+    ),
 }
 
 
@@ -36,6 +43,18 @@ class RoleForm(forms.Form):
         initial=Membership.Role.VIEWER,
         choices=lambda: [(role.value, with_help(role.label, text)) for role, text in _ROLES.items()],
     )
+    application: Any = forms.ModelChoiceField(
+        None,
+        label=_("Application"),
+        required=False,
+        empty_label=_("None"),
+        help_text=_("Only for an integrator. They can have all events sent to them that its keys may read."),
+    )
+
+    def __init__(self, city: Municipality, **options: Any) -> None:
+        super().__init__(**options)
+        field: Any = self.fields["application"]
+        field.queryset = Membership.possible_applications().filter(municipality=city)
 
 
 class InviteForm(RoleForm):
@@ -58,7 +77,17 @@ class TeamPage(ChangePage):
         return controls_sign_in(request)
 
     def shown_facts(self) -> Mapping[StrOrPromise, object]:
-        return {_("role"): self.object.role} if isinstance(self.object, Membership) else {}
+        if isinstance(self.object, Membership):
+            return {_("role"): self.object.role, _("application"): self.object.application_id}
+        return {}
+
+    @property
+    def city(self) -> Municipality:
+        return self.request.city or city_concerned(self.request, self.object)["city"]
+
+    def get_form_kwargs(self) -> dict[str, Any]:
+        arguments = super().get_form_kwargs()
+        return {**arguments, "city": self.city} if issubclass(self.form_class, RoleForm) else arguments
 
 
 class Invite(TeamPage):
@@ -75,14 +104,13 @@ class Invite(TeamPage):
     form_class: type[forms.BaseForm] = InviteForm
 
     def refusal(self) -> StrOrPromise:
-        city = self.request.city or city_concerned(self.request, self.object)["city"]
-        return super().refusal() if city.is_active else invitations.CITY_INACTIVE % {"city": city}
+        return super().refusal() if self.city.is_active else invitations.CITY_INACTIVE % {"city": self.city}
 
     def perform(self, form: Any) -> Invitation:
         return self.send(**form.cleaned_data)
 
-    def send(self, email: str, role: str) -> Invitation:
-        invitation = invitations.invite(email, role, actor=self.request.actor)
+    def send(self, email: str, role: str, application: Any) -> Invitation:
+        invitation = invitations.invite(email, role, application=application, actor=self.request.actor)
         if not settings.STADTTOR_SENDS_MAIL:
             text = _("The e-mail is waiting, because no mail server is set up. The operator can pass on the link.")
             messages.warning(self.request, text)
@@ -97,7 +125,7 @@ class InviteAgain(Invite):
     form_class = forms.Form
 
     def perform(self, form: Any) -> Invitation:
-        return self.send(self.object.email, self.object.role)
+        return self.send(self.object.email, self.object.role, self.object.application)
 
 
 class Withdraw(TeamPage):
@@ -127,11 +155,11 @@ class ChangeRole(TeamPage):
         return not obj.is_by_group
 
     def get_initial(self) -> dict[str, Any]:
-        return {"role": self.object.role}
+        return {"role": self.object.role, "application": self.object.application_id}
 
     def perform(self, form: RoleForm) -> HttpResponse:
         is_own = _is_own(self.request, self.object)
-        team.change_role(self.object, form.cleaned_data["role"], actor=self.request.actor)
+        team.change_role(self.object, actor=self.request.actor, **form.cleaned_data)
         if is_own:
             stay_signed_in(self.request)
         return _after_team_change(self, self.success, is_own)
@@ -166,13 +194,20 @@ def _after_team_change(page: ChangePage, message: StrOrPromise, is_own: bool) ->
     return redirect("admin:index" if is_own else page.admin.list_url())
 
 
-class Members(CityModelAdmin[Membership]):
+class RoleHolders(CityModelAdmin[H]):
     administrators_only = True
+
+    @admin.display(description=_("role"), ordering="role")
+    def role_label(self, holder: H) -> str:
+        return holder.role_label
+
+
+class Members(RoleHolders[Membership]):
     ordering = ["user__email"]
     sortable_by = ()
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Membership]:
-        rows = super().get_queryset(request).select_related("municipality", "user__authenticator")
+        rows = super().get_queryset(request).select_related("municipality", "application", "user__authenticator")
         return rows.defer("user__authenticator__secret")
 
     @admin.display(description=_("person"))
@@ -196,22 +231,22 @@ class Members(CityModelAdmin[Membership]):
 class TeamAdmin(Members):
     intro = _("Who can sign in for this city.")
     menu_order = 90
-    list_display = ["person", "role", "two_factor", "since"]
+    list_display = ["person", "role_label", "two_factor", "since"]
     pages = [Invite, ChangeRole, Remove]
     change_list_template = "tenants/team.html"
 
     def changelist_view(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
-        return super().changelist_view(request, {"invitations": Invitation.objects.all()})
+        return super().changelist_view(request, {"invitations": Invitation.objects.select_related("application")})
 
 
 def link_for_operators(request: AdminRequest, invitation: Invitation) -> dict[str, Any]:
     return {"url": invitations.link(invitation)} if request.user.is_superuser and not invitation.has_expired else {}
 
 
-class Invitations(CityModelAdmin[Invitation]):
-    administrators_only = True
-    list_display = ["email", "role", "invited_by", "expiry"]
-    fields = ["email", "role", "invited_by", "expiry", "mail"]
+class Invitations(RoleHolders[Invitation]):
+    list_display = ["email", "role_label", "invited_by", "expiry"]
+    list_select_related = ["municipality", "application"]
+    fields = ["email", "role_label", "invited_by", "expiry", "mail"]
     pages = [InviteAgain, Withdraw]
     panels = [Panel("tenants/invitation_link.html", link_for_operators)]
 
@@ -255,12 +290,14 @@ def first_steps(request: AdminRequest) -> Iterator[Step]:
         _("Invite a colleague"),
         _("So that someone can act while you are away."),
         reverse("admin:tenants_membership_invite"),
-        done=Membership.objects.count() > 1 or Invitation.objects.exists(),
+        done=Membership.objects.filter(application=None).count() > 1
+        or Invitation.objects.filter(application=None).exists(),
         order=91,
         optional=True,
     )
 
 
+@for_integrators
 def few_recovery_codes(request: AdminRequest) -> Iterator[Attention]:
     if request.user.has_two_factor and len(request.user.authenticator.recovery_digests) <= 2:
         yield Attention(_("Your recovery codes are running out."), reverse("admin:two_factor"), _("Make new codes"))

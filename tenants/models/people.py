@@ -1,6 +1,8 @@
 import uuid
+from typing import Any
 
 from django.contrib.auth.models import AbstractUser
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.db.models.functions import Lower
 from django.utils.timezone import now
@@ -55,23 +57,71 @@ class Authenticator(ThrottlingMixin, Device):
         return 1
 
 
-class Membership(TenantModel):
-    is_exported = False  # accounts span cities, so an import invites the team again
+class RoleHolder(TenantModel):
+    """What gives someone a role in a city. An integrator's is for one application."""
 
     class Role(models.TextChoices):
         ADMINISTRATOR = "administrator", _("Administrator")
         VIEWER = "viewer", _("Viewer")
+        INTEGRATOR = "integrator", _("Integrator")
+
+    role = models.CharField(_("role"), max_length=20, choices=Role)
+    # The one reference to an app above this one. As a foreign key, the database keeps it within the city.
+    application = models.ForeignKey(
+        "apikeys.Application", models.PROTECT, null=True, blank=True, related_name="+", verbose_name=_("application")
+    )
+
+    class Meta(TenantModel.Meta):
+        abstract = True
+        constraints: list[models.BaseConstraint] = [
+            models.CheckConstraint(
+                condition=models.Q(role="integrator", application__isnull=False)
+                | (~models.Q(role="integrator") & models.Q(application__isnull=True)),
+                name="%(class)s_application_fits_role",
+            )
+        ]
+
+    def clean(self) -> None:
+        self.check_role(self.role, self.application)
+
+    @classmethod
+    def check_role(cls, role: str, application: Any) -> None:
+        if role == cls.Role.INTEGRATOR and not application:
+            raise ValidationError({"application": _("An integrator needs an application.")})
+        if role != cls.Role.INTEGRATOR and application:
+            text = _("Only an integrator is limited to one application. Choose that role, or no application.")
+            raise ValidationError({"application": text})
+        if application and application.is_operator:
+            raise ValidationError({"application": _("The operator's own application cannot have integrators.")})
+
+    @classmethod
+    def possible_applications(cls) -> models.QuerySet[Any]:
+        model: Any = cls._meta.get_field("application").related_model
+        return model.objects.filter(is_operator=False)  # type: ignore[no-any-return]
+
+    @property
+    def role_label(self) -> str:
+        return f"{self.get_role_display()}: {self.application}" if self.application_id else self.get_role_display()
+
+    @property
+    def role_fields(self) -> list[str]:
+        """For the audit log."""
+        return ["role", "application"] if self.application_id else ["role"]
+
+
+class Membership(RoleHolder):
+    is_exported = False  # accounts span cities, so an import invites the team again
 
     user = models.ForeignKey(User, models.CASCADE, related_name="memberships", verbose_name=_("person"))
-    role = models.CharField(_("role"), max_length=20, choices=Role)
     created_at = models.DateTimeField(_("member since"), default=now, editable=False)
     # Who this member is at the city's identity provider, once the two are connected.
     issuer = models.CharField(max_length=500, blank=True)
     subject = models.CharField(max_length=255, blank=True)
     is_by_group = models.BooleanField(default=False, help_text="Membership and role follow the provider's groups")
 
-    class Meta(TenantModel.Meta):
+    class Meta(RoleHolder.Meta):
         constraints = [
+            *RoleHolder.Meta.constraints,
             models.UniqueConstraint(fields=["municipality", "user"], name="one_membership_per_city"),
             models.UniqueConstraint(
                 fields=["municipality", "issuer", "subject"],
@@ -86,19 +136,21 @@ class Membership(TenantModel):
         return str(self.user)
 
 
-class Invitation(TenantModel):
+class Invitation(RoleHolder):
     """An open invitation. Its link is derived from the id, so the table holds no secret."""
 
     is_exported = False
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     email = models.EmailField(_("e-mail address"), max_length=150)  # it becomes the user name
-    role = models.CharField(_("role"), max_length=20, choices=Membership.Role)
     invited_by = models.TextField(_("invited by"), blank=True)
     expires_at = models.DateTimeField(_("link valid until"))
 
-    class Meta(TenantModel.Meta):
-        constraints = [models.UniqueConstraint(fields=["municipality", "email"], name="one_invitation_per_address")]
+    class Meta(RoleHolder.Meta):
+        constraints = [
+            *RoleHolder.Meta.constraints,
+            models.UniqueConstraint(fields=["municipality", "email"], name="one_invitation_per_address"),
+        ]
         ordering = ["email"]
         verbose_name = _("invitation")
         verbose_name_plural = _("open invitations")

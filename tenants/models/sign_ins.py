@@ -7,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 from tenants.encryption import EncryptedTextField
 from tenants.ids import new_id
 from tenants.isolation import TenantModel, city_field
-from tenants.models.people import Membership
+from tenants.models.people import RoleHolder
 from tenants.models.records import AuditEntry, InAuditFeed, feed_indexes
 
 
@@ -76,7 +76,7 @@ class SignInEntry(InAuditFeed, TenantModel):
         )
 
 
-class PortalSession(TenantModel):
+class PortalSession(RoleHolder):
     """A link with which the operator's application sends someone into a city, and then the session that it opened."""
 
     is_exported = False
@@ -84,7 +84,6 @@ class PortalSession(TenantModel):
     id = models.UUIDField(primary_key=True, default=new_id, editable=False)
     token_digest = models.CharField(max_length=64, unique=True)
     email = models.EmailField(_("e-mail address"), max_length=150)
-    role = models.CharField(_("role"), max_length=20, choices=Membership.Role)
     return_url = models.TextField(blank=True)
     expires_at = models.DateTimeField(_("link valid until"))
     used_at = models.DateTimeField(null=True, blank=True)

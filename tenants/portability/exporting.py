@@ -78,7 +78,11 @@ def _manifest(with_secrets: bool) -> manifest.Manifest:
     city = current_city()
     # An invitation would outlast the group, and let in someone whose account is blocked.
     members = Membership.objects.filter(is_by_group=False, user__is_active=True)
-    people = [*members.values_list("user__email", "role"), *Invitation.objects.values_list("email", "role")]
+    rows = [
+        *members.values_list("user__email", "role", "application"),
+        *Invitation.objects.values_list("email", "role", "application"),
+    ]
+    people = {row[0]: manifest.Member(*row) for row in rows}
     return manifest.Manifest(
         format=manifest.FORMAT,
         city_id=city.id,
@@ -86,7 +90,7 @@ def _manifest(with_secrets: bool) -> manifest.Manifest:
         exported_at=timezone.now(),
         with_secrets=with_secrets,
         plan=model_to_dict(city.plan, exclude=["id"]),
-        members=[manifest.Member(email, role) for email, role in sorted(dict(people).items()) if email],
+        members=[people[email] for email in sorted(people) if email],
         tables={},
     )
 

@@ -19,7 +19,7 @@ from tenants.errors import Conflict, in_one_line
 from tenants.models import AuditEntry, Invitation, Municipality, Plan, User, current_city
 from tenants.portability.archive import Archive, open_archive
 from tenants.portability.counters import make_room
-from tenants.portability.manifest import Manifest, TableEntry
+from tenants.portability.manifest import Manifest, Member, TableEntry
 from tenants.portability.tables import Field, Progress, Table, city_tables
 
 IMPORTED = Action("city.imported", _("City imported from an export"))
@@ -44,12 +44,14 @@ def import_city(
                 IMPORTED.record(actor, city, after={"exported_at": contents.exported_at})
                 if activate:
                     update_city(city, actor=actor, is_active=True)
-                return city, {
-                    one.email: invitations.invite(one.email, one.role, actor=actor) if city.is_active else None
-                    for one in contents.members
-                }
+                return city, {one.email: _invite(one, actor) if city.is_active else None for one in contents.members}
         except IntegrityError as error:  # references are checked at the commit
             raise ValidationError(f"The export refers to a row that it lacks: {_first_line(error)}") from None
+
+
+def _invite(member: Member, actor: Actor) -> Invitation:
+    application = Invitation.possible_applications().filter(pk=member.application).first()
+    return invitations.invite(member.email, member.role, application=application, actor=actor)
 
 
 def _tables_for(contents: Manifest) -> list[Table]:

@@ -18,9 +18,11 @@ class TableEntry(msgspec.Struct):
     """The lowest and highest id, where the database counts them up."""
 
 
-class Member(msgspec.Struct):
+class Member(msgspec.Struct, omit_defaults=True):
     email: str
     role: str
+    application: UUID | None = None
+    """An integrator's."""
 
 
 class Versioned(msgspec.Struct):

@@ -13,6 +13,7 @@ from webhooks.models import Delivery
 
 class Calculator(Page):
     name = "calculator"
+    for_integrators = True
     title = _("Signature calculator")
     intro = _(
         "Shows which signatures a request must carry, to compare with what a receiver computes. "

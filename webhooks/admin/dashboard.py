@@ -12,6 +12,7 @@ from apikeys.admin.dashboard import offer_fix
 from tenants.admin.access import AdminRequest
 from tenants.admin.dashboard import Attention, Panel, Step
 from tenants.admin.display import admin_url, exact_time
+from tenants.admin.integrators import for_integrators, is_integrator, own_application
 from tenants.admin.sites import city_site
 from tenants.db import clock
 from webhooks.admin.activity import activity
@@ -28,8 +29,11 @@ OVERDUE_AFTER = timedelta(minutes=1)
 _NOT_NEEDED = ("secret", "previous_secret", "headers_json", "auth_json", "ca_certificate", "template")  # to decrypt
 
 
+@for_integrators
 def _endpoints(request: AdminRequest) -> Iterator[Attention]:
     own = Endpoint.existing().select_related("state").defer(*_NOT_NEEDED)
+    if is_integrator(request):
+        own = own.filter(application=own_application(request))
     if not request.user.is_superuser:  # only the operator can see to the operator's endpoints
         own = own.exclude(application__is_operator=True)
     for endpoint in with_access(own.order_by("id")):

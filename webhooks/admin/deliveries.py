@@ -76,9 +76,15 @@ class DeliveryAdmin(CityModelAdmin[Delivery]):
     sortable_by = ()
     actions = ["resend"]
     fields = ["state", "about", "publisher", "endpoint_link", "time", "identifiers"]
+    application_field = "endpoint__application"
+    # Not the publisher, which may be another vendor.
+    integrator_fields = [*list_display, *list_filter, BEFORE, "id", "resend", "about", "endpoint_link", "identifiers"]
     pages = [Resend, Skip, DeliveryCalculator, ActivityFragment]
-    notices = [Panel("webhooks/delivery_standing.html", _standing)]
-    panels = [Panel("webhooks/attempts.html", _attempts), Panel("webhooks/request.html", sent.panel)]
+    notices = [Panel("webhooks/delivery_standing.html", _standing, for_integrators=True)]
+    panels = [
+        Panel("webhooks/attempts.html", _attempts, for_integrators=True),
+        Panel("webhooks/request.html", sent.panel, for_integrators=True),
+    ]
 
     class Media:
         js = ["webhooks/refresh.js"]

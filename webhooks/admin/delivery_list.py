@@ -9,6 +9,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
+from tenants.admin.integrators import is_integrator, own_application
 from tenants.admin.lists import BEFORE, PeriodFilter, UncountedList
 from tenants.admin.products import sold_here
 from tenants.ids import time_of
@@ -18,14 +19,17 @@ from webhooks.events import catalog
 from webhooks.models import Delivery, Endpoint, Event
 
 
+def _endpoints_of(request: HttpRequest) -> QuerySet[Endpoint]:
+    endpoints = Endpoint.existing().order_by("id")
+    return endpoints.filter(application=own_application(request)) if is_integrator(request) else endpoints
+
+
 class EndpointFilter(admin.SimpleListFilter):
     title = _("endpoint")
     parameter_name = "endpoint"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> Any:
-        return [
-            (str(one.id), str(one)) for one in Endpoint.existing().only("url", "kind", "description").order_by("id")
-        ]
+        return [(str(one.id), str(one)) for one in _endpoints_of(request).only("url", "kind", "description")]
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> QuerySet[Delivery]:
         if self.value() and self.value() not in dict(self.lookup_choices):
@@ -73,9 +77,12 @@ class DeliveryList(UncountedList):
     def _browse(self, request: HttpRequest, count: int) -> tuple[QuerySet[Delivery], UUID | None]:
         """Up to `count` matches, and where looking for a type stopped if it did not reach the end."""
         filters: dict[type, Any] = {type(spec): spec for spec in self.filter_specs}
+        endpoints = filters[EndpointFilter].chosen if EndpointFilter in filters else None
+        if not endpoints and is_integrator(request):
+            endpoints = list(_endpoints_of(request).values_list("id", flat=True))
         ids, last_searched = matching(
             count,
-            filters[EndpointFilter].chosen if EndpointFilter in filters else None,
+            endpoints,
             self.opts.pk.to_python(request.GET.get(BEFORE)),
             status=request.GET.get("status__exact", ""),
             event=filters[TypeFilter].value() or "",

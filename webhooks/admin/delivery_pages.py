@@ -29,6 +29,7 @@ def _may_be_changed(request: AdminRequest, delivery: Delivery) -> bool:
 
 class Resend(ChangePage):
     name = "resend"
+    for_integrators = True
     title = _("Send again now")
     intro = _("The event keeps its id, so a receiver that already has it can tell.")
     tone = "primary"
@@ -49,6 +50,7 @@ class Resend(ChangePage):
 
 class Skip(ChangePage):
     name = "skip"
+    for_integrators = True
     title = _("Skip this event")
     intro = _(
         "The receiver will not get it, and the later events no longer wait for it. Agree on that with the vendor."

@@ -1,6 +1,6 @@
 """The forms that add and change an endpoint. They have the fields that its kind takes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,14 +45,15 @@ class Group:
         return self.fields[0].name == "filter"
 
 
-def _event_choices(chosen: Iterable[str] = ()) -> list[Any]:
+def _event_choices(scopes: Collection[str], chosen: Iterable[str]) -> list[Any]:
     """What was chosen through the API, or under another plan, stays on offer, so that saving does not drop it."""
 
     def choice(pattern: str) -> tuple[str, str]:
         return pattern, pattern_label(pattern)
 
     groups: dict[str, list[Any]] = {}
-    offered = {known.name: known for known in catalog.webhook_types(sold_here())}
+    sold = catalog.webhook_types(sold_here())
+    offered = {known.name: known for known in sold if known.catalog.read_scope in scopes}
     for event_type in offered.values():
         groups.setdefault(str(event_type.catalog.title), []).append(choice(event_type.name))
     patterns = dict.fromkeys([catalog.EVERYTHING, *(name for name in chosen if name not in offered)])
@@ -66,7 +67,6 @@ class EndpointForm(OptionFields, CredentialFields):
     url = forms.CharField(max_length=addresses.MAX_URL_LENGTH, widget=forms.URLInput)
     events = forms.MultipleChoiceField(
         label=_("Which events are sent there?"),
-        choices=_event_choices,
         widget=forms.CheckboxSelectMultiple,
         error_messages={"required": _("Tick at least one.")},
     )
@@ -80,9 +80,11 @@ class EndpointForm(OptionFields, CredentialFields):
         label=_("Language of the messages"), choices=settings.LANGUAGES, widget=forms.RadioSelect
     )
 
-    def __init__(self, endpoint: Endpoint, **options: Any) -> None:
+    def __init__(self, endpoint: Endpoint, offered_scopes: Collection[str], **options: Any) -> None:
         """For a new one, `endpoint` is unsaved and has only its kind."""
         super().__init__(**options)
+        events: Any = self.fields["events"]
+        events.choices = _event_choices(offered_scopes, endpoint.events)
         self.endpoint, kind = endpoint, endpoint.destination_kind
         self.initial = {"profile": endpoint.profile, "language": endpoint.language or get_language}
         self.describe_stored_credentials()
@@ -136,12 +138,11 @@ class NewOwnEndpointForm(EndpointForm):
 class ChangeEndpointForm(EndpointForm):
     field_order = ["description", "url", "language"]
 
-    def __init__(self, endpoint: Endpoint, **options: Any) -> None:
-        super().__init__(endpoint, **options)
+    def __init__(self, endpoint: Endpoint, offered_scopes: Collection[str], **options: Any) -> None:
+        super().__init__(endpoint, offered_scopes, **options)
         stored = {name: getattr(endpoint, name) for name in ("description", "url", "events", "scopes")}
         self.initial = {**self.initial, **stored, **stored_options(endpoint)}
         fields: Any = self.fields
-        fields["events"].choices = _event_choices(endpoint.events)
         if endpoint.credentials:
             fields["url"].help_text = _(
                 "What was stored for the old server is removed if the host or the port changes: custom headers, the "
@@ -153,7 +154,7 @@ class ChangeEndpointForm(EndpointForm):
             fields["url"].help_text = _("Another address has to confirm anew.")
         if endpoint.application_id:
             fields["scopes"] = ScopesField(
-                catalog.reading_scopes(),
+                offered_scopes,
                 endpoint.scopes,
                 label=_("What may it receive at most?"),
                 help_text=_("Beyond that, a valid key of the application must have the same scope."),

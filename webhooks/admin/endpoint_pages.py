@@ -11,8 +11,9 @@ from django_stubs_ext import StrOrPromise
 
 from apikeys.admin.display import scope_labels
 from apikeys.admin.ownership import OwnedAddition, OwnedChange
+from tenants.admin.integrators import is_integrator, own_application
 from tenants.admin.pages import ChangePage
-from webhooks.admin import endpoint_forms, forms
+from webhooks.admin import endpoint_forms, forms, integrators
 from webhooks.admin.credential_forms import SECRET_ENTRIES
 from webhooks.deliveries.resending import send_test
 from webhooks.endpoints import editing
@@ -36,6 +37,10 @@ class WithOptions(ChangePage):
 
     template_name = "webhooks/endpoint_form.html"
 
+    def get_form_kwargs(self) -> dict[str, Any]:
+        offered = integrators.scopes_on_offer(self.request, self.object or Endpoint())
+        return {**super().get_form_kwargs(), "offered_scopes": offered}
+
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
         """A form that comes back lacks its secrets and files. Sent again unwarned, it would keep the old ones."""
         context = super().get_context_data(**kwargs)
@@ -44,6 +49,7 @@ class WithOptions(ChangePage):
 
 
 class Add(WithOptions, OwnedAddition):
+    for_integrators = True
     title = _("Add endpoint")
     intro = _("An endpoint is an address at a vendor, to which events are sent as they happen.")
     form_class = endpoint_forms.NewEndpointForm
@@ -52,7 +58,10 @@ class Add(WithOptions, OwnedAddition):
         return {**super().get_form_kwargs(), "endpoint": Endpoint()}
 
     def perform(self, form: Any) -> Any:
-        return _show_secret(self, editing.create_endpoint(actor=self.request.actor, **form.values()))
+        values = form.values()
+        if is_integrator(self.request):
+            integrators.check_new(own_application(self.request), values)
+        return _show_secret(self, editing.create_endpoint(actor=self.request.actor, **values))
 
 
 class _WithEndpoint(OwnedChange):
@@ -80,6 +89,7 @@ class _Update(_WithEndpoint):
 
 class Edit(WithOptions, _Update):
     name = "edit"
+    for_integrators = True
     title = _("Change endpoint")
     button = _("Change")
     form_class = endpoint_forms.ChangeEndpointForm
@@ -93,11 +103,15 @@ class Edit(WithOptions, _Update):
         }
 
     def perform(self, form: Any) -> None:
-        self.update(**form.values())
+        values = form.values()
+        if is_integrator(self.request):
+            integrators.check_change(own_application(self.request), self.object, values)
+        self.update(**values)
 
 
 class Headers(_Update):
     name = "headers"
+    for_integrators = True
     title = _("Change custom headers")
     intro = _("Some receivers ask for a header of their own, such as a token. It is sent with every request.")
     has_button = False
@@ -117,6 +131,7 @@ class Headers(_Update):
 
 class Disable(OwnedChange):
     name = "disable"
+    for_integrators = True
     title = _("Disable endpoint")
     button = _("Disable")
     intro = _("Nothing is sent to it any more. New events are held, and you can send them after enabling it again.")
@@ -135,6 +150,7 @@ class Disable(OwnedChange):
 
 class Enable(OwnedChange):
     name = "enable"
+    for_integrators = True
     title = _("Enable endpoint")
     button = _("Enable")
     success: StrOrPromise = _("The endpoint is enabled.")
@@ -165,6 +181,7 @@ class Enable(OwnedChange):
 
 class Delete(OwnedChange):
     name = "delete"
+    for_integrators = True
     title = _("Delete endpoint")
     button = _("Delete")
     intro = _("Its delivery log and all that was not yet sent are deleted too. To pause it, disable it instead.")
@@ -178,6 +195,7 @@ class Delete(OwnedChange):
 
 class RotateSecret(_WithEndpoint):
     name = "rotate"
+    for_integrators = True
     title = _("Rotate secret")
     intro = _("You get a new secret. The old one can keep signing for a while, so that the vendor can switch in peace.")
     has_button = False
@@ -197,6 +215,7 @@ class RotateSecret(_WithEndpoint):
 
 class EndOverlap(OwnedChange):
     name = "expire"
+    for_integrators = True
     title = _("Withdraw the old secret")
     intro = _("From now on only the new secret signs. Do this once the vendor confirms that the receiver accepts it.")
     success = _("The old secret is withdrawn. The vendor can now remove it from the receiver.")
@@ -225,6 +244,7 @@ class _Trial(OwnedChange):
 
 class Test(_Trial, _WithEndpoint):
     name = "test"
+    for_integrators = True
     title = _("Send test")
     intro = _("Sends one test event, which holds no real data.")
     has_button = False
@@ -237,6 +257,7 @@ class Test(_Trial, _WithEndpoint):
 
 class Check(_Trial):
     name = "check"
+    for_integrators = True
     title = _("Check the receiver")
     intro = _("Does the receiver accept a real webhook and refuse a forged one? Use it to accept a vendor's work.")
     has_button = False

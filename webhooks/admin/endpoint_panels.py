@@ -10,6 +10,7 @@ from apikeys.admin.ownership import may_change
 from apikeys.scopes import in_plan
 from tenants.admin.access import AdminRequest
 from tenants.admin.display import Tone, badge
+from tenants.admin.integrators import is_integrator
 from tenants.ids import parse_public_id
 from webhooks.admin import display
 from webhooks.admin.explanations import explain
@@ -36,6 +37,14 @@ _ADVICE = {
     Withdrawal.OUTSIDE_SCOPES: _("Change it, and tick what it may receive."),
     Withdrawal.MISSING_SCOPE: _("If it is to go on, give a key of the application the scope."),
 }
+_ADVICE_TO_INTEGRATORS = {
+    **_ADVICE,
+    Endpoint.DisabledBy.GONE: _("If it has a new URL, change it and enable it. If it is no longer needed, delete it."),
+    **dict.fromkeys([Withdrawal.NOT_ENTITLED, Withdrawal.PRODUCT_NOT_IN_PLAN], _("Ask the city.")),
+    **dict.fromkeys(
+        [Withdrawal.NO_VALID_KEY, Withdrawal.MISSING_SCOPE], _("Ask the city for a key that may read them.")
+    ),
+}
 _TONES: dict[str, Tone] = {Verdict.RUNNING: "info", Verdict.PASSED: "good", Verdict.FAILED: "bad"}
 # The answers with which receivers commonly turn down a signature.
 _REFUSED_SIGNATURE = (400, 401, 403)
@@ -53,7 +62,7 @@ def standing(request: AdminRequest, endpoint: Any) -> dict[str, Any]:
         "reason": access.reason,
         "link_ends_at": consent.may_confirm(endpoint) and consent.link_ends_at(endpoint),
         "certificate": certificate_warning(endpoint),
-        "advice": _ADVICE.get(access.reason),
+        "advice": (_ADVICE_TO_INTEGRATORS if is_integrator(request) else _ADVICE).get(access.reason),
         "holds_events": bool(access.wanted),
         "unreadable": scope_labels(in_plan(access.wanted, access.products) - access.granted),
         "pause": not access.reason and display.pause_of(endpoint),

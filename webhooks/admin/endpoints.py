@@ -42,6 +42,11 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
     search_fields = ["description", "application__name"]
     search_help_text = _("Description, application, server or id (we_…)")
     ordering = ["-id"]
+    application_field = "application"
+    integrator_fields = [
+        *("title", "server", "livemode", "standing", "last_success", "description"),
+        *("whole_address", "subscribed", "max_scopes", "profile", "identifier"),
+    ]
     pages = [
         endpoint_pages.Add,
         people_pages.AddForPeople,
@@ -60,13 +65,13 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
         endpoint_pages.Headers,
         people_pages.AskAgain,
     ]
-    notices = [locked_notice, Panel("webhooks/endpoint_standing.html", endpoint_panels.standing)]
+    notices = [locked_notice, Panel("webhooks/endpoint_standing.html", endpoint_panels.standing, for_integrators=True)]
     panels = [
-        Panel("webhooks/endpoint_options.html", option_panels.options),
-        Panel("webhooks/trials.html", endpoint_panels.trials),
-        Panel("webhooks/endpoint_deliveries.html", endpoint_panels.latest_deliveries),
-        Panel("webhooks/credentials.html", endpoint_panels.credentials),
-        Panel("webhooks/sender_addresses.html", endpoint_panels.sender_addresses),
+        Panel("webhooks/endpoint_options.html", option_panels.options, for_integrators=True),
+        Panel("webhooks/trials.html", endpoint_panels.trials, for_integrators=True),
+        Panel("webhooks/endpoint_deliveries.html", endpoint_panels.latest_deliveries, for_integrators=True),
+        Panel("webhooks/credentials.html", endpoint_panels.credentials, for_integrators=True),
+        Panel("webhooks/sender_addresses.html", endpoint_panels.sender_addresses, for_integrators=True),
     ]
 
     class Media:
@@ -110,7 +115,7 @@ class EndpointAdmin(CityModelAdmin[Endpoint]):
             *(name for name in ("profile", "language") if name in kind.options),
             "identifier",
         ]
-        return [(None, {"fields": names})]
+        return [(None, {"fields": self.permitted(request, names)})]
 
     @admin.display(description=_("endpoint"), ordering="description")
     def title(self, endpoint: Endpoint) -> str:

@@ -18,6 +18,8 @@ from apikeys.rotation import descendants
 from tenants.admin.access import AdminRequest
 from tenants.admin.dashboard import Panel
 from tenants.admin.display import with_help
+from tenants.admin.integrators import is_integrator, own_application
+from tenants.admin.sites import city_site
 from webhooks.admin.display import endpoint_status, with_access
 from webhooks.endpoints import key_dependence
 from webhooks.models import Endpoint
@@ -93,10 +95,15 @@ def _endpoints_of(request: AdminRequest, application: Application) -> dict[str, 
     }
 
 
+def _own_endpoints(request: AdminRequest) -> dict[str, Any]:
+    return _endpoints_of(request, own_application(request)) if is_integrator(request) else {}
+
+
 KeyAdmin.pages.append(RaiseMaxScopes)
 KeyAdmin.notices.append(Panel("webhooks/offer_to_raise.html", _offer_to_raise, 30))
-Revoke.notices.append(Panel("webhooks/losses.html", _losses))
-Revoke.offers.append(Offer("endpoints", _offer_to_disable, key_dependence.disable_endpoints))
+Revoke.notices.append(Panel("webhooks/losses.html", _losses, for_integrators=True))
+Revoke.offers.append(Offer("endpoints", _offer_to_disable, key_dependence.disable_endpoints, for_integrators=True))
 ApplicationAdmin.panels.append(Panel("webhooks/application_endpoints.html", _endpoints_of, 20))
 EndAccess.notices.append(Panel("webhooks/endpoints_to_disable.html", _endpoints_of))
+city_site.dashboard.panels.append(Panel("webhooks/own_endpoints.html", _own_endpoints, 2, for_integrators=True))
 needed_keys.append(lambda keys: [loss.key.id for loss in key_dependence.losses(keys)])

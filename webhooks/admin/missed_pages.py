@@ -43,10 +43,11 @@ def _preview(request: Any, endpoint: Any) -> dict[str, Any]:
 
 class Recover(OwnedChange):
     name = "recover"
+    for_integrators = True
     title = _("Send missed events")
     intro = _("Sends now, oldest first, all that has failed, is held or is waiting for another attempt.")
     form_class = RecoveryForm
-    notices = [Panel("webhooks/recoverable.html", _preview)]
+    notices = [Panel("webhooks/recoverable.html", _preview, for_integrators=True)]
 
     @classmethod
     def applies_to(cls, endpoint: Any) -> bool:
@@ -73,6 +74,7 @@ class Recover(OwnedChange):
 
 class Dismiss(OwnedChange):
     name = "dismiss"
+    for_integrators = True
     title = _("Dismiss missed events")
     intro = _("They are not sent, and no longer count as missed. You can still send single ones from the delivery log.")
     has_button = False

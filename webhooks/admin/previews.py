@@ -18,6 +18,7 @@ from tenants.admin.forms import add_errors
 from tenants.admin.pages import Page
 from tenants.admin.products import sold_here
 from tenants.models import Municipality
+from webhooks.admin.integrators import may_read_type
 from webhooks.admin.option_forms import OptionFields
 from webhooks.destinations import templates
 from webhooks.destinations.interface import Failure, Message
@@ -59,6 +60,7 @@ class Preview(Page):
     """A fragment for `preview.js`. It changes nothing, but takes a POST: a template can be long and hold a token."""
 
     name = "preview"
+    for_integrators = True
     title = _("Preview")
     per_object = False
     has_button = False
@@ -79,8 +81,11 @@ class Preview(Page):
     def _preview(self, form: PreviewForm) -> dict[str, Any]:
         entries, city = self.request.POST, self.request.city
         livemode = entries.get("livemode") != "False"
-        name = _chosen_type([known.name for known in form.types], entries.get("preview_type"), livemode)
-        recent = _latest(name, livemode, LATEST)
+        names = [known.name for known in form.types]
+        readable = [name for name in names if may_read_type(self.request, name, livemode=livemode)]
+        wish = entries.get("preview_type", "")
+        name = wish if wish in names else _type_of_newest(readable, livemode) or (readable or names)[0]
+        recent = _latest(name, livemode, LATEST) if name in readable else []
         events = recent or [example_event(name)]
         passing = [one for one in events if filters.matches(form.cleaned_data["filter"], name, payloads.read(one.data))]
         event = (passing or events)[0]
@@ -90,6 +95,7 @@ class Preview(Page):
         return {
             "types": form.types,
             "event": event,
+            "is_readable": name in readable,
             "recent": len(recent),
             "passing": len(passing),
             "data": msgspec.json.format(message.data),
@@ -103,12 +109,9 @@ def _language(chosen: str | None) -> str:
     return chosen if chosen and chosen in dict(settings.LANGUAGES) else settings.LANGUAGE_CODE
 
 
-def _chosen_type(names: list[str], wish: str | None, livemode: bool) -> str:
-    """Without a wish, the type of the newest event."""
-    if wish and wish in names:
-        return wish
+def _type_of_newest(names: list[str], livemode: bool) -> str:
     newest = [event for name in names for event in _latest(name, livemode, 1)]
-    return max(newest, key=lambda event: event.id).type if newest else names[0]
+    return max(newest, key=lambda event: event.id).type if newest else ""
 
 
 def _latest(name: str, livemode: bool, count: int) -> list[Event]:

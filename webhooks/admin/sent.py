@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from apikeys.admin.ownership import may_change
 from tenants.admin.access import AdminRequest
 from webhooks.admin.display import started_at
+from webhooks.admin.integrators import may_read_type
 from webhooks.deliveries.requests_made import Request, requests_of
 from webhooks.destinations.kind import Readers
 from webhooks.models import Delivery
@@ -26,7 +27,14 @@ def sent_for(request: AdminRequest, delivery: Delivery) -> list[Sent]:
     return [Sent(made, _body(request, delivery, made)) for made in reversed(requests_of(delivery))]
 
 
+def _is_readable(request: AdminRequest, delivery: Delivery) -> bool:
+    """An event is also logged, as held, for an endpoint whose application may not read it."""
+    return may_read_type(request, delivery.event.type, livemode=delivery.endpoint.livemode)
+
+
 def _body(request: AdminRequest, delivery: Delivery, made: Request) -> str | None:
+    if not _is_readable(request, delivery):
+        return None
     if show := delivery.endpoint.destination_kind.show:
         readers = Readers(made.revision.language, request.city.name, request.city.zone)
         return show(made.event.message(with_personal=False), readers, made.batch_size or 1)
@@ -34,4 +42,9 @@ def _body(request: AdminRequest, delivery: Delivery, made: Request) -> str | Non
 
 
 def panel(request: AdminRequest, delivery: Delivery) -> dict[str, Any]:
-    return {"delivery": delivery, "kind": delivery.endpoint.destination_kind, "requests": sent_for(request, delivery)}
+    return {
+        "delivery": delivery,
+        "kind": delivery.endpoint.destination_kind,
+        "requests": sent_for(request, delivery),
+        "is_readable": _is_readable(request, delivery),
+    }

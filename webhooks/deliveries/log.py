@@ -5,6 +5,7 @@ quiet endpoint beside a busy one reads most of the table. So `_newest` compares 
 which the ORM cannot express. It may run on into the next status, and `newest` drops those rows.
 """
 
+import heapq
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
@@ -55,24 +56,28 @@ def newest(count: int, *, endpoint: UUID | None = None, status: str = "", before
 
 def matching(
     count: int,
-    endpoint: UUID | None,
+    endpoint: UUID | list[UUID] | None,
     before: UUID | None = None,
     *,
     status: str = "",
     event: str = "",
     with_checks: bool = False,
 ) -> tuple[list[UUID], UUID | None]:
-    """The newest deliveries of an endpoint, or of the present city. `event` is an id or a type.
+    """The newest deliveries of an endpoint, of several, or of the present city. `event` is an id or a type.
 
     No index serves a frequent type that is rare among these deliveries. The search for one ends after a while, and
     then also tells the last id that it looked at.
     """
+    endpoints: list[UUID] | list[None] = endpoint if isinstance(endpoint, list) else [endpoint] if endpoint else [None]
+    if not endpoints:
+        return [], None
     if event and (events := _few_events(event)) is not None:
-        wanted = {"endpoint": endpoint, "id__lt": before or _END, "status": status}
+        wanted = {"endpoint__in": endpoint and endpoints, "id__lt": before or _END, "status": status}
         condition = Q(**{name: value for name, value in wanted.items() if value})
         return list(_of_events(events, condition if with_checks else condition & Q(probe=""))[:count]), None
     found = []
-    for searched, entry in enumerate(_walk(count, endpoint, status, before), start=1):
+    walks = [_walk(count, one, status, before) for one in endpoints]
+    for searched, entry in enumerate(heapq.merge(*walks, reverse=True), start=1):
         if (with_checks or not entry.probe) and event in ("", entry.event_type):
             found.append(entry.id)
         if len(found) == count:
