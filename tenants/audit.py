@@ -11,6 +11,7 @@ from uuid import UUID
 from django.db import models
 from django_stubs_ext import StrOrPromise
 
+from tenants.context import all_cities, current_city_id
 from tenants.db.inserts import insert
 from tenants.models import AuditEntry
 
@@ -23,6 +24,7 @@ _Values = Mapping[str, Any] | None
 labels: dict[str, StrOrPromise] = {}
 declared_in: dict[str, str] = {}
 """Each action's module, which tells whose product it is."""
+never_in_a_city: set[str] = set()
 value_labels: dict[str, StrOrPromise] = {}
 """Labels for the recorded values that have no field with a `verbose_name`. An app adds its own in `ready()`."""
 owners: set[type[models.Model]] = set()
@@ -64,8 +66,10 @@ def file_under(part: type[models.Model], path: str) -> None:
 class Action:
     """Something worth an entry. Declaring it registers its label. One that only the journal notes has none."""
 
-    def __init__(self, name: str, label: StrOrPromise | None) -> None:
+    def __init__(self, name: str, label: StrOrPromise | None, *, in_cities: bool = True) -> None:
         self.name = name
+        if not in_cities:
+            never_in_a_city.add(name)
         if label is not None:
             labels[name] = label
             declared_in[name] = sys._getframe(1).f_globals["__name__"]
@@ -87,9 +91,25 @@ class Action:
         insert([self.entry(actor, *values) for values in entries])
 
     def entry(self, actor: Actor, subject: models.Model, before: _Values, after: _Values) -> AuditEntry:
-        """Not yet stored."""
+        """For the present city. Not yet stored."""
+        return self._entry(current_city_id(), actor, subject, before, after)
+
+    def record_without_city(
+        self, actor: Actor, subject: models.Model, before: _Values = None, after: _Values = None, *, named: bool = True
+    ) -> None:
+        """For a change to the installation itself. Only the operator sees the entry, and it is never deleted."""
+        new = self._entry(None, actor, subject, before, after)
+        if not named:
+            new.object_name = f"#{subject.pk}"
+        with all_cities():
+            insert([new])
+
+    def _entry(
+        self, city: UUID | None, actor: Actor, subject: models.Model, before: _Values, after: _Values
+    ) -> AuditEntry:
         owner_id_of = _owner_ids.get(type(subject))
         return AuditEntry(
+            municipality_id=city,
             channel=actor.channel,
             actor=actor.name,
             action=self.name,
