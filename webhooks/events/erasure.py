@@ -1,10 +1,11 @@
-"""Erasing events' personal fields because someone asked for it.
+"""Erasing events' personal fields.
 
 They are stored in `Event.personal`, and in the `data` of events and readings from before their catalogue made them
 personal. A request's body is made anew for each attempt, and the answer to a request that had them is not kept.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db import transaction
@@ -21,7 +22,6 @@ from tenants.models import AuditEntry, current_city
 from webhooks.dispatch.withdrawals import outlast_loaded_deliveries
 from webhooks.events import catalog
 from webhooks.events.fields import without_personal
-from webhooks.events.publishing import clear_personal
 from webhooks.models import Event, Reading
 
 ERASED = Action("events.erased", _("Personal fields of events erased"))
@@ -42,30 +42,54 @@ _WITH_FIELDS_IN_DATA = Statement(
 )
 
 
+class _Erased(NamedTuple):
+    """The events that had personal fields, by where those were stored."""
+
+    apart: list[Event]
+    in_data: list[Event]
+
+
+def erase_personal(subjects: Iterable[str]) -> None:
+    """Remove the personal fields from the present city's events whose `data.id` is one of these.
+
+    The product that calls this keeps its own audit entry, and its own note for a restore.
+    """
+    _erase(list(subjects))
+
+
 @transaction.atomic
 def erase_on_request(subjects: Collection[str], *, actor: Actor) -> AuditEntry:
     """The entry only counts, since a subject may itself say who it is."""
-    erased = _clear(Event.objects.filter(subject__gt="", subject__in=subjects))
-    erased |= {one for one in _with_fields_in_data(subjects) if _erase_in_data(one)}
-    for reading in Reading.objects.filter(object_id__in=subjects).select_for_update():
-        if (data := without_personal(reading.type, reading.data)) != reading.data:
-            Reading.objects.filter(pk=reading.pk).update(data=data)
-    return _finish(len(erased), actor)
+    apart, in_data = _erase(list(subjects))
+    journal.note(ERASED, apart)
+    journal.note(ERASED_IN_DATA, in_data)
+    return ERASED.record(actor, current_city(), after={"events": len({*apart, *in_data})})
 
 
 @transaction.atomic
 def erase_again(event: Event, *, actor: Actor) -> None:
     """After a restore. Only this event, since later ones about its subject were not asked for."""
-    if not any([_clear(Event.objects.filter(pk=event.pk, subject__gt="")), _erase_in_data(event.pk)]):
+    if not any(_erase_from(Event.objects.filter(pk=event.pk), in_data=[event.pk])):
         raise Conflict("This event has no personal fields.")
-    _finish(1, actor)
+    ERASED.record(actor, current_city(), after={"events": 1})
 
 
-def _clear(events: QuerySet[Event]) -> set[UUID]:
-    found = events.select_for_update(no_key=True).only("pk").order_by("pk")
-    journal.note(ERASED, found)
-    clear_personal(events)
-    return {event.pk for event in found}
+@transaction.atomic
+def _erase(subjects: list[str]) -> _Erased:
+    erased = _erase_from(Event.objects.filter(subject__in=subjects), in_data=_with_fields_in_data(subjects))
+    for reading in Reading.objects.filter(object_id__in=subjects).select_for_update():
+        if (data := without_personal(reading.type, reading.data)) != reading.data:
+            Reading.objects.filter(pk=reading.pk).update(data=data)
+    return erased
+
+
+def _erase_from(events: QuerySet[Event], *, in_data: list[UUID]) -> _Erased:
+    events = events.filter(subject__gt="")
+    apart = list(events.select_for_update(no_key=True).only("pk").order_by("pk"))
+    events.update(personal="", subject="")
+    erased = _Erased(apart, [event for one in in_data if (event := _erase_in_data(one))])
+    outlast_loaded_deliveries()
+    return erased
 
 
 def _with_fields_in_data(subjects: Collection[str]) -> list[UUID]:
@@ -79,16 +103,10 @@ def _with_fields_in_data(subjects: Collection[str]) -> list[UUID]:
     return sorted(one for (one,) in found)
 
 
-def _erase_in_data(event_id: UUID) -> bool:
-    """Whether it had any."""
+def _erase_in_data(event_id: UUID) -> Event | None:
+    """None if it had none."""
     event = Event.objects.filter(pk=event_id).select_for_update(no_key=True).only("type", "data").first()
     if event is None or (data := without_personal(event.type, event.data)) == event.data:
-        return False
+        return None
     Event.objects.filter(pk=event_id).update(data=data)
-    journal.note(ERASED_IN_DATA, [event])
-    return True
-
-
-def _finish(count: int, actor: Actor) -> AuditEntry:
-    outlast_loaded_deliveries()
-    return ERASED.record(actor, current_city(), after={"events": count})
+    return event
