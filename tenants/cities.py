@@ -14,6 +14,8 @@ from tenants.models import DeletedCity, Municipality, Plan
 
 CREATED = Action("city.created", _("City created"))
 CHANGED = Action("city.changed", _("City changed"))
+DELETED = Action("city.deleted", _("City deleted"), in_cities=False)
+PLAN_CREATED = Action("plan.created", _("Plan created"), in_cities=False)
 PLAN_CHANGED = Action("plan.changed", _("Plan changed"))
 
 AUDITED = ["slug", "name", "timezone", "plan", "api_override", "rate_limit_override"]
@@ -35,6 +37,16 @@ def update_city(city: Municipality, *, actor: Actor, **values: Any) -> Municipal
 
 
 @transaction.atomic
+def ensure_plan(wanted: Plan, *, actor: Actor) -> tuple[Plan, bool]:
+    """Store this plan, which the caller has checked, unless one has its name. Also gives whether it is new."""
+    values = snapshot(wanted, ["includes_api", "rate_limit", "products"])
+    plan, is_new = Plan.objects.get_or_create(name=wanted.name, defaults=values)
+    if is_new:
+        PLAN_CREATED.record_without_city(actor, plan, after=_as_recorded(values))
+    return plan, is_new
+
+
+@transaction.atomic
 def update_plan(plan: Plan, *, actor: Actor, **values: Any) -> None:
     """Each city on the plan gets an audit entry, since its access changes with it."""
     plan.refresh_from_db(from_queryset=Plan.objects.select_for_update(no_key=True))
@@ -45,6 +57,8 @@ def update_plan(plan: Plan, *, actor: Actor, **values: Any) -> None:
     plan.save()
     with all_cities():
         cities = list(Municipality.objects.filter(plan=plan)) if changed else []
+    if changed and not cities:
+        PLAN_CHANGED.record_without_city(actor, plan, _as_recorded(before), _as_recorded(changed))
     for city in cities:
         with city_context(city):
             PLAN_CHANGED.record(actor, plan, _as_recorded(before), _as_recorded(changed))

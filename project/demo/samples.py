@@ -15,7 +15,7 @@ from project.transit.timetable.sample import install_sample
 from tenants import products
 from tenants.accounts.team import add_member
 from tenants.audit import Actor, Channel
-from tenants.cities import create_city
+from tenants.cities import create_city, ensure_plan
 from tenants.context import all_cities, city_context
 from tenants.models import Membership, Municipality, Plan, User
 from webhooks.endpoints.editing import create_endpoint, rotate_secret, update_endpoint
@@ -43,7 +43,7 @@ class Sample(NamedTuple):
 def prepare_city(slug: str, receiver: Receiver) -> Sample:
     with all_cities():
         city = Municipality.objects.filter(slug=slug).first()
-    plan, _created = Plan.objects.get_or_create(name="Standard")
+    plan, _created = ensure_plan(Plan(name="Standard"), actor=_ACTOR)
     city = city or create_city(Municipality(slug=slug, name=CITIES[slug], plan=plan), actor=_ACTOR)
     user, login = _with_new_password(f"admin@{slug}.example", email=f"admin@{slug}.example")
     with city_context(city):

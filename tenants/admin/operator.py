@@ -22,7 +22,7 @@ from tenants.admin.display import badge, city_url
 from tenants.admin.pages import ChangePage
 from tenants.admin.sites import operator_site
 from tenants.audit import Action
-from tenants.cities import create_city, update_plan
+from tenants.cities import create_city, ensure_plan, update_plan
 from tenants.models import Invitation, Membership, Municipality, Plan
 
 ENTERED = Action("city.entered", _("Operator entered the city"))
@@ -48,7 +48,7 @@ class AddPlan(ChangePage):
     form_class = PlanForm
 
     def perform(self, form: PlanForm) -> Plan:
-        return form.save()
+        return ensure_plan(form.instance, actor=self.request.actor)[0]
 
 
 class EditPlan(ChangePage):

@@ -40,6 +40,8 @@ def feed_indexes(name: str) -> list[models.Index]:
 
 
 class AuditEntry(InAuditFeed, TenantModel):
+    """One without a city is about the installation, and for operators only."""
+
     class Channel(models.TextChoices):
         ADMIN = "admin", _("Admin")
         API = "api", _("API")
@@ -53,7 +55,7 @@ class AuditEntry(InAuditFeed, TenantModel):
     )
 
     id = models.UUIDField(primary_key=True, default=new_id, editable=False)
-    municipality = city_field(db_index=False)
+    municipality = city_field(db_index=False, null=True)
     created_at = models.DateTimeField(_("time"), default=now)
     channel = models.CharField(_("via"), max_length=10, choices=Channel)
     actor = models.TextField(_("who"))

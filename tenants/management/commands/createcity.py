@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from tenants.accounts import invitations
 from tenants.audit import command_actor
-from tenants.cities import create_city
+from tenants.cities import create_city, ensure_plan
 from tenants.context import all_cities, city_context
 from tenants.db.locks import global_lock
 from tenants.management.base import ReportingCommand
@@ -61,7 +61,7 @@ def _new_city(options: dict[str, Any]) -> Municipality:
     return Municipality(
         slug=options["slug"],
         name=options["name"] or options["slug"],
-        plan=Plan.objects.get_or_create(name=plan.name)[0],
+        plan=ensure_plan(plan, actor=command_actor())[0],
         api_override=options["has_api"],
         rate_limit_override=options["rate_limit"],
         **{name: options[name] for name in ("id", "timezone") if options[name] is not None},
