@@ -62,6 +62,7 @@ def test_without_its_models_no_command_passes_over_its_rows(installation, inside
     for command in (export, delete, ["rotateencryptionkey"], ["rotatesecretkey"]):
         assert "bikes_bike" in refusal_of(installation.run(*command, STADTTOR_PRODUCTS="none"))
     assert "bikes_bike" in inside("visit", "operator", "/operator/", products="none")["/operator/"][1]
+    assert "bikes_bike" in installation.listen("web", "--workers", "1", STADTTOR_PRODUCTS="none").log.read_text()
     run("backup", "all.backup", products="none")  # which compares its rows with each table's
 
     run("migrate", products="none,-bikes")
