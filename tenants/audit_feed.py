@@ -12,10 +12,12 @@ from typing import Any
 from django.apps import apps
 from django.db import transaction
 
+from tenants import cities
 from tenants.context import all_cities
 from tenants.db import clock
 from tenants.db.batches import BATCH
 from tenants.db.sql import Statement, rows
+from tenants.models import DeletedCity, Municipality
 from tenants.models.records import AuditEntry, AuditFeed, InAuditFeed
 
 
@@ -31,7 +33,16 @@ def read_audit_feed(after: int, limit: int) -> tuple[list[AuditEntry], bool]:
         more_waiting = True
         while len(found := _read(after, limit + 1)) <= limit and more_waiting:
             more_waiting = _assign_positions()
+    _name_deleted_cities(found)
     return found[:limit], len(found) > limit
+
+
+def _name_deleted_cities(entries: list[AuditEntry]) -> None:
+    """As stored, the entry of a deletion only points to its record."""
+    deletions = {int(entry.object_id): entry for entry in entries if entry.action == cities.DELETED.name}
+    for record in DeletedCity.objects.filter(pk__in=deletions):
+        entry = deletions[record.pk]
+        entry.municipality, entry.object_name = Municipality(id=record.city_id, slug=record.slug), record.name
 
 
 def _sources() -> list[Any]:

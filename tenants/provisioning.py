@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 
 from tenants.audit import Actor
-from tenants.cities import create_city, update_city, update_plan
+from tenants.cities import create_city, ensure_plan, update_city, update_plan
 from tenants.context import all_cities
 from tenants.errors import Conflict
 from tenants.models import Municipality, Plan
@@ -23,8 +23,12 @@ def put_plan(name: str, *, actor: Actor, **values: Any) -> tuple[Plan, bool]:
     Plan(name=name).clean_fields()
     if values.get("products"):  # as they are stored, or a repeat would count as a change
         values["products"] = sorted(set(values["products"]))
-    plan, is_new = Plan.objects.get_or_create(name=name)
-    update_plan(plan, actor=actor, **values)
+    wanted = Plan(name=name, **values)
+    if not Plan.objects.filter(name=name).exists():  # one that exists may keep a product that is switched off
+        wanted.full_clean(validate_unique=False)
+    plan, is_new = ensure_plan(wanted, actor=actor)
+    if not is_new:
+        update_plan(plan, actor=actor, **values)
     return plan, is_new
 
 
@@ -32,7 +36,7 @@ def put_plan(name: str, *, actor: Actor, **values: Any) -> tuple[Plan, bool]:
 def put_city(slug: str, *, actor: Actor, id: UUID | None = None, **values: Any) -> tuple[Municipality, bool]:
     """The city, and whether it is new. `plan` is a name."""
     if "plan" in values:
-        values["plan"] = _plan_named(values["plan"])
+        values["plan"] = _plan_named(values["plan"], actor)
     if (city := _find(slug=slug)) is None:
         try:
             return _create(slug, {**values, **({"id": id} if id else {})}, actor), True
@@ -50,7 +54,7 @@ def put_city(slug: str, *, actor: Actor, id: UUID | None = None, **values: Any) 
 def _create(slug: str, values: dict[str, Any], actor: Actor) -> Municipality:
     if "name" not in values:
         raise ValidationError({"name": "A new city needs a name."})
-    plan = values.pop("plan", None) or _plan_named(DEFAULT_PLAN)
+    plan = values.pop("plan", None) or _plan_named(DEFAULT_PLAN, actor)
     return create_city(Municipality(slug=slug, plan=plan, **values), actor=actor)
 
 
@@ -59,10 +63,10 @@ def _find(**named: object) -> Municipality | None:
         return Municipality.objects.filter(**named).first()
 
 
-def _plan_named(name: str) -> Plan:
+def _plan_named(name: str, actor: Actor) -> Plan:
     """Only the default plan is made on demand: a misspelt name must not give a city everything."""
     if name == DEFAULT_PLAN:
-        return Plan.objects.get_or_create(name=name)[0]
+        return ensure_plan(Plan(name=name), actor=actor)[0]
     if plan := Plan.objects.filter(name=name).first():
         return plan
     raise ValidationError({"plan": f"There is no plan {name[:100]!r}. Create it first."})

@@ -7,15 +7,18 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from apikeys.auth import tokens
 from apikeys.operator.models import OperatorKey
 from tenants import journal
-from tenants.audit import Action, Actor
+from tenants.audit import Action, Actor, snapshot
 
-REVOKED = Action("operator_key.revoked", None)
+ISSUED = Action("operator_key.issued", _("Operator key issued"), in_cities=False)
+REVOKED = Action("operator_key.revoked", _("Operator key revoked"), in_cities=False)
 
 
+@transaction.atomic
 def issue_operator_key(
     name: str, scopes: Iterable[str] = OperatorKey.Scope.values, *, actor: Actor, expires_at: datetime | None = None
 ) -> tuple[OperatorKey, str]:
@@ -32,6 +35,7 @@ def issue_operator_key(
     key.digest = tokens.digest(token)
     key.full_clean()
     key.save(force_insert=True)
+    ISSUED.record_without_city(actor, key, after=snapshot(key, ["name", "scopes", "expires_at"]))
     return key, token
 
 
@@ -43,5 +47,6 @@ def revoke_operator_key(key: OperatorKey, *, actor: Actor, reason: str = "") -> 
         key.revoked_at, key.revoked_by, key.revocation_reason = timezone.now(), actor.name, reason
         key.full_clean()
         key.save(update_fields=["revoked_at", "revoked_by", "revocation_reason"])
+        REVOKED.record_without_city(actor, key, after=snapshot(key, ["revocation_reason"]))
         journal.note(REVOKED, [key])
     return key

@@ -8,8 +8,6 @@ from tenants.isolation import TenantModel, Trigger, city_field
 
 
 class OperatorKey(models.Model):
-    """The audit log is kept per city, so who issued and who revoked this key is recorded only here."""
-
     class Scope(models.TextChoices):
         MANAGE = "manage", _("Manage all cities")
         PUBLISH = "publish", _("Publish events for all cities")

@@ -40,7 +40,7 @@ class AuditEntrySerializer(serializers.Serializer[Any]):
     object = ObjectField("audit_entry")
     entry_id = serializers.UUIDField(source="pk", help_text="Stays the same when its city is exported and imported.")
     city = serializers.CharField(
-        source="municipality.slug", allow_null=True, help_text="Its slug. Null for a sign-in that concerns no city."
+        source="municipality.slug", allow_null=True, help_text="Its slug. Null for what concerns no city."
     )
     city_id = serializers.UUIDField(source="municipality_id", allow_null=True)
     created_at = TimestampField()

@@ -10,7 +10,7 @@ from tests.support.threads import in_parallel
 
 def actions():
     with all_cities():
-        return list(AuditEntry.objects.order_by("id").values_list("action", flat=True))
+        return list(AuditEntry.objects.exclude(municipality=None).order_by("id").values_list("action", flat=True))
 
 
 def test_a_city_is_created_once_and_fields_left_out_stay(backend):
@@ -30,7 +30,7 @@ def test_the_audit_entry_names_the_operator_key(backend):
     backend.put("cities/altstadt", {"name": "Altstadt"})
 
     with all_cities():
-        entry = AuditEntry.objects.get()
+        entry = AuditEntry.objects.exclude(municipality=None).get()
     assert (entry.channel, entry.actor) == ("api", f"Backend (st_op_{backend.key.id})")
 
 
