@@ -1,14 +1,13 @@
 """Publishing: an event and its deliveries are written in the caller's transaction."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from apikeys import payloads
@@ -131,15 +130,6 @@ def as_first_published(drafts: Sequence[Event], ids: Sequence[str]) -> list[Even
     for event, event_id in zip(drafts, ids, strict=True):
         event.id = UUID(event_id)
     return [stored.get(event.id, event) for event in drafts]
-
-
-def erase_personal(subjects: Iterable[str]) -> None:
-    """Remove the personal fields from the present city's events whose `data.id` is one of these."""
-    clear_personal(Event.objects.filter(subject__gt="", subject__in=list(subjects)))
-
-
-def clear_personal(events: QuerySet[Event]) -> int:
-    return events.update(personal="", subject="")
 
 
 def _identifier(field: str, value: Any) -> str:

@@ -1,3 +1,4 @@
+from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,7 @@ from tenants.context import all_cities, city_context
 from tests.support.factories import error_of, make_api, make_application
 from tests.support.receiver import answer
 from tests.support.webhooks import publish_in, send_due, subscribe
+from webhooks import erase_personal
 from webhooks.events import catalog
 from webhooks.events.feed import assign_all_positions
 from webhooks.models import Event
@@ -19,6 +21,16 @@ ERASURES = "cities/astadt/erasures"
 def book(city, subject, **options):
     example = catalog.event_types["booking.created"].example
     return publish_in(city, "booking.created", {**example, "id": subject, "phone": PHONE}, **options)
+
+
+@contextmanager
+def before_the_phone_was_personal():
+    known = catalog.event_types["booking.created"]
+    with pytest.MonkeyPatch.context() as earlier:
+        earlier.setitem(
+            catalog.event_types, known.name, replace(known, catalog=replace(known.catalog, personal_fields=()))
+        )
+        yield
 
 
 def echo(handler):
@@ -85,11 +97,7 @@ def test_an_erasure_is_made_again_after_a_restore(transactional_db, backend, cit
 
 @pytest.mark.parametrize("is_in_feed", [False, True])
 def test_a_field_that_became_personal_later_is_erased_too(transactional_db, backend, city, other_city, is_in_feed):
-    known = catalog.event_types["booking.created"]
-    with pytest.MonkeyPatch.context() as earlier:
-        earlier.setitem(
-            catalog.event_types, known.name, replace(known, catalog=replace(known.catalog, personal_fields=()))
-        )
+    with before_the_phone_was_personal():
         erased, *kept = book(city, "bk_1"), book(city, "bk_2"), book(other_city, "bk_1")
     if is_in_feed:
         assign_all_positions()
@@ -103,6 +111,17 @@ def test_a_field_that_became_personal_later_is_erased_too(transactional_db, back
     with city_context(city):
         Event.objects.filter(pk=erased.pk).update(data=erased.data)  # as in an older backup
     assert (journal.replay(), journal.replay(), holders()) == (1, 0, set(kept))
+
+
+def test_a_products_own_erasure_also_removes_a_field_that_became_personal_later(city):
+    with before_the_phone_was_personal():
+        book(city, "bk_1")
+    book(city, "bk_1")
+
+    with city_context(city):
+        erase_personal(iter(["bk_1"]))
+
+    assert PHONE not in everything()
 
 
 @pytest.mark.parametrize("subjects", [[], [""], "bk_1", ["bk_1"] * 501])
