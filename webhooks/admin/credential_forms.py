@@ -1,12 +1,12 @@
 """The fields for OAuth2, the client certificate and an endpoint's own roots. Nothing secret is ever filled in."""
 
-import ssl
 from typing import Any
 
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
 from tenants.admin.display import day_of
+from webhooks.admin import certificate_files
 from webhooks.destinations.http import addresses, certificates, oauth2
 from webhooks.models import Endpoint
 
@@ -60,9 +60,9 @@ class CredentialFields(forms.Form):
         help_text=_("For a receiver that wants one (mutual TLS): a PKCS#12 file (.p12 or .pfx), or a PEM file."),
     )
     certificate_password = forms.CharField(
-        label=_("Password of the PKCS#12 file"), required=False, strip=False, widget=_secret_input()
+        label=_("Password of the file or the key"), required=False, strip=False, widget=_secret_input()
     )
-    private_key = _SmallFile(label=_("Private key"), help_text=_("Only if it comes as a PEM file of its own."))
+    private_key = _SmallFile(label=_("Private key"), help_text=_("Only if it comes as a file of its own."))
     remove_client_certificate = forms.BooleanField(label=_("Remove the client certificate"), required=False)
 
     ca_certificate = _SmallFile(
@@ -124,15 +124,13 @@ class CredentialFields(forms.Form):
             if key or self.cleaned_data["certificate_password"]:
                 raise forms.ValidationError(_("Choose the certificate's file too."))
             return _KEEP
-        if _is_binary(file) and not key:
-            return certificates.read_pkcs12(file, self.cleaned_data["certificate_password"])
-        return {"certificate": _as_pem(file), "private_key": (key or file).decode("latin-1")}
+        return certificate_files.read_client_certificate(file, key, self.cleaned_data["certificate_password"])
 
     def _roots(self) -> object:
         file = self.cleaned_data["ca_certificate"]
         if self._removes("ca_certificate", instead_of=file):
             return ""
-        return _as_pem(file) if file else _KEEP
+        return certificate_files.read_roots(file) if file else _KEEP
 
     def _removes(self, name: str, instead_of: bytes) -> bool:
         if (removes := bool(self.cleaned_data.get(f"remove_{name}"))) and instead_of:
@@ -148,13 +146,3 @@ def certificate_in_words(certificate: certificates.Description) -> str:
         "subject": certificate.subject,
         "day": day_of(certificate.expires_at),
     }
-
-
-def _is_binary(file: bytes) -> bool:
-    """PKCS#12 and DER both start with a long ASN.1 sequence, which no text does."""
-    return file[0] == 0x30 and file[1:2] >= b"\x80"
-
-
-def _as_pem(file: bytes) -> str:
-    """Windows exports a certificate as DER. PEM itself is ASCII, and what stands around it does not matter."""
-    return ssl.DER_cert_to_PEM_cert(file) if _is_binary(file) else file.decode("latin-1")

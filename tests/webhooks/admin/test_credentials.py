@@ -8,7 +8,7 @@ import time_machine
 import trustme
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.serialization import pkcs12
+from cryptography.hazmat.primitives.serialization import pkcs7, pkcs12
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
@@ -20,6 +20,7 @@ from tests.support.people import make_member, signed_in
 from tests.support.webhooks import make_endpoint, publish_in, send_due, statuses_of
 
 URL = "https://127.0.0.1/hook"
+PEM, DER = serialization.Encoding.PEM, serialization.Encoding.DER
 AUTHORITY = trustme.CA()
 OURS = pem_of(AUTHORITY.issue_cert("stadt.example"))
 
@@ -33,6 +34,12 @@ def as_pkcs12(password):
     certificate = x509.load_pem_x509_certificate(OURS["certificate"].encode())
     lock = serialization.BestAvailableEncryption(password.encode())
     return pkcs12.serialize_key_and_certificates(b"stadt", key, certificate, None, lock)
+
+
+def key_as(encoding, password=""):
+    key = serialization.load_pem_private_key(OURS["private_key"].encode(), None)
+    lock = serialization.BestAvailableEncryption(password.encode()) if password else serialization.NoEncryption()
+    return key.private_bytes(encoding, serialization.PrivateFormat.PKCS8, lock)
 
 
 def change(client, endpoint, without=(), **changes):
@@ -79,6 +86,32 @@ def test_certificates_are_taken_as_people_have_them(city, administrator, files):
     change(administrator, endpoint, ca_certificate=root, **{name: file(content) for name, content in files.items()})
 
     assert reloaded(endpoint).client_certificate["certificate"] == OURS["certificate"]
+    assert reloaded(endpoint).ca_certificate == root_of(AUTHORITY)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"client_certificate": OURS["certificate"], "private_key": key_as(PEM, "Grüße")},
+        {"client_certificate": OURS["certificate"], "private_key": key_as(DER, "Grüße")},
+        {"client_certificate": OURS["certificate"].encode() + key_as(PEM, "Grüße")},
+        {"client_certificate": as_pkcs12("Grüße"), "private_key": OURS["private_key"]},
+    ],
+    ids=["PEM", "DER", "one file", "PKCS#12 and its key"],
+)
+def test_the_password_opens_a_locked_key(city, administrator, files):
+    endpoint = make_endpoint(city, URL)
+    change(administrator, endpoint, certificate_password="Grüße", **{name: file(one) for name, one in files.items()})
+
+    assert reloaded(endpoint).client_certificate["private_key"] == key_as(PEM).decode()
+
+
+@pytest.mark.parametrize("encoding", [PEM, DER])
+def test_a_chain_as_a_windows_authority_hands_it_out_gives_the_roots(city, administrator, encoding):
+    endpoint = make_endpoint(city, URL)
+    chain = pkcs7.serialize_certificates(x509.load_pem_x509_certificates(root_of(AUTHORITY).encode()), encoding)
+    change(administrator, endpoint, ca_certificate=file(chain))
+
     assert reloaded(endpoint).ca_certificate == root_of(AUTHORITY)
 
 
@@ -140,6 +173,14 @@ def test_a_tab_from_before_a_certificate_was_replaced_does_not_remove_the_new_on
             "password is wrong",
         ),
         ({"client_certificate": OURS["certificate"].encode()}, "client_certificate", "private key"),
+        ({"client_certificate": ssl.PEM_cert_to_DER_cert(OURS["certificate"])}, "client_certificate", "without its"),
+        (
+            {"client_certificate": OURS["certificate"].encode(), "private_key": key_as(PEM, "a")},
+            "client_certificate",
+            "password is missing",
+        ),
+        ({"ca_certificate": root_of(AUTHORITY).encode("utf-16")}, "ca_certificate", "UTF-16"),
+        ({"ca_certificate": as_pkcs12("a")}, "ca_certificate", "PKCS#12"),
         ({"private_key": OURS["private_key"].encode()}, "client_certificate", "file too"),
         ({"ca_certificate": b"%PDF-1.7"}, "ca_certificate", "No certificate"),
         ({"ca_certificate": b"x" * 40_000}, "ca_certificate", "32 kB"),
