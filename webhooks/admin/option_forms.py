@@ -1,6 +1,7 @@
 """The fields for what an endpoint gets, how fast and in which shape."""
 
 import json
+from collections import Counter
 from typing import Any
 
 import msgspec
@@ -12,6 +13,14 @@ from webhooks.endpoints.options import MAX_BATCH_SIZE, MAX_PER_MINUTE
 from webhooks.models import Endpoint
 
 
+def _refuse_repeated_names(entries: list[tuple[str, Any]]) -> None:
+    """JSON would keep only the last, so a filter with one line for each district would lose all others unseen."""
+    for name, count in Counter(name for name, _value in entries).items():
+        if count > 1:
+            text = _("“%(name)s” is there more than once. Write it once, with all its values or conditions.")
+            raise forms.ValidationError(text % {"name": name[:100]})
+
+
 class JsonText(forms.CharField):
     """Says where a mistake is by line and column, as someone who typed it needs."""
 
@@ -21,7 +30,7 @@ class JsonText(forms.CharField):
 
     def validate(self, value: str) -> None:
         try:
-            json.loads(value or "{}", parse_int=str)
+            json.loads(value or "{}", parse_int=str, object_pairs_hook=_refuse_repeated_names)
         except RecursionError:
             payloads.decode(value)  # which names the limit
         except json.JSONDecodeError as error:

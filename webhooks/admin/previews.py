@@ -87,7 +87,8 @@ class Preview(Page):
         name = wish if wish in names else _type_of_newest(readable, livemode) or (readable or names)[0]
         recent = _latest(name, livemode, LATEST) if name in readable else []
         events = recent or [example_event(name)]
-        passing = [one for one in events if filters.matches(form.cleaned_data["filter"], name, payloads.read(one.data))]
+        filter = form.cleaned_data["filter"]
+        passing = [one for one in events if filters.matches(filter, name, payloads.read(one.data))]
         event = (passing or events)[0]
         message = event.message(with_personal=False)
         kind = KINDS.get(entries.get("kind", ""))
@@ -98,11 +99,23 @@ class Preview(Page):
             "is_readable": name in readable,
             "recent": len(recent),
             "passing": len(passing),
+            "absent": [] if passing else _absent_fields(filter, events),
             "data": msgspec.json.format(message.data),
             "personal": fields.personal_fields_of(name),
             "message": kind and kind.show and kind.show(message, readers, 1),
             "body": _filled_in(form.cleaned_data["template"], message, city),
         }
+
+
+def _absent_fields(filter: dict[str, Any], events: list[Event]) -> list[str]:
+    """Those that the filter needs and none of the events has. It is a typing error, or a field of another type."""
+    data = [payloads.read(event.message(with_personal=False).data) for event in events]
+    needed = [name for name, condition in filter.items() if condition != {"exists": False}]
+    return [
+        name
+        for name in needed
+        if all(fields.value_at(one, fields.path_of(name) or ()) is fields.MISSING for one in data)
+    ]
 
 
 def _language(chosen: str | None) -> str:

@@ -56,6 +56,7 @@ def test_options_are_saved_shown_kept_and_removed(city, administrator, viewer):
     [
         ({"filter": '{\n  "data.ort": [„Nord“]}'}, "filter", "line 2, character 16"),
         ({"filter": '{"ort": ["Nord"]}'}, "filter", "such as data.district"),
+        ({"filter": '{"data.ort": ["Nord"], "data.ort": ["Ost"]}'}, "filter", "more than once"),
         ({"filter": "[" * 100_000}, "filter", "deep"),
         ({"filter": '{"data.phone": {"prefix": "+49"}}', "events": ["*"]}, "filter", "personal field"),
         ({"template": '{"a": "{{nope}}"}'}, "template", "Unknown placeholder"),
@@ -87,6 +88,14 @@ def test_a_preview_uses_the_example_until_there_are_events_and_stores_nothing(ci
     assert '"wo": "in Nord", "von": "astadt"' in text_of(response)
     assert "<b>" not in response.text
     assert contents(city) == before
+
+
+def test_a_preview_names_the_field_that_no_event_has(city, administrator):
+    publish_in(city, data=SESSION | {"ort": "Nord"})
+    filter = '{"data.ort": ["Nord"], "data.orrt": ["Nord"], "data.end": {"exists": false}}'
+
+    assert "spelling: data.orrt Data of" in text_of(preview(administrator, filter=filter))
+    assert "spelling" not in text_of(preview(administrator, filter='{"data.ort": ["Ost"]}'))
 
 
 def test_a_preview_reveals_no_personal_field_and_is_not_for_viewers(city, administrator, viewer):
