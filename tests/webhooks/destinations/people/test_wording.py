@@ -62,6 +62,7 @@ def test_a_message_says_when_it_leaves_fields_out():
         ("see https://example.org/x", "see https[:]//example[.]org/x"),
         ("WWW.1a.example", "WWW[.]1a[.]example"),
         ("exam\u200bple.\u2060org", "example[.]org"),
+        ("example.\ufe0forg, cafe\u0301.de", "example[.]org, cafe\u0301[.]de"),
         ("@channel, a@example.org", "(at)channel, a(at)example[.]org"),
         ("tel:110 at 192.0.2.1", "tel[:]110 at 192[.]0.2.1"),
         (r"\\host\share", r"\ \host\share"),
