@@ -1,19 +1,21 @@
 """A mail address gets events only between confirming and unsubscribing. Nothing is kept for it outside that time."""
 
+import re
 from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 from django.utils.translation import gettext_lazy as _
 
-from tenants import changes
+from tenants import allowances, changes, journal
 from tenants.audit import Action, Actor, Channel
 from tenants.context import all_cities
 from tenants.errors import Conflict
 from tenants.mail import queue_mail
-from tenants.models import current_city
+from tenants.models import AuditEntry, QueuedMail, current_city
 from webhooks.destinations.people.links import Purpose, link_to, token_for
 from webhooks.models import Endpoint
 
@@ -23,12 +25,16 @@ UNSUBSCRIBED = Action("endpoint.consent_withdrawn", _("Mail address unsubscribed
 
 LINK_LASTS = timedelta(days=7)
 ASK_AGAIN_AFTER = timedelta(minutes=5)
+ASKED_PER_MAILBOX_AND_DAY = 3
+ASKED_PER_CITY_AND_DAY = 50
 
 
 def ask_new_address(endpoint: Endpoint, *, actor: Actor) -> None:
     """Call in the transaction that stores an address."""
     if not endpoint.destination_kind.asks_consent:
         return
+    _check_allowance(endpoint.url)
+    waiting_request(endpoint).delete()
     endpoint.consent, endpoint.consent_asked_at = Endpoint.Consent.AWAITED, timezone.now()
     endpoint.save(update_fields=["consent", "consent_asked_at"])
     ASKED.record(actor, endpoint)
@@ -36,6 +42,23 @@ def ask_new_address(endpoint: Endpoint, *, actor: Actor) -> None:
     context = {"city": city, "url": link_to("confirm", endpoint), "expires_at": ends}
     with timezone.override(city.zone):
         queue_mail([endpoint.url], "webhooks/mail/confirm_address.txt", context, expires_at=ends)
+
+
+def _check_allowance(address: str) -> None:
+    """These mails go to people who have agreed to nothing, and in the operator's name."""
+    mailbox = re.sub(r"\+[^@]*", "", address.lower())  # most servers ignore what follows a plus
+    if not allowances.take(f"ask {mailbox}", per_day=ASKED_PER_MAILBOX_AND_DAY):
+        text = _("This address has been asked to confirm %(n)d times today. Try again tomorrow.")
+        raise Conflict(text % {"n": ASKED_PER_MAILBOX_AND_DAY})
+    if not allowances.take("ask", per_day=ASKED_PER_CITY_AND_DAY):
+        text = _("Your city has asked for %(n)d confirmations today. Try again tomorrow.")
+        raise Conflict(text % {"n": ASKED_PER_CITY_AND_DAY})
+
+
+def waiting_request(endpoint: Endpoint) -> QuerySet[QueuedMail]:
+    """The mail with the latest link, if no server has taken it. It is known by the microsecond at which it ends."""
+    ends = link_ends_at(endpoint)
+    return QueuedMail.objects.filter(expires_at=ends) if ends else QueuedMail.objects.none()
 
 
 @transaction.atomic
@@ -73,8 +96,28 @@ def confirm(endpoint: Endpoint, token: str) -> None:
 
 @transaction.atomic
 def unsubscribe(endpoint: Endpoint, token: str) -> None:
-    if _is_its_token("unsubscribe", changes.lock(endpoint), token):
-        changes.update(endpoint, {"consent": Endpoint.Consent.WITHDRAWN}, UNSUBSCRIBED, _recipient_of(endpoint))
+    if _is_its_token("unsubscribe", changes.lock(endpoint), token) and endpoint.consent != Endpoint.Consent.WITHDRAWN:
+        journal.note(UNSUBSCRIBED, requests_made().filter(object_id=str(endpoint.pk)))
+        _withdraw(endpoint, _recipient_of(endpoint))
+
+
+def requests_made() -> QuerySet[AuditEntry]:
+    """The journal names these and not the endpoint: a no is for good only to the requests that came before it."""
+    return AuditEntry.objects.filter(action=ASKED.name)
+
+
+@transaction.atomic
+def unsubscribe_again(request: AuditEntry, *, actor: Actor) -> None:
+    """After a restore, for a request that the journal lists."""
+    subscribed = Endpoint.existing().exclude(consent=Endpoint.Consent.WITHDRAWN).select_for_update(no_key=True)
+    endpoint = subscribed.filter(pk=request.object_id).first()
+    if not endpoint or requests_made().filter(object_id=request.object_id, id__gt=request.id).exists():
+        raise Conflict("It is unsubscribed, or was asked again since.")
+    _withdraw(endpoint, actor)
+
+
+def _withdraw(endpoint: Endpoint, actor: Actor) -> None:
+    changes.update(endpoint, {"consent": Endpoint.Consent.WITHDRAWN}, UNSUBSCRIBED, actor)
 
 
 def _recipient_of(endpoint: Endpoint) -> Actor:

@@ -43,11 +43,13 @@ def _review(endpoint: Endpoint) -> None:
     state = EndpointState.objects.filter(pk=endpoint.pk)
     if failing := state.filter(_to_disable()).first():
         disable_endpoint(endpoint, actor=SYSTEM, by=Endpoint.DisabledBy.FAILURES)
-        _tell(endpoint, failing, "webhooks/mail/endpoint_disabled.txt")
+        _tell(endpoint, failing, "disabled")
     elif failing := state.filter(_to_warn()).first():
         state.update(warned_at=timezone.now())
-        _tell(endpoint, failing, "webhooks/mail/endpoint_failing.txt")
+        _tell(endpoint, failing, "failing")
 
 
-def _tell(endpoint: Endpoint, state: EndpointState, template: str) -> None:
+def _tell(endpoint: Endpoint, state: EndpointState, news: str) -> None:
+    """A chat or a mailbox has no vendor, no receiver to repair and no API, so its mails have words of their own."""
+    template = f"webhooks/mail/{'endpoint' if endpoint.destination_kind.is_signed else 'messages'}_{news}.txt"
     mail_about(endpoint.application, template, {"endpoint": endpoint, "since": state.failing_since})
