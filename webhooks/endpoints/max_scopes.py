@@ -1,6 +1,7 @@
 """An endpoint's maximum scopes: the most that it may receive, whatever its application's keys gain later."""
 
 from collections.abc import Collection, Iterable
+from uuid import UUID
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
@@ -22,13 +23,23 @@ def decide(endpoint: Endpoint, *, earlier_events: Collection[str]) -> list[str]:
     return sorted(scopes.union(complete(scopes - resting)))
 
 
-def from_keys(endpoint: Endpoint) -> list[str]:
-    """What a new endpoint starts from if its maker names no scopes.
+def default(events: Collection[str], held: set[str]) -> list[str]:
+    """For an endpoint that the operator brings, perhaps before any key.
 
-    `*` reaches no further than the application's keys do, or they could not manage the endpoint.
+    `*` reaches no further than the scopes `held` by its application's keys, or they could not manage the endpoint.
     """
-    keys = ApiKey.objects.filter(ApiKey.valid(), application=endpoint.application_id, livemode=endpoint.livemode)
-    held = catalog.scopes_for(endpoint.events).intersection(scope for key in keys for scope in key.scopes)
+    needed = catalog.scopes_for(events)
+    return sorted(catalog.named_scopes(events) | (needed & held) or needed)
+
+
+def held_by_keys(application: UUID | None, *, livemode: bool) -> set[str]:
+    keys = ApiKey.objects.filter(ApiKey.valid(), application=application, livemode=livemode)
+    return {scope for key in keys for scope in key.scopes}
+
+
+def from_keys(endpoint: Endpoint) -> list[str]:
+    """What a new endpoint starts from if its maker names no scopes. Unlike `default`, `*` needs a key first."""
+    held = catalog.scopes_for(endpoint.events) & held_by_keys(endpoint.application_id, livemode=endpoint.livemode)
     if catalog.EVERYTHING in endpoint.events and not held and not catalog.named_scopes(endpoint.events):
         message = _(
             "This endpoint would receive nothing, because the application has no valid key in this mode that may "
