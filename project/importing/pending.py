@@ -14,10 +14,11 @@ from django.db import transaction
 
 from apikeys.models import ApiKey, Application, KeyUsage
 from tenants.audit import Action, Actor
+from tenants.cities import ensure_plan
 from tenants.context import city_context
 from tenants.db.inserts import encode_rows, insert, insert_encoded
 from tenants.isolation import CityBoundModel, TenantModel
-from tenants.models import AuditEntry, Municipality, Plan
+from tenants.models import AuditEntry, Municipality
 from tenants.portability.tables import Progress
 from webhooks.models import Endpoint, EndpointState
 
@@ -67,7 +68,7 @@ class Pending(ExitStack):
     def _store_cities(self) -> None:
         for city in self.cities:
             if city.plan.pk is None:  # the default plan, which all its cities share
-                city.plan.pk = Plan.objects.get_or_create(name=city.plan.name)[0].pk
+                city.plan.pk = ensure_plan(city.plan, actor=self.actor)[0].pk
             city.plan_id = city.plan.pk
         for start in range(0, len(self.cities), _ROWS_PER_STATEMENT):
             insert(self.cities[start : start + _ROWS_PER_STATEMENT])

@@ -8,6 +8,7 @@ from django.utils import timezone
 from tenants import changes, unknown_tables
 from tenants.accounts import team
 from tenants.audit import Actor
+from tenants.cities import DELETED
 from tenants.context import all_cities, city_context
 from tenants.db.batches import BATCH
 from tenants.db.locks import yield_write_lock
@@ -30,6 +31,7 @@ def delete_city(city: Municipality, *, actor: Actor, progress: Progress = lambda
             Municipality.objects.all().delete()
             record.finished_at = timezone.now()
             record.save()
+            DELETED.record_without_city(actor, record, named=False)  # only the record may say which city it was
     _on_sqlite("PRAGMA wal_checkpoint(TRUNCATE)")
     return record
 

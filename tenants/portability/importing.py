@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from tenants.accounts import invitations, team
 from tenants.audit import Action, Actor
-from tenants.cities import update_city
+from tenants.cities import ensure_plan, update_city
 from tenants.context import all_cities, city_context
 from tenants.db.locks import global_lock
 from tenants.encryption import digests
@@ -38,7 +38,7 @@ def import_city(
         try:
             with transaction.atomic(), city_context(contents.city_id):
                 _refuse_existing(contents)
-                _Import(archive, tables, progress).run()
+                _Import(archive, tables, _plan_of(contents, actor), progress).run()
                 digests.recompute()
                 city = current_city()
                 IMPORTED.record(actor, city, after={"exported_at": contents.exported_at})
@@ -77,10 +77,10 @@ def _refuse_existing(contents: Manifest) -> None:
 
 
 class _Import:
-    def __init__(self, archive: Archive, tables: list[Table], progress: Progress) -> None:
+    def __init__(self, archive: Archive, tables: list[Table], plan: Plan, progress: Progress) -> None:
         self._archive, self._tables, self._progress = archive, tables, progress
         self._entries = archive.manifest.tables
-        self._plan = _plan_of(archive.manifest)
+        self._plan = plan
         self._shifts = {
             table.label: make_room(table.model, *id_range)
             for table in tables
@@ -157,11 +157,11 @@ class _Import:
         return field.to_python
 
 
-def _plan_of(contents: Manifest) -> Plan:
+def _plan_of(contents: Manifest, actor: Actor) -> Plan:
     """One of that name that exists here stays as it is."""
     known = {field.name for field in Plan._meta.concrete_fields}
     values = {name: value for name, value in contents.plan.items() if name in known}
-    return Plan.objects.get_or_create(name=values.get("name"), defaults=values)[0]
+    return ensure_plan(Plan(**values), actor=actor)[0]
 
 
 def _person(email: str, field: Field) -> int | None:
