@@ -3,7 +3,10 @@
 import smtplib
 import socket
 import threading
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from typing import Any
 
 from django.core.mail.backends import smtp
 
@@ -12,6 +15,16 @@ _CLOSING = 421
 
 
 class _Connection(smtplib.SMTP):
+    def __init__(self, *args: Any, on_connect: Callable[[socket.socket], object] | None, **options: Any) -> None:
+        self._on_connect = on_connect
+        super().__init__(*args, **options)
+
+    def _get_socket(self, host: str, port: int, timeout: float) -> socket.socket:
+        sock: socket.socket = super()._get_socket(host, port, timeout)  # type: ignore[misc]
+        if self._on_connect:
+            self._on_connect(sock)
+        return sock
+
     def getreply(self) -> tuple[int, bytes]:
         """A socket's timeout starts anew with each byte, so it never ends the wait for a server that trickles."""
         sock, is_late = self.sock, threading.Event()
@@ -38,9 +51,14 @@ class _TlsConnection(_Connection, smtplib.SMTP_SSL):
 
 
 class EmailBackend(smtp.EmailBackend):
+    def __init__(self, on_connect: Callable[[socket.socket], object] | None = None, **options: Any) -> None:
+        """`on_connect` gets the socket before the server's greeting, for a caller that limits the whole exchange."""
+        super().__init__(**options)
+        self._on_connect = on_connect
+
     @property
-    def connection_class(self) -> type[smtplib.SMTP]:
-        return _TlsConnection if self.use_ssl else _Connection
+    def connection_class(self) -> Any:
+        return partial(_TlsConnection if self.use_ssl else _Connection, on_connect=self._on_connect)
 
 
 def refusal_in(error: Exception) -> tuple[int, str] | None:

@@ -11,7 +11,7 @@ class WebhooksConfig(AppConfig):
         from tenants import audit, jobs, journal, stalls
         from webhooks.deliveries import queue_health, recovery, retention
         from webhooks.dispatch import withdrawals
-        from webhooks.endpoints import editing, health, history, key_dependence
+        from webhooks.endpoints import consent, editing, health, history, key_dependence
         from webhooks.events import catalog_files, erasure, feed
         from webhooks.models import Endpoint, Event
         from webhooks.scopes import SCOPES
@@ -42,6 +42,7 @@ class WebhooksConfig(AppConfig):
         access_history.sources.append(history.periods)
         withdrawals.connect()
         journal.keep(editing.DELETED, Endpoint.existing(), editing.delete_endpoint)
+        journal.keep(consent.UNSUBSCRIBED, consent.requests_made(), consent.unsubscribe_again)
         journal.keep(erasure.ERASED, Event.objects.filter(subject__gt=""), erasure.erase_again)
         journal.keep(erasure.ERASED_IN_DATA, Event.objects.all(), erasure.erase_again)
 
