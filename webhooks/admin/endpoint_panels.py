@@ -61,6 +61,7 @@ def standing(request: AdminRequest, endpoint: Any) -> dict[str, Any]:
         **display.blockage(blocking_delivery(endpoint)),
         "reason": access.reason,
         "link_ends_at": consent.may_confirm(endpoint) and consent.link_ends_at(endpoint),
+        "request_mail": consent.may_confirm(endpoint) and consent.waiting_request(endpoint).defer("body").first(),
         "certificate": certificate_warning(endpoint),
         "advice": (_ADVICE_TO_INTEGRATORS if is_integrator(request) else _ADVICE).get(access.reason),
         "holds_events": bool(access.wanted),
