@@ -107,12 +107,12 @@ class _SendLoop:
                     self._pipe.wake()
 
     def _send(self, queue: EndpointQueue) -> None:
-        queue.send_all(ask_for_more=self._pipe.wake)
+        queue.send_all()
         self._pipe.wake()
 
 
 class _WakeupPipe:
-    """Ends the loop's wait when there is something to record or to load."""
+    """Ends the loop's wait when there is something to record."""
 
     def __init__(self) -> None:
         self.reading_end, self._writing_end = os.pipe()

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -98,10 +98,8 @@ class EndpointQueue:
         with self._lock:
             self.senders += 1
 
-    def send_all(self, ask_for_more: Callable[[], None] = lambda: None) -> None:
+    def send_all(self) -> None:
         while work := self._next_request():
-            if self._limits.max_per_minute and not self.waiting:
-                ask_for_more()  # the next turn may come before this request's answer, and a missed turn is lost
             self._note(*make_attempt(*work))
 
     def report(self, busy_endpoints: int) -> Report:

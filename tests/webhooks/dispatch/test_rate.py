@@ -13,13 +13,12 @@ from tests.support.credentials import TokenServer, auth_at
 from tests.support.options import publish_numbers
 from tests.support.processes import wait_for
 from tests.support.receiver import answer
-from tests.support.webhooks import deliveries_of, make_endpoint, send_at, send_due, statuses_of, subscribe
+from tests.support.webhooks import deliveries_of, send_at, send_due, statuses_of, subscribe
 from webhooks.deliveries import queue_health
 from webhooks.destinations.interface import Limits
-from webhooks.dispatch import claiming, loading, scheduling
+from webhooks.dispatch import claiming, scheduling
 from webhooks.dispatch.queues import FRESH_SECONDS
 from webhooks.dispatch.scheduling import Schedule
-from webhooks.models import EndpointState
 
 
 def test_each_new_send_loop_keeps_to_the_rate_and_waiting_uses_up_no_attempt(city, vendor, receiver):
@@ -62,21 +61,6 @@ def test_the_repeat_after_a_401_uses_up_a_turn(city, vendor, receivers):
         arrived.append(len(receiver.requests))
 
     assert arrived == [2, 2, 3]
-
-
-def test_the_next_load_is_asked_for_before_the_last_request_is_answered(city, receiver):
-    endpoint = make_endpoint(city, receiver.url, max_per_minute=60)
-    publish_numbers(city, range(2))
-    with all_cities():
-        EndpointState.objects.update(has_options=True)
-        [queue] = claiming.lease("one", [endpoint.id])
-        loading.fill([queue])
-    queue.add_sender()
-    arrived_when_asked = []
-
-    queue.send_all(lambda: arrived_when_asked.append(len(receiver.requests)))
-
-    assert (arrived_when_asked, len(receiver.requests)) == ([0], 1)
 
 
 def test_an_endpoint_that_waits_for_its_rate_is_not_due_and_is_no_stall(city, vendor, receiver):
