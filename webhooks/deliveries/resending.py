@@ -74,11 +74,16 @@ def _resend(event: Event, endpoint: Endpoint, verdict: Delivery.Status) -> Deliv
 
 
 def _replace_older(event: Event, resends: Sequence[Delivery]) -> None:
-    """Only an event's newest delivery to an endpoint can count as missed, so it is counted and recovered once."""
+    """Only an event's newest delivery to an endpoint can count as missed, so it is counted and recovered once.
+
+    Nor can an older one block the line, should the endpoint become ordered.
+    """
     newest = {delivery.endpoint_id: delivery.id for delivery in resends}
     older = [one for one, to in deliveries_of_event(event.id) if newest.get(to, one) != one]
     unsettled = Delivery.objects.filter(id__in=older).exclude(status=Delivery.Status.SUCCEEDED)
-    unsettled.exclude(resolution=Delivery.Resolution.TEST).update(resolution=Delivery.Resolution.RESENT)
+    unsettled.exclude(resolution=Delivery.Resolution.TEST).update(
+        resolution=Delivery.Resolution.RESENT, out_of_turn=True
+    )
 
 
 @transaction.atomic

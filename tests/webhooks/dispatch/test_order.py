@@ -314,6 +314,21 @@ def test_a_backlog_is_put_in_order_when_the_option_is_switched_on(city, vendor, 
     assert numbers_in(receiver.requests) == [0, *range(80)]
 
 
+def test_a_delivery_that_a_resend_has_replaced_blocks_nothing_once_the_option_is_on(city, vendor, receiver):
+    endpoint = subscribe(vendor, receiver.url)
+    receiver.script = [answer(500)]
+    publish_numbers(city, [0])
+    send_due()
+    vendor.post(f"events/{log_of(vendor, endpoint)[0]['event_id']}/resend")
+    send_due()
+
+    vendor.patch(endpoint["path"], {"ordered": True})
+    publish_numbers(city, [1])
+    send_due()
+
+    assert numbers_in(receiver.requests) == [0, 0, 1]
+
+
 def test_a_line_is_followed_through_long_stretches_of_other_events(city, vendor, receiver, monkeypatch):
     monkeypatch.setattr(line, "_STRETCH", 7)
     publish_numbers(city, range(30))
