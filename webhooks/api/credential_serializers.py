@@ -7,7 +7,7 @@ from rest_framework import serializers
 
 from apikeys.api.fields import InputSerializer, TimestampField
 from webhooks.destinations.http import certificates, oauth2
-from webhooks.endpoints import credentials
+from webhooks.destinations.kinds import OPTIONS
 from webhooks.models import Endpoint
 
 
@@ -15,10 +15,10 @@ def _pem_field(help_text: str, **options: Any) -> serializers.CharField:
     return serializers.CharField(max_length=certificates.MAX_PEM_LENGTH, help_text=help_text, **options)
 
 
-class _CredentialsLast(serializers.Serializer[Any]):
+class _OptionsLast(serializers.Serializer[Any]):
     def get_fields(self) -> dict[str, Any]:
         """Inherited fields would come first, before an endpoint's `id` and `url`."""
-        return dict(sorted(super().get_fields().items(), key=lambda item: item[0] in credentials.COLUMNS))
+        return dict(sorted(super().get_fields().items(), key=lambda item: item[0] in OPTIONS))
 
 
 class NewAuthSerializer(InputSerializer):
@@ -43,7 +43,7 @@ class NewClientCertificateSerializer(InputSerializer):
     private_key = _pem_field("PEM, without a password. Never returned.")
 
 
-class CredentialsInput(_CredentialsLast, InputSerializer):
+class CredentialsInput(_OptionsLast, InputSerializer):
     # The slow checks are made here, because an Idempotency-Key opens a transaction next.
     auth = NewAuthSerializer(required=False, allow_null=True, help_text="OAuth2 client credentials.")
     client_certificate = NewClientCertificateSerializer(required=False, allow_null=True, help_text="For mutual TLS.")
@@ -74,7 +74,7 @@ class CertificateSerializer(serializers.Serializer[Any]):
     expires_at = TimestampField()
 
 
-class CredentialsOutput(_CredentialsLast):
+class CredentialsOutput(_OptionsLast):
     auth = AuthSerializer(allow_null=True, help_text="Without the secret.")
     client_certificate = serializers.SerializerMethodField()
     ca_certificate = serializers.SerializerMethodField()
