@@ -135,6 +135,7 @@ def delete_endpoint(endpoint: Endpoint, *, actor: Actor) -> None:
     """Without its state nothing more is sent. The deliveries go in the background."""
     with _changing(endpoint):
         journal.note(DELETED, [endpoint])
+        consent.waiting_request(endpoint).delete()
         DELETED.record(actor, endpoint, before=audit.snapshot(endpoint, AUDITED))
         Endpoint.objects.filter(pk=endpoint.pk).update(**credentials.NONE, template="")
         Endpoint.objects.filter(pk=endpoint.pk).update(
