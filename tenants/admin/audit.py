@@ -43,7 +43,9 @@ class ActionFilter(admin.SimpleListFilter):
     parameter_name = "action"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> Iterable[tuple[str, str]]:
-        names = (name for name, module in audit.declared_in.items() if is_shown(request, module))
+        names = {name for name, module in audit.declared_in.items() if is_shown(request, module)}
+        if model_admin.admin_site is city_site:
+            names -= audit.never_in_a_city
         return sorted(((name, str(audit.labels[name])) for name in names), key=lambda pair: pair[1])
 
     def queryset(self, request: HttpRequest, queryset: models.QuerySet[Any]) -> models.QuerySet[Any]:

@@ -62,7 +62,8 @@ def test_pages_follow_each_other_without_counting(city, viewer, django_assert_ma
 def test_the_filter_offers_every_action_and_finds_its_entries(city, viewer):
     changelist = viewer.get(LIST, {"action": "member.joined"}).context["cl"]
 
-    assert {name for name, _label in changelist.filter_specs[0].lookup_choices} == set(audit.labels)
+    offered = {name for name, _label in changelist.filter_specs[0].lookup_choices}
+    assert offered == set(audit.labels) - audit.never_in_a_city
     assert [entry.object_name for entry in changelist.result_list] == [viewer.user.email]
 
 
