@@ -54,7 +54,8 @@ def erase_personal(subjects: Iterable[str]) -> None:
 
     The product that calls this keeps its own audit entry, and its own note for a restore.
     """
-    _erase(list(subjects))
+    if wanted := list(subjects):
+        _erase(wanted)
 
 
 @transaction.atomic
