@@ -10,7 +10,8 @@ from apikeys.operator.views import InCityViewSet
 from project.operator_api.applications import ApplicationField
 from webhooks.api.endpoint_serializers import EndpointSerializer, EndpointWithSecretSerializer, NewEndpointSerializer
 from webhooks.api.endpoints import EndpointViewSet
-from webhooks.endpoints import editing
+from webhooks.endpoints import editing, max_scopes
+from webhooks.events import catalog
 from webhooks.models import Endpoint
 from webhooks.models.endpoints import WEBHOOK_KIND
 
@@ -24,7 +25,8 @@ class NewCityEndpointSerializer(NewEndpointSerializer):
         child=serializers.CharField(),
         required=False,
         help_text="The most that it may receive. "
-        "Default: what its events need and, for `*`, its application's keys may read; nothing personal.",
+        "Default: what its events need, and nothing personal. `*` reaches no further than its application's keys, "
+        "once one may read events.",
     )
     secret = serializers.CharField(
         required=False,
@@ -64,6 +66,9 @@ class CityEndpointViewSet(InCityViewSet[Endpoint], EndpointViewSet):
     @Post(takes=NewCityEndpointSerializer, gives=EndpointWithSecretSerializer, status=201)
     def create(self, data: dict[str, Any]) -> Endpoint:
         """Create an endpoint. An application's endpoint receives only what a valid key of that application may read."""
+        if (application := data.get("application")) and "scopes" not in data:
+            held = max_scopes.held_by_keys(application.pk, livemode=data["livemode"])
+            data = {**data, "scopes": max_scopes.default(data.get("events", [catalog.EVERYTHING]), held)}
         return editing.create_endpoint(actor=self.caller.actor, **data)
 
     def _managed(self) -> Endpoint:

@@ -113,6 +113,20 @@ def test_an_endpoint_keeps_the_secret_that_its_receiver_has(backend, city, billi
     assert backend.listed(f"{ENDPOINTS}/{endpoint['id']}/deliveries")[0]["status"] == "succeeded"
 
 
+def test_an_endpoint_may_come_before_its_key_and_gets_nothing_until_then(backend, city, billing, receiver):
+    new = {"application": billing, "url": receiver.url}
+    early = backend.made(ENDPOINTS, new)
+    publish_in(city)
+    backend.made(KEYS, {"application": billing, "scopes": ["read:charging"]})
+    publish_in(city)
+
+    statuses = [one["status"] for one in backend.listed(f"{ENDPOINTS}/{early['id']}/deliveries")]
+    assert statuses == ["pending", "held"]
+    assert "read:bookings" in early["scopes"]
+    assert "read:bookings:pii" not in early["scopes"]
+    assert backend.made(ENDPOINTS, new)["scopes"] == ["read:charging"]
+
+
 def test_the_citys_own_endpoint_takes_no_scopes(backend, city, receiver):
     endpoint = backend.made(ENDPOINTS, {"url": receiver.url, "livemode": False})
     scopes = {"scopes": ["read:bookings:pii"]}
