@@ -1,5 +1,5 @@
 import uuid
-from typing import Any
+from typing import Any, ClassVar
 
 from django.contrib.auth.models import AbstractUser
 from django.core.exceptions import ValidationError
@@ -73,7 +73,7 @@ class RoleHolder(TenantModel):
 
     class Meta(TenantModel.Meta):
         abstract = True
-        constraints: list[models.BaseConstraint] = [
+        constraints: ClassVar[list[models.BaseConstraint]] = [
             models.CheckConstraint(
                 condition=models.Q(role="integrator", application__isnull=False)
                 | (~models.Q(role="integrator") & models.Q(application__isnull=True)),
