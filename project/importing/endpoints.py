@@ -12,7 +12,7 @@ from project.importing.kind import Kind, Values, batches_of, id_for
 from project.operator_api.endpoints import NewCityEndpointSerializer
 from tenants.audit import snapshot
 from tenants.models import AuditEntry
-from webhooks.endpoints import credentials, editing
+from webhooks.endpoints import credentials, editing, max_scopes
 from webhooks.endpoints.who_receives_what import Status
 from webhooks.events import catalog
 from webhooks.models import Endpoint, EndpointState
@@ -97,10 +97,8 @@ class Endpoints(Kind):
         return True
 
     def _default_scopes(self, owner: _Owner, events: list[str]) -> list[str]:
-        """`*` reaches no further than the application's keys do, or they could not manage the endpoint."""
-        needed = catalog.scopes_for(events)
         held = self._scopes_held[owner.application_id, owner.livemode] if owner.application_id else set()
-        return sorted(catalog.named_scopes(events) | (needed & held) or needed)
+        return max_scopes.default(events, held)
 
     def _add_rows(self, endpoint: Endpoint, *, is_disabled: bool) -> None:
         if is_disabled:
