@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Count, Exists, OuterRef, Q
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
 from django.urls import reverse
 from django.utils import timezone
@@ -34,15 +34,19 @@ def offer_fix(request: AdminRequest, text: str, obj: Any, page: str, fix: str, u
     return Attention(text, admin_url(obj), _("View"), urgent)
 
 
+def _of_reader(request: AdminRequest, keys: QuerySet[ApiKey]) -> QuerySet[ApiKey]:
+    if is_integrator(request):
+        return keys.filter(application=own_application(request))
+    return keys.filter(application__is_operator=False)
+
+
 def _is_close(end: datetime | None) -> bool:
     return end is not None and end < timezone.now() + _URGENT_WITHIN
 
 
 @for_integrators
 def _expiring_keys(request: AdminRequest) -> Iterator[Attention]:
-    keys = reminders.expiring_keys().filter(application__is_operator=False).select_related("application")
-    if is_integrator(request):
-        keys = keys.filter(application=own_application(request))
+    keys = _of_reader(request, reminders.expiring_keys()).select_related("application")
     successors = ApiKey.objects.filter(ApiKey.valid(), predecessor=OuterRef("pk"))
     for key in keys.annotate(has_successor=Exists(successors)).order_by("expires_at"):
         text = _("The key %(key)s of “%(application)s” expires on %(day)s.")
@@ -56,10 +60,11 @@ def _expiring_keys(request: AdminRequest) -> Iterator[Attention]:
         yield offer_fix(request, text, key, page, fix, _is_close(key.expires_at))
 
 
+@for_integrators
 def _lost_api(request: AdminRequest) -> Iterator[Attention]:
     if request.city.has_api:
         return
-    if count := ApiKey.objects.filter(ApiKey.valid(), application__is_operator=False).count():
+    if count := _of_reader(request, ApiKey.objects.filter(ApiKey.valid())).count():
         text = ngettext(
             "Your plan does not include the API, so %(count)d key is refused. Ask the operator.",
             "Your plan does not include the API, so %(count)d keys are refused. Ask the operator.",

@@ -67,8 +67,11 @@ def _missed(request: AdminRequest, endpoint: Any) -> Attention:
     return Attention(missed_sentence(endpoint), f"{admin_url(endpoint)}#missed", _("See what to do"), urgent)
 
 
+@for_integrators
 def _stalled(request: AdminRequest) -> Iterator[Attention]:
     overdue = Delivery.objects.filter(status=Delivery.Status.PENDING, next_attempt_at__lt=clock.now() - OVERDUE_AFTER)
+    if is_integrator(request):
+        overdue = overdue.filter(endpoint__application=own_application(request))
     if (text := no_worker()) and overdue.exists():
         yield Attention(text, reverse("admin:webhooks_delivery_changelist"), _("All deliveries"), urgent=True)
 

@@ -23,7 +23,7 @@ from webhooks.endpoints.receiver_check import Finding, Report, Verdict, latest_r
 from webhooks.endpoints.who_receives_what import Withdrawal
 from webhooks.models import DELIVERY_PREFIX, Delivery, Endpoint
 
-_ADVICE = {
+_ADVICE: dict[object, StrOrPromise] = {
     Endpoint.DisabledBy.REQUEST: _("Enable it when it is to go on."),
     Endpoint.DisabledBy.FAILURES: _("Once a test succeeds, enable it."),
     Endpoint.DisabledBy.BLOCKED: _(
@@ -37,7 +37,7 @@ _ADVICE = {
     Withdrawal.OUTSIDE_SCOPES: _("Change it, and tick what it may receive."),
     Withdrawal.MISSING_SCOPE: _("If it is to go on, give a key of the application the scope."),
 }
-_ADVICE_TO_INTEGRATORS = {
+_ADVICE_TO_INTEGRATORS: dict[object, StrOrPromise] = {
     **_ADVICE,
     Endpoint.DisabledBy.GONE: _("If it has a new URL, change it and enable it. If it is no longer needed, delete it."),
     **dict.fromkeys([Withdrawal.NOT_ENTITLED, Withdrawal.PRODUCT_NOT_IN_PLAN], _("Ask the city.")),
