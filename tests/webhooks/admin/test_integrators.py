@@ -1,15 +1,17 @@
 """What an integrator can do to their application's endpoints and keys, and that it never goes beyond those keys."""
 
 import random
+from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 
 from apikeys.keys import revoke_key
 from tenants.admin.display import admin_url
 from tenants.cities import update_city
 from tenants.context import city_context
 from tenants.models import AuditEntry
-from tests.support.admin import entries_of, errors_of, reloaded, secret_in, text_of
+from tests.support.admin import attention_of, entries_of, errors_of, reloaded, secret_in, text_of
 from tests.support.factories import ACTOR, make_application, make_key
 from tests.support.integrators import INTEGRATOR, make_integrator
 from tests.support.people import signed_in
@@ -135,6 +137,23 @@ def test_they_revoke_a_leaked_key_and_stop_the_endpoint_that_it_made(city, key, 
     send(integrator, admin_url(key, "revoke"), reason="Leaked", endpoints=[endpoint.pk])
 
     assert (reloaded(key).revoked_by, reloaded(endpoint).disabled_by) == (INTEGRATOR, "request")
+
+
+def test_their_overview_counts_only_their_own_refused_keys_and_waiting_deliveries(city, key, integrator):
+    def wait_long():
+        start_session(city)
+        with city_context(city):
+            Delivery.objects.update(next_attempt_at=timezone.now() - timedelta(hours=1))
+        return any("no worker" in text for text in attention_of(integrator).values())
+
+    endpoint_of(make_key(city, "read:charging", application="Other").key.application)
+    assert not wait_long()
+    endpoint_of(key.application)
+    assert wait_long()
+
+    with city_context(city):
+        update_city(city, actor=ACTOR, api_override=False)
+    assert any("1 key is refused" in text for text in attention_of(integrator).values())
 
 
 def test_the_log_of_several_endpoints_pages_as_one(city, key):
