@@ -54,8 +54,8 @@ def _certificates_in(file: bytes) -> str | None:
 
 
 def _is_binary(file: bytes) -> bool:
-    """The binary forms start with a long ASN.1 sequence, which no text does."""
-    return file[0] == 0x30 and file[1:2] >= b"\x80"
+    """The binary forms start with an ASN.1 sequence, whose first byte in a text would be a zero."""
+    return file.startswith(b"\x30") and b"-----BEGIN" not in file
 
 
 def _text_of(file: bytes) -> str:
