@@ -2,14 +2,16 @@
 
 import logging
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+import socket
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from smtplib import SMTPRecipientsRefused, SMTPResponseException
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.mail import EmailMessage, get_connection
+from django.core.mail.backends.base import BaseEmailBackend
 from django.core.validators import EmailValidator
 from django.utils import translation
 from django.utils.translation import gettext, ngettext
@@ -17,6 +19,7 @@ from django.utils.translation import gettext_lazy as _
 
 from tenants import letterhead, smtp
 from webhooks.destinations.config import EndpointConfig
+from webhooks.destinations.http.deadlines import Deadline
 from webhooks.destinations.http.profiles import PROFILES
 from webhooks.destinations.http.results import excerpt_of
 from webhooks.destinations.interface import Failure, Limits, Message, Result
@@ -28,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 MAX_ADDRESS_LENGTH = 254
 MAX_CHARACTERS = 500_000
-_SECONDS_PER_ANSWER = 10
+_SECONDS = 20
 # Narrower than the standard, which also allows quotes, routes and encoded words that servers read differently.
 _ADDRESS = re.compile(r"[A-Za-z0-9._+'&-]+@[\w.-]+")
 
@@ -44,12 +47,11 @@ class MailDestination:
     def send(self, messages: Sequence[Message], probe: str = "") -> Result:
         if not settings.STADTTOR_SENDS_MAIL:
             return Result(accepted=False, failure=Failure.MAIL_SERVER_DOWN)
-        mail, connection = self._compose(messages), get_connection(timeout=_SECONDS_PER_ANSWER)
-        is_open = False
+        mail, is_open = self._compose(messages), False
         try:
-            connection.open()
-            is_open = True
-            connection.send_messages([mail])
+            with _open_connection() as connection:
+                is_open = True
+                connection.send_messages([mail])
         except OSError as error:
             if refusal := smtp.refusal_in(error):
                 return Result(False, excerpt=excerpt_of(f"{refusal[0]} {refusal[1]}"), failure=Failure.MAIL_REFUSED)
@@ -57,9 +59,6 @@ class MailDestination:
             # An outage is retried without end, which a mail that may have gone out must not be.
             may_have_gone = is_open and not isinstance(error, SMTPResponseException | SMTPRecipientsRefused)
             return Result(False, failure=Failure.MAIL_SERVER_BROKE_OFF if may_have_gone else Failure.MAIL_SERVER_DOWN)
-        finally:
-            with suppress(OSError):  # a failed goodbye says nothing about the mail
-                connection.close()
         return Result(accepted=True)
 
     def _compose(self, messages: Sequence[Message]) -> EmailMessage:
@@ -83,6 +82,23 @@ class MailDestination:
                 "X-Auto-Response-Suppress": "All",  # Exchange's word for: no out-of-office replies
             },
         )
+
+
+@contextmanager
+def _open_connection() -> Iterator[BaseEmailBackend]:
+    """It is cut off when the time for the whole attempt is up."""
+    with ExitStack() as sockets, Deadline(_SECONDS) as deadline:
+
+        def watch(connected: socket.socket) -> None:
+            deadline.socket = sockets.enter_context(connected.dup())  # a copy, since STARTTLS detaches the original
+
+        connection = get_connection(timeout=_SECONDS, on_connect=watch)
+        try:
+            connection.open()
+            yield connection
+        finally:
+            with suppress(OSError):  # a failed goodbye says nothing about the mail
+                connection.close()
 
 
 def _notice(message: Message, readers: Readers, among: int) -> wording.Notice:

@@ -1,3 +1,5 @@
+import asyncio
+import functools
 from datetime import timedelta
 
 import pytest
@@ -6,17 +8,24 @@ from django.core.exceptions import ValidationError
 from django.test import Client
 from django.utils import timezone
 
+from tenants import journal
+from tenants.admin.display import admin_url
 from tenants.context import city_context
 from tenants.mail import send_queued_mail
+from tenants.models import QueuedMail
 from tests.support.admin import reloaded, text_of
 from tests.support.factories import ACTOR
+from tests.support.people import make_member
 from tests.support.people_receivers import link_in, mail_server_for, make_mailbox, send_for
 from tests.support.processes import free_port
 from tests.support.walks import contents
 from tests.support.webhooks import SESSION, deliveries_of, make_endpoint, publish_in, send_at, send_due, statuses_of
 from webhooks.deliveries.resending import send_test
+from webhooks.destinations.people import mail as mail_destination
+from webhooks.endpoints import consent, health
 from webhooks.endpoints.consent import ask_again
 from webhooks.endpoints.editing import delete_endpoint, enable_endpoint, update_endpoint
+from webhooks.models import Endpoint, EndpointState
 
 
 @pytest.fixture
@@ -219,3 +228,99 @@ def test_a_mail_that_may_have_gone_out_uses_up_an_attempt(city, server, mailbox,
 
     [delivery] = deliveries_of(city)
     assert (delivery.failures, [one["error"] for one in delivery.attempts]) == (1, ["mail_server_broke_off"])
+
+
+def test_a_server_that_is_slow_at_each_step_gets_no_more_time_in_all(city, server, mailbox, monkeypatch):
+    def slowed(step):
+        @functools.wraps(step)
+        async def handle(*arguments):
+            await asyncio.sleep(0.7)
+            return await step(*arguments)
+
+        return handle
+
+    monkeypatch.setattr(mail_destination, "_SECONDS", 1)
+    server.handle_RCPT, server.handle_DATA = slowed(server.handle_RCPT), slowed(server.handle_DATA)
+    publish_in(city)
+    send_at(in_a_while(minutes=1))
+
+    assert deliveries_of(city)[0].attempts[0]["error"] == "mail_server_broke_off"
+
+
+def test_adding_and_deleting_cannot_flood_a_mailbox(city, other_city, server):
+    def add(city, address):
+        return make_endpoint(city, address, kind="mail", language="de")
+
+    with time_machine.travel(timezone.now().replace(hour=12)):
+        for address in ("amt@astadt.example", "AMT@astadt.example", "amt+1@astadt.example"):
+            with city_context(city):
+                delete_endpoint(add(city, address), actor=ACTOR)
+        other = add(city, "other@astadt.example")
+        with pytest.raises(ValidationError, match="3 times today"):
+            add(city, "amt+2@astadt.example")
+        with city_context(city), pytest.raises(ValidationError, match="3 times today"):
+            update_endpoint(other, url="amt@astadt.example", actor=ACTOR)
+        assert reloaded(other).url == "other@astadt.example"
+        add(other_city, "amt@astadt.example")
+        with time_machine.travel(in_a_while(days=1)):
+            add(city, "amt@astadt.example")
+
+
+def test_a_city_asks_only_so_many_addresses_a_day(city, server, monkeypatch):
+    monkeypatch.setattr(consent, "ASKED_PER_CITY_AND_DAY", 1)
+    with time_machine.travel(timezone.now().replace(hour=12)):
+        make_mailbox(city, server, "a@astadt.example")
+        with pytest.raises(ValidationError, match="Your city has asked"):
+            make_mailbox(city, server, "b@astadt.example")
+
+
+def test_a_link_that_no_longer_works_is_not_sent(city, server):
+    changed, deleted = (make_endpoint(city, f"{name}@astadt.example", kind="mail", language="de") for name in "ab")
+    with city_context(city):
+        update_endpoint(changed, url="c@astadt.example", actor=ACTOR)
+        delete_endpoint(deleted, actor=ACTOR)
+    send_queued_mail()
+
+    assert server.asked_for == ["c@astadt.example"]
+
+
+@pytest.mark.parametrize(("answer", "words"), [("550 No", "refused the mail"), ("451 Later", "has not gone out")])
+def test_the_page_says_when_the_link_did_not_reach_the_address(city, server, administrator, answer, words):
+    server.answers["amt@astadt.example"] = answer
+    endpoint = make_endpoint(city, "amt@astadt.example", kind="mail", language="de")
+    send_queued_mail()
+
+    assert words in text_of(administrator.get(admin_url(endpoint)))
+
+
+def test_unsubscribing_outlives_a_restore_and_yields_to_a_later_yes(
+    transactional_db, city, server, mailbox, recipient, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(journal, "path", lambda: tmp_path / "journal")
+    recipient.post(link_in(one_mail(city, server)))
+    assert journal.replay() == 0
+    with city_context(city):
+        Endpoint.objects.update(consent="")  # as the backup has it
+    assert (journal.replay(), reloaded(mailbox).consent) == (1, "withdrawn")
+
+    with time_machine.travel(in_a_while(minutes=6)):
+        with city_context(city):
+            ask_again(mailbox, actor=ACTOR)
+        send_queued_mail()
+        recipient.post(link_in(server.mails.pop()))
+    assert (journal.replay(), reloaded(mailbox).consent) == (0, "")
+
+
+@pytest.mark.parametrize(("days", "subject"), [(1, "are not arriving"), (6, "were switched off")])
+def test_the_warning_about_a_mailbox_names_it_and_speaks_of_no_webhook(city, mailbox, days, subject):
+    make_member(city)
+    with city_context(city):
+        update_endpoint(mailbox, description="Bau & Grün", actor=ACTOR)
+        EndpointState.objects.update(failing_since=in_a_while(days=-days), last_failure_at=timezone.now())
+    health.review_failing_endpoints()
+
+    with city_context(city):
+        warning = QueuedMail.objects.get()
+    assert subject in warning.subject
+    assert "“Bau & Grün” (Mail, " in warning.body
+    assert "webhook" not in f"{warning.subject} {warning.body}".lower()
