@@ -35,18 +35,38 @@ def decode(text: bytes | str, *, depth: int = MAX_DEPTH) -> Any:
     return value
 
 
+class _Unfit(Exception):
+    def __init__(self, message: str) -> None:
+        self.message = message
+        self.path: list[str] = []
+
+
 def check(value: Any, depth: int = MAX_DEPTH) -> None:
+    try:
+        _check(value, depth)
+    except _Unfit as unfit:
+        place = f" See {'.'.join(unfit.path)[:200]}." if unfit.path else ""
+        raise ValidationError(unfit.message + place) from None
+
+
+def _check(value: Any, depth: int) -> None:
     if isinstance(value, str):
         if "\0" in value:
-            raise ValidationError("Text must not contain the NUL character.")
+            raise _Unfit("Text must not contain the NUL character.")
     elif isinstance(value, dict | list | tuple):
         if not depth:
             raise _too_deep()
         for item in (*value, *value.values()) if isinstance(value, dict) else value:
             if type(item) is not str or "\0" in item:  # spares most values a call
-                check(item, depth - 1)
+                try:
+                    _check(item, depth - 1)
+                except _Unfit as unfit:
+                    steps = value.items() if isinstance(value, dict) else enumerate(value)
+                    # A name that is itself at fault has no step, so the message never holds a NUL.
+                    unfit.path[:0] = [str(step) for step, one in steps if one is item and "\0" not in str(step)][:1]
+                    raise
     elif isinstance(value, float | Decimal) and not math.isfinite(value):
-        raise ValidationError("A number is outside the range of a 64-bit float.")
+        raise _Unfit("A number is outside the range of a 64-bit float.")
 
 
 def _too_deep() -> ValidationError:
