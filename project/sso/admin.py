@@ -67,7 +67,10 @@ class SetUp(ProviderPage):
 class Edit(ProviderPage):
     name = "edit"
     title = _("Change settings")
-    intro = _("If you change the groups, everyone who came in by a group has to sign in again.")
+    intro = _(
+        "If you change the groups, everyone who came in by a group has to sign in again. If you take a group from a "
+        "role, all who have that role by a group leave the team until they next sign in."
+    )
     submit = _("Save")
     form_class = ChangeProviderForm
 

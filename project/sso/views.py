@@ -115,6 +115,10 @@ class Callback(View):
     def get(self, request: HttpRequest, city_id: UUID) -> HttpResponse:
         attempt = attempts.take(request.session, request.GET.get("state", ""))
         self.provider = provider = _provider_of(Q(municipality=city_id))
+        visit = None if attempt else visits.present(request.session)
+        if visit and visit.membership and visit.grant.city.pk == city_id:
+            # A second tab, or the back button. Signing in has emptied the session of its attempts.
+            return HttpResponseRedirect(city_url(visit.grant.city))
         if not (attempt and provider and attempt.provider == str(provider.pk)):
             return self._refuse(_("This attempt has expired, was already used, or began in another browser."), 400)
         with city_context(city_id):
@@ -153,7 +157,7 @@ class Callback(View):
         else:
             member = admitted
         self._record(str(member), Event.SUCCEEDED)
-        visits.start(self.request, member)
+        visits.start_by_provider(self.request, provider, member)
         return HttpResponseRedirect(attempt.detail if attempt.purpose == "sign_in" else city_url(member.municipality))
 
     def _record(self, person: str, event: str, reason: str = "") -> None:

@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from tenants import audit, changes
 from tenants.accounts import invitations, providers, team
 from tenants.accounts.record import Method, Reason
-from tenants.accounts.visits import actor_name
+from tenants.accounts.visits import actor_name, actor_names
 from tenants.audit import SYSTEM, Action, Actor, Channel
 from tenants.context import all_cities
 from tenants.errors import Conflict
@@ -67,6 +67,9 @@ def accept_invitation(provider: IdentityProvider, identity: Identity, invitation
     """The link proves the address, so the provider's own word on that plays no part."""
     provider = providers.locked(provider)
     invitation = invitations.use_up(invitation_id)
+    known = _member_for(provider, identity)
+    if known and known.is_by_group and invitation.invited_by in actor_names(str(known.user)):
+        raise Conflict(_("Your access follows your groups. Another administrator has to invite you to change that."))
     actor = Actor(Channel.ADMIN, actor_name(invitation.email, Method.PROVIDER))
     invited = Membership.objects.filter(user__email__iexact=invitation.email, is_by_group=False)
     member = invited.filter(subject=identity.subject).first() or invited.order_by("user__is_external").first()

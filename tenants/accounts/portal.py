@@ -36,8 +36,13 @@ class Link(NamedTuple):
 
 
 @transaction.atomic
-def make_link(email: str, role: str, return_url: str = "", *, application: Any = None, actor: Actor) -> Link:
-    """For the present city. Does the same whether or not the address has an account."""
+def make_link(
+    email: str, role: str, return_url: str = "", *, application: Any = None, key_id: str | None = None, actor: Actor
+) -> Link:
+    """For the present city. Does the same whether or not the address has an account.
+
+    `key_id` names the operator key that asks. Revoking it ends the link and the session.
+    """
     if not (city := current_city()).is_active:
         raise Conflict(f"{city.slug} is not active, so nobody can sign in to it.")
     if return_url and not _is_web_address(return_url):
@@ -50,6 +55,7 @@ def make_link(email: str, role: str, return_url: str = "", *, application: Any =
         role=role,
         application=application,
         return_url=return_url,
+        operator_key_id=key_id,
         expires_at=timezone.now() + VALID_FOR,
     )
     changes.create(session, CREATED, actor, session.role_fields)
@@ -59,7 +65,7 @@ def make_link(email: str, role: str, return_url: str = "", *, application: Any =
 def find(token: str) -> PortalSession | None:
     """Also one that is spent, so that its page can still show the way back."""
     with all_cities():
-        sessions = PortalSession.objects.select_related("municipality", "application")
+        sessions = PortalSession.unrevoked().select_related("municipality", "application")
         return sessions.filter(token_digest=_digest(token)).first()
 
 

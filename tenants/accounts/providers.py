@@ -45,9 +45,25 @@ def change(provider: IdentityProvider, *, actor: Actor, **values: Any) -> Identi
     if changed.intersection(_CONNECTION):
         values["tried_at"] = None
     if changed.intersection(_ADMISSION):
-        for member in Membership.objects.filter(is_by_group=True).select_related("user"):
-            end_sessions(member.user)
+        _apply_new_groups(provider, {name: getattr(provider, name) for name in _ADMISSION} | values, actor)
     return changes.update(provider, values, CHANGED, actor, concealed=["client_secret"])
+
+
+def _apply_new_groups(provider: IdentityProvider, new: dict[str, Any], actor: Actor) -> None:
+    """People's groups are not stored. So a role that loses a group loses everyone who has it by a group.
+
+    Otherwise those of that group, who cannot sign in any more, would stay on the team and get its mail.
+    """
+    others = team.administrators_who_can_sign_in().filter(is_by_group=False)
+    if provider.administrator_groups and not (new["administrator_groups"] or others.exists()):
+        text = _("No administrator could sign in afterwards. First invite one, or name another group.")
+        raise Conflict({"administrator_groups": text})
+    for member in Membership.objects.filter(is_by_group=True).select_related("user"):
+        field = f"{member.role}_groups"
+        if set(getattr(provider, field)).issubset(new[field]):
+            end_sessions(member.user)
+        else:
+            team.dismiss(member, actor=actor)
 
 
 @transaction.atomic
@@ -69,7 +85,7 @@ def require(provider: IdentityProvider, *, actor: Actor) -> None:
 def obstacle_to_requiring(provider: IdentityProvider) -> str:
     if not provider.tried_at:
         return str(_("Try it first. Only settings that have worked can be required."))
-    if not _administrators().exclude(subject="").exists():
+    if not team.administrators().exclude(subject="").exists():
         return str(_("No administrator could sign in afterwards. Try it, and connect your own account."))
     return ""
 
@@ -83,7 +99,7 @@ def allow_passwords(provider: IdentityProvider, *, actor: Actor) -> None:
 def remove(provider: IdentityProvider, *, actor: Actor) -> None:
     """Members who have no password go with it."""
     provider = locked(provider)
-    if not (actor.is_operator or _administrators().filter(user__is_external=False).exists()):
+    if not (actor.is_operator or team.administrators().filter(user__is_external=False).exists()):
         raise Conflict(_("No administrator could sign in afterwards. First invite one who chooses a password."))
     for member in Membership.objects.filter(user__is_external=True).select_related("user"):
         team.dismiss(member, actor=actor)
@@ -98,7 +114,3 @@ def locked(provider: IdentityProvider) -> IdentityProvider:
     if present := IdentityProvider.objects.filter(pk=provider.pk).first():
         return present
     raise Conflict(_("Single sign-on was removed in the meantime."))
-
-
-def _administrators() -> Any:
-    return Membership.objects.filter(role=Membership.Role.ADMINISTRATOR, user__is_active=True)

@@ -5,6 +5,7 @@ from typing import Any
 from axes.models import AccessAttempt
 from django.contrib.auth.password_validation import validate_password
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
 
 from tenants import changes
@@ -107,13 +108,22 @@ def withdraw_invitation(invitation: Invitation, *, actor: Actor) -> None:
 
 @transaction.atomic
 def dismiss_integrators(application: Any, *, actor: Actor) -> None:
-    """Its members, its open invitations, and its portal sessions and links."""
+    """Its members and its open invitations."""
     changes.lock_city()
     for invitation in Invitation.objects.filter(application=application):
         withdraw_invitation(invitation, actor=actor)
     for membership in Membership.objects.filter(application=application):
         dismiss(membership, actor=actor)
     PortalSession.objects.filter(application=application).delete()
+
+
+def administrators() -> QuerySet[Membership]:
+    return Membership.objects.filter(role=Membership.Role.ADMINISTRATOR, user__is_active=True)
+
+
+def administrators_who_can_sign_in() -> QuerySet[Membership]:
+    is_required = IdentityProvider.objects.filter(is_required=True).exists()
+    return administrators().exclude(subject="") if is_required else administrators()
 
 
 def _present(membership: Membership) -> Membership:
@@ -125,10 +135,7 @@ def _present(membership: Membership) -> Membership:
 def _keep_an_administrator(membership: Membership) -> None:
     changes.lock_city()  # two administrators must not remove each other at the same time
     _present(membership)
-    administrators = Membership.objects.filter(role=Membership.Role.ADMINISTRATOR, user__is_active=True)
-    if IdentityProvider.objects.filter(is_required=True).exists():
-        administrators = administrators.exclude(subject="")  # the others cannot sign in
-    if list(administrators) == [membership]:
+    if list(administrators_who_can_sign_in()) == [membership]:
         raise Conflict(_("This is the city's last administrator. Give someone else that role first."))
 
 

@@ -6,11 +6,13 @@ as `request.user`. So whatever address was asserted, there is no password, secon
 
 from datetime import timedelta
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from django.conf import settings
 from django.contrib.auth.models import AnonymousUser
 from django.contrib.auth.signals import user_logged_in
 from django.contrib.sessions.backends.base import SessionBase
+from django.db.models import Exists
 from django.dispatch import receiver
 from django.http import HttpRequest
 from django.middleware.csrf import rotate_token
@@ -19,7 +21,7 @@ from django.utils import timezone
 from tenants.accounts.grants import Grant
 from tenants.accounts.record import Method
 from tenants.context import city_context
-from tenants.models import Membership, PortalSession
+from tenants.models import IdentityProvider, Membership, PortalSession
 
 LONGEST = timedelta(seconds=settings.SESSION_COOKIE_AGE)
 """However busy a visit is, whoever vouched for it is asked again after this long."""
@@ -70,16 +72,20 @@ def actor_names(email: str) -> list[str]:
     return [email, *(actor_name(email, method) for method in _MARKS)]
 
 
-def start(request: HttpRequest, holder: Membership | PortalSession) -> None:
+def start_by_portal(request: HttpRequest, session: PortalSession) -> None:
+    _start(request, session.municipality_id, portal=str(session.pk))
+
+
+def start_by_provider(request: HttpRequest, provider: IdentityProvider, member: Membership) -> None:
+    known = {"membership": member.pk, "subject": member.subject, "generation": member.user.session_generation}
+    _start(request, member.municipality_id, provider=str(provider.pk), **known)
+
+
+def _start(request: HttpRequest, city_id: UUID, **stored: Any) -> None:
     """Ends whatever sign-in this browser had."""
     request.session.flush()
     rotate_token(request)
-    stored: dict[str, Any] = {"city": str(holder.municipality_id), "until": (timezone.now() + LONGEST).timestamp()}
-    if isinstance(holder, Membership):
-        stored |= {"membership": holder.pk, "subject": holder.subject, "generation": holder.user.session_generation}
-    else:
-        stored["portal"] = str(holder.pk)
-    request.session[_KEY] = stored
+    request.session[_KEY] = {"city": str(city_id), "until": (timezone.now() + LONGEST).timestamp(), **stored}
 
 
 def outlive(session: SessionBase, generation: int) -> None:
@@ -97,13 +103,14 @@ def present(session: SessionBase) -> Visit | None:
 
 
 def _by_portal(stored: dict[str, Any]) -> Visit | None:
-    rows = PortalSession.objects.filter(pk=stored["portal"], municipality__is_active=True)
+    rows = PortalSession.unrevoked().filter(pk=stored["portal"], municipality__is_active=True)
     row = rows.select_related("municipality__plan", "application").first()
     return Visit(Method.PORTAL, Grant.of(row), row.email, return_url=row.return_url) if row else None
 
 
 def _by_provider(stored: dict[str, Any]) -> Visit | None:
     rows = Membership.objects.filter(
+        Exists(IdentityProvider.objects.filter(pk=stored["provider"])),  # and not one that was set up after it
         pk=stored["membership"],
         subject=stored["subject"],
         municipality__is_active=True,

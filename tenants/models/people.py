@@ -66,7 +66,7 @@ class RoleHolder(TenantModel):
         INTEGRATOR = "integrator", _("Integrator")
 
     role = models.CharField(_("role"), max_length=20, choices=Role)
-    # The one reference to an app above this one. As a foreign key, the database keeps it within the city.
+    # A reference to an app above this one. As a foreign key, the database keeps it within the city.
     application = models.ForeignKey(
         "apikeys.Application", models.PROTECT, null=True, blank=True, related_name="+", verbose_name=_("application")
     )

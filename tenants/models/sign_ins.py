@@ -1,5 +1,7 @@
 """The ways into a city besides a password, and the record of all sign-ins."""
 
+from typing import Self
+
 from django.db import models
 from django.utils.timezone import now
 from django.utils.translation import gettext_lazy as _
@@ -87,9 +89,15 @@ class PortalSession(RoleHolder):
     return_url = models.TextField(blank=True)
     expires_at = models.DateTimeField(_("link valid until"))
     used_at = models.DateTimeField(null=True, blank=True)
+    operator_key = models.ForeignKey("apikeys.OperatorKey", models.PROTECT, null=True, blank=True, related_name="+")
 
     def __str__(self) -> str:
         return self.email
+
+    @classmethod
+    def unrevoked(cls) -> models.QuerySet[Self]:
+        """Asked at each use, so that a link made during its key's revocation is caught too."""
+        return cls.objects.filter(operator_key__revoked_at=None)
 
 
 class IdentityProvider(TenantModel):

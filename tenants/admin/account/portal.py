@@ -34,7 +34,7 @@ class EnterByPortal(AccountPage):
     def perform(self, form: forms.Form) -> HttpResponse:
         if not portal.use(self.session, self.address):
             return self._refuse(self.session.return_url, status=410)
-        visits.start(self.request, self.session)
+        visits.start_by_portal(self.request, self.session)
         return redirect(city_url(self.session.municipality))
 
     def _refuse(self, return_url: str, status: int) -> HttpResponse:

@@ -7,8 +7,8 @@ from tenants.cities import update_city
 from tenants.context import all_cities, city_context
 from tenants.errors import Conflict
 from tenants.models import AuditEntry, Membership, SignInEntry, User
-from tests.project.sso.conftest import SingleSignOn, role_on
-from tests.support.admin import entries_of, in_admin, text_of
+from tests.project.sso.conftest import GROUPS, SingleSignOn, role_on
+from tests.support.admin import entries_of, errors_of, in_admin, text_of
 from tests.support.factories import ACTOR
 from tests.support.people import PASSWORD, mailed_links, make_member, make_operator, signed_in
 from tests.support.walks import admin_pages, contents
@@ -28,6 +28,10 @@ def team_of(city):
 def accept(sso, email, role="viewer", /, **claims):
     with city_context(sso.city):
         invitations.invite(email, role, actor=ACTOR)
+    return follow_invitation(sso, email, **claims)
+
+
+def follow_invitation(sso, email, /, **claims):
     client = Client()
     token = client.get(mailed_links(email)[-1]).context["token"]
     return client.get(sso.provider.authorize(client.post(f"/sso/invitation/{token}/"), **claims), follow=True)
@@ -77,6 +81,41 @@ def test_changing_the_groups_ends_the_sessions_that_a_group_opened(sso, city):
 
     assert is_signed_out(by_group.client, in_admin(city))
     assert invited.client.get(in_admin(city)).status_code == 200
+
+
+def test_taking_a_group_from_a_role_removes_those_who_have_that_role_by_a_group(sso, city):
+    sso.sign_in(sub="hers", email=CLERK, groups=["IT"])
+    sso.sign_in(sub="his", email="rat@astadt.example", groups=["Rat"])
+
+    groups = {"administrator_groups": "Amt 10, Digitales", "viewer_groups": "Rat\nPresse"}
+    sso.administrator.post(sso.page("edit"), sso.provider.settings(**groups))
+
+    assert dict(team_of(city)).keys() == {sso.administrator.user.email, "rat@astadt.example"}
+    assert role_on(sso.sign_in(sub="hers", groups=["Amt 10, Digitales"])) == "administrator"
+
+
+def test_the_last_group_of_administrators_stays_while_no_other_administrator_can_sign_in(sso, city):
+    client = sso.sign_in(groups=["IT"]).client
+    sso.try_it(client)
+    client.post(sso.page("require"))
+
+    page = client.post(sso.page("edit"), sso.provider.settings(**GROUPS | {"administrator_groups": ""}))
+
+    assert "No administrator could sign in" in errors_of(page)["administrator_groups"][0]
+    assert role_on(sso.sign_in(groups=["IT"])) == "administrator"
+
+
+def test_an_administrator_by_group_outlasts_the_group_only_on_someone_elses_invitation(sso, city):
+    client = sso.sign_in(sub="hers", email=CLERK, groups=["IT"]).client
+    client.post(in_admin(city, "tenants/membership/invite/"), {"email": "me@home.example", "role": "administrator"})
+
+    assert "Another administrator has to" in text_of(follow_invitation(sso, "me@home.example", sub="hers"))
+    assert sso.sign_in(sub="hers", groups=[]).status_code == 403
+    assert mailed_links("me@home.example") == []
+
+    sso.sign_in(sub="hers", email=CLERK, groups=["IT"])
+    accept(sso, CLERK, "administrator", sub="hers")
+    assert role_on(sso.sign_in(sub="hers", groups=[])) == "administrator"
 
 
 def test_an_invitation_admits_the_subject_that_accepted_it_whatever_its_address(sso, city):

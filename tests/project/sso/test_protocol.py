@@ -113,7 +113,18 @@ def test_the_way_back_works_once_for_fifteen_minutes_and_only_in_the_browser_tha
     with time_machine.travel(timezone.now() + timedelta(minutes=16)):
         assert client.get(second_tab).status_code == 400
     assert sso.provider.token_requests == []
-    assert [client.get(first_tab).status_code for _again in range(2)] == [302, 400]
+    assert client.get(first_tab).status_code == 302
+    client.post(f"/admin/city/{sso.city.slug}/logout/")
+    assert client.get(first_tab).status_code == 400
+
+
+def test_a_second_tab_or_the_back_button_leads_into_the_city_without_signing_in_again(sso, client):
+    first_tab, second_tab = (sso.provider.authorize(sso.start(client), groups=["IT"]) for _tab in range(2))
+
+    pages = [client.get(url, follow=True) for url in (first_tab, second_tab, first_tab)]
+
+    assert [role_on(page) for page in pages] == ["administrator"] * 3
+    assert len(sso.provider.token_requests) == 1
 
 
 def test_a_code_from_one_citys_provider_is_never_sent_to_anothers(sso, other_city, client):

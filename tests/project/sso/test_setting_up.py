@@ -157,6 +157,18 @@ def test_removing_it_ends_its_sessions_and_the_members_who_have_no_password(sso,
         assert list(Membership.objects.values_list("user", "subject")) == [(sso.administrator.user.pk, "")]
 
 
+def test_setting_it_up_again_revives_no_earlier_session(sso, city):
+    sso.connect(sso.administrator, "hers")
+    earlier = sso.sign_in(sub="hers").client
+    sso.administrator.post(sso.page("remove"))
+
+    again = SingleSignOn(city, sso.administrator, sso.provider)
+    again.connect(sso.administrator, "hers")
+
+    assert earlier.get(in_admin(city)).status_code == 302
+    assert role_on(again.sign_in(sub="hers")) == "administrator"
+
+
 def test_it_is_not_removed_while_no_administrator_has_a_password(sso, city):
     client = sso.sign_in(groups=["IT"]).client
     with city_context(city):
