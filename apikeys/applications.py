@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from apikeys.keys import revoke_key
 from apikeys.models import ApiKey, Application
 from tenants import changes
+from tenants.accounts.sessions import end_portal_sessions_of
 from tenants.accounts.team import dismiss_integrators
 from tenants.audit import Action, Actor
 
@@ -35,9 +36,15 @@ def update_application(application: Application, *, actor: Actor, **values: Any)
 
 
 @transaction.atomic
-def end_access(application: Application, *, actor: Actor, reason: str = "") -> list[ApiKey]:
-    """Remove its integrators, revoke every key, and return those that were valid. The application's history stays."""
-    dismiss_integrators(application, actor=actor)
+def end_access(application: Application, *, actor: Actor, reason: str = "", keep_team: bool = False) -> list[ApiKey]:
+    """Remove its integrators, revoke every key, and return those that were valid. The application's history stays.
+
+    `keep_team` is for someone who may change no membership. Without a valid key, an integrator gets no event.
+    """
+    changes.lock_city()
+    end_portal_sessions_of(application)
+    if not keep_team:
+        dismiss_integrators(application, actor=actor)
     stopped = []
     # Asking anew each time also finds a successor that was issued while this waited for a key's lock.
     while key := application.keys.filter(revoked_at=None).first():

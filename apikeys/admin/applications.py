@@ -17,7 +17,7 @@ from apikeys.admin.forms import ApplicationForm, ReasonForm
 from apikeys.admin.ownership import UNCHANGED, OwnedChange, locked_notice, may_change
 from apikeys.applications import create_application, end_access, update_application
 from apikeys.models import ApiKey, Application
-from tenants.admin.access import AdminRequest
+from tenants.admin.access import AdminRequest, controls_sign_in
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.dashboard import Panel
 from tenants.admin.display import badge, relative_time
@@ -72,7 +72,8 @@ def _valid_keys(request: HttpRequest, application: Application) -> dict[str, Any
 
 def _integrators(request: HttpRequest, application: Application) -> dict[str, Any]:
     members = Membership.objects.filter(application=application).select_related("user")
-    return {"people": sorted({str(one) for one in (*members, *Invitation.objects.filter(application=application))})}
+    people = sorted({str(one) for one in (*members, *Invitation.objects.filter(application=application))})
+    return {"people": people, "are_removed": controls_sign_in(request)}
 
 
 class EndAccess(OwnedChange):
@@ -90,7 +91,8 @@ class EndAccess(OwnedChange):
         return {_("valid keys"): sorted(self.object.keys.filter(ApiKey.valid()).values_list("id", flat=True))}
 
     def perform(self, form: Any) -> None:
-        if count := len(end_access(self.object, actor=self.request.actor, **form.cleaned_data)):
+        keep_team = not controls_sign_in(self.request)
+        if count := len(end_access(self.object, actor=self.request.actor, keep_team=keep_team, **form.cleaned_data)):
             self.success = ngettext(
                 "%(count)d key was revoked. The application has no access any more.",
                 "%(count)d keys were revoked. The application has no access any more.",

@@ -50,6 +50,7 @@ class PortalSessionViewSet(InCityViewSet[PortalSession]):
             data["role"],
             data.get("return_url") or "",
             application=data.get("application"),
+            key_id=self.caller.id,
             actor=self.caller.actor,
         )
         vars(session)["url"] = url
