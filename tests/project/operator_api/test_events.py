@@ -164,3 +164,12 @@ def test_the_web_server_takes_a_long_body_only_from_an_operator_key(processes, b
     )
 
     assert (ours.status_code, forged.status_code, stored()) == (201, 401, 500)
+
+
+@pytest.mark.parametrize(("data", "place"), [({"notes": ["a", "\0"]}, "data.notes.1"), ({"a\0": 1}, "data")])
+def test_a_nul_character_is_refused_with_its_place(backend, city, data, place):
+    events = [{"city": "astadt", "type": "session.started", "data": one} for one in ({}, data)]
+
+    message = backend.post("events", {"events": events}).json()["error"]["message"]
+
+    assert message == f"Text must not contain the NUL character. See events.1.{place}."
