@@ -14,7 +14,7 @@ from tenants.accounts.visits import actor_names
 from tenants.audit import Action, Actor, snapshot
 from tenants.context import all_cities
 from tenants.errors import Conflict
-from tenants.models import IdentityProvider, Invitation, Membership, PortalSession, User
+from tenants.models import IdentityProvider, Invitation, Membership, User
 
 JOINED = Action("member.joined", _("Joined the team"))
 CHANGED = Action("member.changed", _("Role changed"))
@@ -114,7 +114,6 @@ def dismiss_integrators(application: Any, *, actor: Actor) -> None:
         withdraw_invitation(invitation, actor=actor)
     for membership in Membership.objects.filter(application=application):
         dismiss(membership, actor=actor)
-    PortalSession.objects.filter(application=application).delete()
 
 
 def administrators() -> QuerySet[Membership]:

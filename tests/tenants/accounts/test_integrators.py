@@ -7,17 +7,18 @@ from django.db import IntegrityError, transaction
 from django.test import Client
 
 from apikeys.mail import mail_about
+from apikeys.models import ApiKey
 from tenants.accounts import invitations
 from tenants.admin.display import admin_url
 from tenants.context import city_context
 from tenants.models import AuditEntry, Invitation, Membership, QueuedMail
 from tests.support.admin import entries_of, errors_of, in_admin, text_of
-from tests.support.factories import ACTOR, make_application
+from tests.support.factories import ACTOR, make_application, make_key
 from tests.support.integrators import INTEGRATOR, make_integrator
 from tests.support.operator_api import make_operator_api
 from tests.support.people import PASSWORD, mailed_links, make_member, signed_in
 from tests.support.walks import rows_of
-from tests.tenants.accounts.test_portal import is_signed_out
+from tests.tenants.accounts.test_portal import is_signed_out, visitor
 
 INVITE = "/admin/tenants/membership/invite/"
 
@@ -124,6 +125,22 @@ def test_ending_all_access_removes_that_applications_integrators(city, applicati
     assert all(is_signed_out(client, in_admin(city)) for client in clients)
     assert rows_of(Invitation, city) == []
     assert granted(bystander, city) == ("integrator", other)
+
+
+def test_ending_all_access_in_a_portal_session_revokes_the_keys_but_changes_no_membership(city, application):
+    make_key(city, "read:charging", application=application)
+    member, sent_in, clerk = signed_in(make_integrator(application)), by_portal(application), visitor(city)
+    with city_context(city):
+        invitation = invitations.invite("late@vendor.example", "integrator", application=application, actor=ACTOR)
+    url = in_admin(city, f"apikeys/application/{application.pk}/end/")
+    page = clerk.get(url)
+    assert "These integrators stay" in text_of(page)
+
+    clerk.post(url, entries_of(page))
+
+    assert [key.status for key in rows_of(ApiKey, city)] == ["revoked"]
+    assert is_signed_out(sent_in, in_admin(city))
+    assert (granted(member, city), rows_of(Invitation, city)) == (("integrator", application), [invitation])
 
 
 def test_mail_for_the_staff_does_not_go_to_them(city, application, administrator):

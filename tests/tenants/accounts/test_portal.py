@@ -10,6 +10,8 @@ from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
+from apikeys.operator.keys import revoke_operator_key
+from apikeys.operator.models import OperatorKey
 from tenants.accounts import invitations, portal, sign_in, team
 from tenants.admin.sites import city_site, operator_site
 from tenants.cities import update_city
@@ -73,6 +75,23 @@ def test_the_operator_api_shows_the_link_once_and_only_to_a_key_that_manages(cit
     assert api.post("cities/nowhere/portal_sessions", wanted).status_code == 404
     refused = api.post(route, wanted | {"return_url": "javascript:alert(1)"})
     assert (refused.status_code, "return_url" in refused.text) == (400, True)
+
+
+def test_revoking_an_operator_key_ends_its_links_and_sessions_and_no_others(city):
+    def link_by(api):
+        return urlsplit(api.made(f"cities/{city.slug}/portal_sessions", {"email": CLERK, "role": "viewer"})["url"]).path
+
+    stolen, thief, clerk = make_operator_api(name="Stolen"), Client(), Client()
+    thief.post(link_by(stolen))
+    clerk.post(link_by(make_operator_api()))
+    unused = link_by(stolen)
+    assert thief.get(in_admin(city)).status_code == 200
+
+    revoke_operator_key(OperatorKey.objects.get(name="Stolen"), actor=ACTOR)
+
+    assert is_signed_out(thief, in_admin(city))
+    assert Client().post(unused).status_code == 404
+    assert clerk.get(in_admin(city)).status_code == 200
 
 
 def test_another_site_cannot_press_the_button(city):
