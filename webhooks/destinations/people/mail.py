@@ -90,7 +90,9 @@ def _open_connection() -> Iterator[BaseEmailBackend]:
     with ExitStack() as sockets, Deadline(_SECONDS) as deadline:
 
         def watch(connected: socket.socket) -> None:
-            deadline.socket = sockets.enter_context(connected.dup())  # a copy, since STARTTLS detaches the original
+            # A copy, since STARTTLS detaches the original. A TLS socket has no `dup`.
+            copy = socket.fromfd(connected.fileno(), connected.family, connected.type)
+            deadline.socket = sockets.enter_context(copy)
 
         connection = get_connection(timeout=_SECONDS, on_connect=watch)
         try:

@@ -15,6 +15,7 @@ from tenants.mail import send_queued_mail
 from tenants.models import QueuedMail
 from tests.support.admin import reloaded, text_of
 from tests.support.factories import ACTOR
+from tests.support.mail_server import PASSWORD, USER, MailServer
 from tests.support.people import make_member
 from tests.support.people_receivers import link_in, mail_server_for, make_mailbox, send_for
 from tests.support.processes import free_port
@@ -228,6 +229,16 @@ def test_a_mail_that_may_have_gone_out_uses_up_an_attempt(city, server, mailbox,
 
     [delivery] = deliveries_of(city)
     assert (delivery.failures, [one["error"] for one in delivery.attempts]) == (1, ["mail_server_broke_off"])
+
+
+@pytest.mark.parametrize("tls", ["starttls", "implicit"])
+def test_events_go_through_a_server_that_wants_tls_and_a_login(city, mailbox, settings, monkeypatch, tmp_path, tls):
+    with MailServer(tmp_path, tls) as secured:
+        monkeypatch.setenv("SSL_CERT_FILE", secured.ca_file)
+        settings.EMAIL_PORT, settings.EMAIL_HOST_USER, settings.EMAIL_HOST_PASSWORD = secured.port, USER, PASSWORD
+        settings.EMAIL_USE_TLS, settings.EMAIL_USE_SSL = tls == "starttls", tls == "implicit"
+
+        assert one_mail(city, secured).was_encrypted
 
 
 def test_a_server_that_is_slow_at_each_step_gets_no_more_time_in_all(city, server, mailbox, monkeypatch):
