@@ -60,6 +60,6 @@ def _is_binary(file: bytes) -> bool:
 
 def _text_of(file: bytes) -> str:
     """PEM itself is ASCII, and what stands around it does not matter."""
-    if b"\0" in file:
+    if b"\0" in file and b"-----BEGIN" not in file:
         raise ValidationError(_("This is no PEM text. If it was saved as “Unicode” (UTF-16), save it again as UTF-8."))
     return file.decode("latin-1")

@@ -75,7 +75,7 @@ def test_a_token_a_pkcs12_file_and_a_root_from_the_form_get_an_event_through(cit
         {"client_certificate": ssl.PEM_cert_to_DER_cert(OURS["certificate"]), "private_key": OURS["private_key"]},
         {
             "client_certificate": "\ufeff"
-            + (OURS["certificate"] + "Schlüssel\n" + OURS["private_key"]).replace("\n", "\r\n")
+            + (OURS["certificate"] + "Schlüssel\0\n" + OURS["private_key"]).replace("\n", "\r\n")
         },
     ],
     ids=["one file", "two files", "DER", "saved on Windows"],
