@@ -35,7 +35,7 @@ class Command(ReportingCommand):
 
 
 def _note(is_current: bool) -> str:
-    changes = "Revocations of keys, erasures of personal data and deletions of endpoints since the backup"
+    changes = "Revocations of keys, erasures, deletions of endpoints and unsubscribes since the backup"
     rest = "All other changes since then are undone, such as removals from a team and rotations of secrets."
     if not journal.path().exists():
         return f"{changes} are undone, unless {journal.path()} is put in place before a service starts. {rest}"
