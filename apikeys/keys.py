@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
+from uuid import UUID
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -181,3 +182,9 @@ def _check_agreement(application: Application, added: Iterable[str]) -> None:
 def _check_expiry(expires_at: datetime | None) -> None:
     if expires_at and expires_at <= timezone.now():
         raise ValidationError({"expires_at": _("The end date must lie in the future.")})
+
+
+def scopes_of_keys(application_id: UUID | None, *modes: bool) -> set[str]:
+    """Those that some valid key of the application was granted in one of these modes."""
+    keys = ApiKey.objects.filter(ApiKey.valid(), application=application_id, livemode__in=modes)
+    return {scope for granted in keys.values_list("scopes", flat=True) for scope in granted}

@@ -4,15 +4,9 @@ from django.http import HttpRequest
 
 from apikeys import scopes
 from apikeys.auth.rules import is_entitled, products_of
-from apikeys.models import ApiKey, Application
+from apikeys.keys import scopes_of_keys
 from tenants.admin.integrators import is_integrator, own_application
 from tenants.models import current_city
-
-
-def scopes_of_keys(application: Application, *modes: bool) -> set[str]:
-    """Those that some valid key was granted in one of these modes."""
-    keys = application.keys.filter(ApiKey.valid(), livemode__in=modes)
-    return {scope for granted in keys.values_list("scopes", flat=True) for scope in granted}
 
 
 def may_read(request: HttpRequest, scope: str, *, livemode: bool) -> bool:
@@ -20,5 +14,5 @@ def may_read(request: HttpRequest, scope: str, *, livemode: bool) -> bool:
     if not is_integrator(request):
         return True
     application, city = own_application(request), current_city()
-    held = scopes.effective(scopes_of_keys(application, livemode), has_agreement=application.has_agreement)
+    held = scopes.effective(scopes_of_keys(application.pk, livemode), has_agreement=application.has_agreement)
     return is_entitled(city, is_operator=False) and scope in scopes.in_plan(held, products_of(city, is_operator=False))

@@ -6,6 +6,7 @@ from django.db.models import QuerySet
 from rest_framework import serializers
 
 from apikeys.api.posts import Post
+from apikeys.keys import scopes_of_keys
 from apikeys.operator.views import InCityViewSet
 from project.operator_api.applications import ApplicationField
 from webhooks.api.endpoint_serializers import EndpointSerializer, EndpointWithSecretSerializer, NewEndpointSerializer
@@ -67,7 +68,7 @@ class CityEndpointViewSet(InCityViewSet[Endpoint], EndpointViewSet):
     def create(self, data: dict[str, Any]) -> Endpoint:
         """Create an endpoint. An application's endpoint receives only what a valid key of that application may read."""
         if (application := data.get("application")) and "scopes" not in data:
-            held = max_scopes.held_by_keys(application.pk, livemode=data["livemode"])
+            held = scopes_of_keys(application.pk, data["livemode"])
             data = {**data, "scopes": max_scopes.default(data.get("events", [catalog.EVERYTHING]), held)}
         return editing.create_endpoint(actor=self.caller.actor, **data)
 

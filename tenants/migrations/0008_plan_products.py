@@ -4,15 +4,14 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('tenants', '0007_subtotal'),
+        ("tenants", "0007_subtotal"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='plan',
-            name='products',
-            field=models.JSONField(blank=True, null=True, verbose_name='products'),
+            model_name="plan",
+            name="products",
+            field=models.JSONField(blank=True, null=True, verbose_name="products"),
         ),
     ]

@@ -6,9 +6,9 @@ import signal
 
 import pytest
 import requests
-from apikeys.operator.keys import issue_operator_key
 
 from apikeys.keys import revoke_key
+from apikeys.operator.keys import issue_operator_key
 from tenants.cities import update_city
 from tenants.context import city_context
 from tests.support import guides

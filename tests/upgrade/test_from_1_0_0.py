@@ -246,7 +246,8 @@ def test_bookings_can_be_cancelled_and_made(upgraded):
 
     assert call(upgraded, f"bookings/{old['id']}/cancel", {}).json()["status"] == "cancelled"
     assert call(upgraded, "bookings", ride).json()["departure_at"] == old["departure_at"]
-    assert call(upgraded, "feed/gtfs.zip").content.startswith(b"PK")
+    # A response is true unless it is an error, such as the 503 while the worker builds the feed anew.
+    assert wait_for(lambda: call(upgraded, "feed/gtfs.zip"), what="the feed").content.startswith(b"PK")
 
 
 def test_an_app_written_for_1_0_0_needs_no_new_migration_and_works(upgraded):

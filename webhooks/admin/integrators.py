@@ -8,7 +8,8 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 
 from apikeys.admin.display import scope_labels
-from apikeys.admin.integrators import may_read, scopes_of_keys
+from apikeys.admin.integrators import may_read
+from apikeys.keys import scopes_of_keys
 from apikeys.models import Application
 from tenants.admin.integrators import is_integrator, own_application
 from webhooks.events import catalog
@@ -27,11 +28,11 @@ def scopes_on_offer(request: HttpRequest, endpoint: Endpoint) -> set[str]:
     if not is_integrator(request):
         return catalog.reading_scopes()
     modes = (True, False) if endpoint._state.adding else (endpoint.livemode,)
-    return catalog.reading_scopes() & scopes_of_keys(own_application(request), *modes)
+    return catalog.reading_scopes() & scopes_of_keys(own_application(request).pk, *modes)
 
 
 def check_new(application: Application, values: Mapping[str, Any]) -> None:
-    held = catalog.reading_scopes() & scopes_of_keys(application, values["livemode"])
+    held = catalog.reading_scopes() & scopes_of_keys(application.pk, values["livemode"])
     if not held:
         text = _("The application has no valid key in this mode that may read events. Ask the city for one.")
         raise ValidationError({"livemode": text})
@@ -40,7 +41,7 @@ def check_new(application: Application, values: Mapping[str, Any]) -> None:
 
 def check_change(application: Application, endpoint: Endpoint, values: Mapping[str, Any]) -> None:
     """What the endpoint has may stay, so that its URL can be mended while a revoked key waits for its replacement."""
-    held = scopes_of_keys(application, endpoint.livemode)
+    held = scopes_of_keys(application.pk, endpoint.livemode)
     _refuse("events", catalog.named_scopes(set(values["events"]).difference(endpoint.events)) - held)
     _refuse("scopes", set(values["scopes"]).difference(endpoint.scopes, held))
     if values["filter"] and (values["filter"], set(values["events"])) != (endpoint.filter, set(endpoint.events)):

@@ -1,12 +1,11 @@
 """An endpoint's maximum scopes: the most that it may receive, whatever its application's keys gain later."""
 
 from collections.abc import Collection, Iterable
-from uuid import UUID
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from apikeys.models import ApiKey
+from apikeys.keys import scopes_of_keys
 from apikeys.scopes import complete
 from webhooks.events import catalog
 from webhooks.models import Endpoint
@@ -32,14 +31,9 @@ def default(events: Collection[str], held: set[str]) -> list[str]:
     return sorted(catalog.named_scopes(events) | (needed & held) or needed)
 
 
-def held_by_keys(application: UUID | None, *, livemode: bool) -> set[str]:
-    keys = ApiKey.objects.filter(ApiKey.valid(), application=application, livemode=livemode)
-    return {scope for key in keys for scope in key.scopes}
-
-
 def from_keys(endpoint: Endpoint) -> list[str]:
     """What a new endpoint starts from if its maker names no scopes. Unlike `default`, `*` needs a key first."""
-    held = catalog.scopes_for(endpoint.events) & held_by_keys(endpoint.application_id, livemode=endpoint.livemode)
+    held = catalog.scopes_for(endpoint.events) & scopes_of_keys(endpoint.application_id, endpoint.livemode)
     if catalog.EVERYTHING in endpoint.events and not held and not catalog.named_scopes(endpoint.events):
         message = _(
             "This endpoint would receive nothing, because the application has no valid key in this mode that may "
