@@ -18,7 +18,7 @@ LOOK = """target => {
     if (!isInCalendarButton && (outlineStyle === "none" || outlineWidth === "0px")) faults.push("no outline");
     if (![...focused.getClientRects()].some(isOnTop)) faults.push("hidden or outside the window");
   }
-  return [focused === target, faults.map(fault => `${location.pathname}: ${fault}: ${focused.outerHTML.slice(0, 120)}`)];
+  return [focused === target, faults.map(fault => `${location.pathname}: ${fault}: ${focused.outerHTML.slice(0, 99)}`)];
 }"""
 
 

@@ -92,7 +92,12 @@ def test_adding_an_endpoint_with_more_options_and_sending_a_test(clerk, receiver
     clerk.tick("session.started")
     clerk.press(clerk.page.get_by_text("Weitere Optionen"))
     clerk.type("Filter", '{"data.ort": ["Nord"]}')
+    held = []
+    clerk.page.route("**/preview/", lambda request: held.append(request))
     clerk.press(clerk.page.get_by_role("button", name="Vorschau anzeigen"))
+    clerk.reach(clerk.page.locator("#id_ordered"))
+    held.pop().continue_()  # the preview arrives late, above the focus
+    clerk.page.locator("#preview > *").first.wait_for()
     clerk.submit("Endpunkt anlegen")
     clerk.follow("Weiter")
     clerk.reads('{"data.ort": ["Nord"]}')

@@ -27,9 +27,13 @@ async function show() {
   const html = await asked;
   if (asked !== latest) return;
   const hadFocus = preview.contains(document.activeElement);
+  const { top, bottom } = document.activeElement.getBoundingClientRect();
   document.getElementById("no-preview").hidden = html !== null;
   preview.innerHTML = html ?? "";
   if (hadFocus) preview.querySelector("select")?.focus();
+  // Whoever has moved on to a later field meanwhile must not have it pushed out of the window.
+  const wasPushed = document.activeElement.getBoundingClientRect().top > top;
+  if (wasPushed && bottom > 0 && top < innerHeight) document.activeElement.scrollIntoView({ block: "nearest" });
 }
 
 button?.addEventListener("click", show);
