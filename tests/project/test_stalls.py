@@ -205,7 +205,7 @@ def test_a_long_run_of_mail_stalls_neither_itself_nor_the_jobs_behind_it(clock, 
         clock.shift(120)
         seen.append(stalled())
 
-    monkeypatch.setattr(mail, "send_mail", take_two_minutes)
+    monkeypatch.setattr("django.core.mail.backends.locmem.EmailBackend.send_messages", take_two_minutes)
     mail.send_queued_mail()
 
     assert seen == [[]] * 4

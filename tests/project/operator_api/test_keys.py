@@ -10,6 +10,7 @@ from django.test import Client
 
 from apikeys.operator.keys import revoke_operator_key
 from apikeys.operator.models import OperatorKey
+from tenants.context import all_cities
 from tests.support.admin import entries_of, text_of
 from tests.support.factories import ACTOR, Api, error_of, in_days, make_key
 from tests.support.installations import new_installation
@@ -47,7 +48,7 @@ def test_the_database_refuses_to_delete_a_key_or_undo_a_revocation(backend):
     revoke_operator_key(backend.key, actor=ACTOR)
 
     for change in (OperatorKey.objects.all().delete, lambda: OperatorKey.objects.update(revoked_at=None)):
-        with pytest.raises(IntegrityError), transaction.atomic():
+        with pytest.raises(IntegrityError), all_cities(), transaction.atomic():
             change()
 
 
