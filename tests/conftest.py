@@ -4,11 +4,15 @@ from importlib import import_module
 
 import pytest
 from django.core.management.commands import flush
+from django.core.signals import setting_changed
 from django.db import connection
+from django.dispatch import receiver as on_signal
 from django.utils import timezone
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
+from project.reference.document import openapi_json
+from project.reference.operator_document import operator_openapi_json
 from tenants.context import city_context
 from tenants.db import clock as database_clock
 from tenants.isolation import policies
@@ -31,6 +35,14 @@ hypothesis_settings.load_profile("seeded")
 
 def pytest_sessionstart():
     import_module("project.urls")  # registers the admin's pages, which some tests list as they are collected
+
+
+@on_signal(setting_changed)
+def _describe_the_apis_anew(setting, **_signal):
+    """A process builds each document once, and both show these settings."""
+    if setting in ("STADTTOR_BRAND", "STADTTOR_TITLE", "STADTTOR_DEFAULT_PROFILE", "STADTTOR_SENDER_ADDRESSES"):
+        openapi_json.cache_clear()
+        operator_openapi_json.cache_clear()
 
 
 def pytest_runtest_setup(item):
