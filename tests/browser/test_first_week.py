@@ -95,7 +95,7 @@ def test_a_first_week(city, open_page, live_server, processes, receivers):
 
     follow(page, "Stadtwerke")
     follow(page, "Endpunkt anlegen")
-    page.get_by_label("URL").fill(receiver.url)
+    page.get_by_role("textbox", name="URL").fill(receiver.url)
     page.get_by_label("session.started").check()
     press(page, "Endpunkt anlegen")
     follow(page, "Weiter")
