@@ -19,6 +19,7 @@ Run
 
 Manage
   createsuperuser  Create an operator
+  changepassword   Set a person's password
   createcity       Create a city
   listcities       List the cities
   updatecity       Activate or deactivate a city, or its API

@@ -28,6 +28,7 @@ ROUTES = [
     ("DELETE", "webhook_endpoints/ID", "write:webhooks"),
     ("GET", "webhook_endpoints/ID/deliveries", "read:webhooks"),
     ("POST", "webhook_endpoints/ID/deliveries/ID/retry", "write:webhooks"),
+    ("POST", "webhook_endpoints/ID/deliveries/ID/skip", "write:webhooks"),
     ("POST", "webhook_endpoints/ID/test", "write:webhooks"),
     ("GET", "webhook_endpoints/ID/check", "write:webhooks"),
     ("POST", "webhook_endpoints/ID/check", "write:webhooks"),

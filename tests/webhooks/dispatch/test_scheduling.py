@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
-from webhooks.destinations.interface import Limits, Result
+from webhooks.destinations.interface import OUTAGES, Failure, Limits, Result
 from webhooks.dispatch import scheduling
 from webhooks.dispatch.scheduling import MAX_PREFETCH, MAX_PREFETCH_BYTES, Schedule
 
@@ -16,7 +16,10 @@ NEW = Schedule(prefetch=32, concurrency=1, one_at_a_time=False, not_before=None)
 ACCEPTED = Result(accepted=True)
 
 waits = st.timedeltas(timedelta(), timedelta(hours=1))
-refusals = st.builds(Result, accepted=st.just(False), retry_after=waits, overloaded=st.booleans())
+receivers_failures = st.sampled_from([None, *(failure for failure in Failure if failure not in OUTAGES)])
+refusals = st.builds(
+    Result, accepted=st.just(False), failure=receivers_failures, retry_after=waits, overloaded=st.booleans()
+)
 results = st.just(ACCEPTED) | refusals
 steps = st.one_of(
     st.tuples(st.just("result"), results),
