@@ -1,3 +1,4 @@
+import signal
 from contextlib import ExitStack
 from datetime import timedelta
 from importlib import import_module
@@ -34,6 +35,8 @@ hypothesis_settings.load_profile("seeded")
 
 
 def pytest_sessionstart():
+    # A shell's background job ignores Ctrl-C, and so would the processes that tests stop with it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     import_module("project.urls")  # registers the admin's pages, which some tests list as they are collected
 
 
