@@ -1,5 +1,6 @@
 """Naming a field of an event's data, as filters and templates do: `data.address.city`."""
 
+from functools import cache
 from typing import Any, Final
 
 from apikeys import payloads
@@ -34,6 +35,11 @@ def personal_fields_of(event_type: str) -> tuple[str, ...]:
 def without_personal(event_type: str, data: str) -> str:
     """Personal fields are stored apart, except in events from before their catalogue made them personal."""
     names = personal_fields_of(event_type)
-    if not any(payloads.encode(name).decode() in data for name in names):
+    if not any(name in data for name in _as_json(names)):
         return data
     return payloads.encode({name: value for name, value in payloads.read(data).items() if name not in names}).decode()
+
+
+@cache
+def _as_json(names: tuple[str, ...]) -> list[str]:
+    return [payloads.encode(name).decode() for name in names]
