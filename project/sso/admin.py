@@ -18,7 +18,7 @@ from tenants.admin.dashboard import Panel
 from tenants.admin.display import badge, relative_time
 from tenants.admin.pages import ChangePage
 from tenants.admin.sites import city_site, operator_site
-from tenants.admin.team import city_concerned
+from tenants.admin.team_pages import city_concerned
 from tenants.errors import Conflict
 from tenants.mail import absolute_url
 from tenants.models import IdentityProvider, Membership

@@ -14,7 +14,7 @@ from django_stubs_ext import StrOrPromise
 
 from tenants import unknown_tables
 from tenants.accounts import two_factor
-from tenants.admin import cities, products, team
+from tenants.admin import cities, products, team, team_pages
 from tenants.admin.access import AdminRequest, admit_operator
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.dashboard import Attention, Panel, Step
@@ -113,7 +113,7 @@ class EditCity(cities.EditCity):
     form_class = CityForm
 
 
-class InviteToCity(team.Invite):
+class InviteToCity(team_pages.Invite):
     per_object = True
     initial = {"role": Membership.Role.ADMINISTRATOR}
 
@@ -155,7 +155,7 @@ class CityAdmin(cities.CityFacts):
         return badge(_("Active"), "good") if city.is_active else badge(_("Not active"))
 
 
-class ResetTwoFactor(team.TeamPage):
+class ResetTwoFactor(team_pages.TeamPage):
     name = "reset"
     title = _("Reset two-step sign-in")
     intro = _(
@@ -185,7 +185,7 @@ class StaffAdmin(team.Members):
     list_display = ["person", "municipality", "role_label", "two_factor", "since"]
     list_filter = ["municipality", "role"]
     search_fields = ["user__email"]
-    pages = [team.ChangeRole, ResetTwoFactor, team.Remove]
+    pages = [team_pages.ChangeRole, ResetTwoFactor, team_pages.Remove]
 
 
 @admin.register(Invitation, site=operator_site)
