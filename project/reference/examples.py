@@ -15,24 +15,20 @@ def example_id(prefix: str) -> str:
 
 def _sample_type() -> dict[str, Any]:
     """As `GET event_types` gives it. The examples name only what this installation has, if it has any events."""
-    name, of, scope, publish_scope = "thing.created", "things", "read:things", None
-    description, example = "A thing was created.", {"id": "thing_1"}
-    schema: Any = {"type": "object"}
-    if known := catalog.sample_type():
-        name, description, schema, example = known.name, str(known.description), known.schema, dict(known.example)
-        of, scope, publish_scope = known.catalog.name, known.catalog.read_scope, known.catalog.write_scope
+    known = catalog.sample_type()
+    name = known.name if known else "thing.created"
     return {
         "id": name,
         "object": "event_type",
         "name": name,
-        "catalog": of,
-        "description": description,
-        "scope": scope,
-        "publish_scope": publish_scope,
+        "catalog": known.catalog.name if known else "things",
+        "description": str(known.description) if known else "A thing was created.",
+        "scope": known.catalog.read_scope if known else "read:things",
+        "publish_scope": known.catalog.write_scope if known else None,
         "personal_fields": list(known.catalog.personal_fields) if known else [],
         "live_only": False,
-        "schema": schema,
-        "example": example,
+        "schema": known.schema if known else {"type": "object"},
+        "example": dict(known.example) if known else {"id": "thing_1"},
     }
 
 

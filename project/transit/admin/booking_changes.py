@@ -8,10 +8,10 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
-from project.transit.bookings import messages, telling
+from project.transit.admin.ride_pages import PassengerForm
+from project.transit.bookings import messages, sms, telling
 from project.transit.bookings.booking import cancel, correct
 from project.transit.models import Booking
-from project.transit.models.fleet import MAX_PLACES
 from tenants.admin.access import AdminRequest
 from tenants.admin.dashboard import Panel
 from tenants.admin.pages import ChangePage
@@ -58,7 +58,7 @@ class SendNews(Telling):
 
     @classmethod
     def is_available(cls, request: AdminRequest, booking: Booking) -> bool:
-        return booking.needs_attention and booking.can_be_corrected and telling.has_gateway()
+        return booking.needs_attention and booking.can_be_corrected and sms.has_gateway()
 
     def perform(self, form: forms.Form) -> None:
         if not telling.send_news(Booking.objects.filter(pk=self.object.pk), actor=self.request.actor).told:
@@ -79,21 +79,12 @@ class MarkHandled(Telling):
         telling.mark_handled(self.object, actor=self.request.actor)
 
 
-class CorrectionForm(forms.Form):
-    phone = forms.CharField(label=_("Phone"), max_length=50, widget=forms.TelInput({"autocomplete": "off"}))
-    name = forms.CharField(
-        label=_("Name"), max_length=200, required=False, widget=forms.TextInput({"autocomplete": "off"})
-    )
-    passengers = forms.IntegerField(label=_("Passengers"), min_value=1, max_value=MAX_PLACES)
-    wheelchairs = forms.IntegerField(label=_("Of them in a wheelchair"), min_value=0, max_value=MAX_PLACES)
-
-
 class Correct(ChangePage):
     name = "correct"
     title = _("Correct booking")
     intro = _("A new number gets the confirmation by SMS. For another ride, cancel this booking and book again.")
     submit = _("Save")
-    form_class = CorrectionForm
+    form_class = PassengerForm
 
     @classmethod
     def is_available(cls, request: AdminRequest, booking: Booking) -> bool:
@@ -103,5 +94,5 @@ class Correct(ChangePage):
         counts = {"passengers": self.object.passengers, "wheelchairs": self.object.wheelchairs}
         return {"phone": self.object.dialable_phone, "name": self.object.name, **counts}
 
-    def perform(self, form: CorrectionForm) -> None:
+    def perform(self, form: PassengerForm) -> None:
         correct(self.object, **form.cleaned_data, actor=self.request.actor)

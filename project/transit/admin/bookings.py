@@ -19,9 +19,9 @@ from django_stubs_ext import StrOrPromise
 
 from project.transit.admin import passengers
 from project.transit.admin.booking_changes import Cancel, Correct, MarkHandled, SendNews
-from project.transit.admin.booking_pages import DayList
+from project.transit.admin.day_list import DayList
 from project.transit.admin.ride_pages import Book, FindRide, RideSuggestions
-from project.transit.bookings import privacy, review, telling
+from project.transit.bookings import privacy, review, sms, telling
 from project.transit.models import Booking
 from tenants.admin.access import is_administrator
 from tenants.admin.base import CityModelAdmin
@@ -114,7 +114,7 @@ class BookingAdmin(CityModelAdmin[Booking]):
 
     def get_actions(self, request: HttpRequest) -> dict[str, Any]:
         is_review_list = request.GET.get(Selection.parameter_name) == "flagged"
-        return super().get_actions(request) if is_review_list and telling.has_gateway() else {}
+        return super().get_actions(request) if is_review_list and sms.has_gateway() else {}
 
     @admin.action(description=_("Send the selected passengers an SMS about the change"))
     def send_news(self, request: Any, bookings: models.QuerySet[Booking]) -> None:

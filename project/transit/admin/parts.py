@@ -97,11 +97,8 @@ class Remove(PartPage, ReportsFlagged):
     tone = "danger"
     intro = _("Remove this from the timetable? Bookings that depend on it are kept, and flagged for you.")
 
-    def remove(self) -> None:
-        editing.remove_part(self.object, actor=self.request.actor)
-
     def perform(self, form: Any) -> HttpResponse:
-        self.remove()
+        editing.remove_part(self.object, actor=self.request.actor)
         return self.back_to_list()
 
 

@@ -104,9 +104,7 @@ class JourneyForm(DayForm):
     offered = SpanField()
 
 
-class BookingForm(forms.Form):
-    offered = SpanField()
-    pickup_time = ServiceTimeField(label=_("Pick up at"), help_text=_("Such as 18:30."))
+class PassengerForm(forms.Form):
     phone = forms.CharField(label=_("Phone"), max_length=50, widget=forms.TelInput({"autocomplete": "off"}))
     name = forms.CharField(
         label=_("Name"),
@@ -119,6 +117,12 @@ class BookingForm(forms.Form):
     wheelchairs = forms.IntegerField(label=_("Of them in a wheelchair"), min_value=0, max_value=MAX_PLACES, initial=0)
 
 
+class BookingForm(PassengerForm):
+    offered = SpanField()
+    pickup_time = ServiceTimeField(label=_("Pick up at"), help_text=_("Such as 18:30."))
+    field_order = ["offered", "pickup_time"]
+
+
 class Book(ChangePage):
     name = "add"
     title = _("Book a ride")
@@ -128,8 +132,11 @@ class Book(ChangePage):
     has_button = False
     template_name = "transit/book.html"
     form_class = BookingForm
+
+    # `refusal` finds these, before anything else runs.
     journey: Mapping[str, Any] = {}
-    offer: Offer | None = None
+    offers: list[Offer]
+    offer: Offer
     has_moved = False
 
     def refusal(self) -> Any:
@@ -164,14 +171,13 @@ class Book(ChangePage):
 
     def get_form_kwargs(self) -> dict[str, Any]:
         """Whatever was sent, the form that goes out again shows the present times."""
-        assert self.offer
         arguments, shown = super().get_form_kwargs(), {"offered": SpanField.text(self.offer)}
         name = "data" if "data" in arguments else "initial"
         return arguments | {name: dict(arguments[name].items()) | shown}
 
     def get_form(self, form_class: Any = None) -> Any:
         form = super().get_form()
-        if self.offer and self.offer.is_fixed:
+        if self.offer.is_fixed:
             del form.fields["pickup_time"]
         return form
 
@@ -179,10 +185,9 @@ class Book(ChangePage):
         return super().get_context_data(offer=self.offer, **kwargs)
 
     def perform(self, form: BookingForm) -> Booking:
-        assert self.offer
         if self.has_moved:
             raise ValidationError(_("Nothing was booked. If the new time suits the passenger, book again."))
-        values = {name: form.cleaned_data[name] for name in ("phone", "name", "passengers", "wheelchairs")}
+        values = {name: form.cleaned_data[name] for name in PassengerForm.base_fields}
         ride = self.offer.ride if self.offer.is_fixed else self.offer.ride_at(form.cleaned_data["pickup_time"])
         if not ride:
             raise ValidationError({"pickup_time": _("No ride leaves then. Choose one of the times shown above.")})

@@ -15,7 +15,7 @@ from project.transit.timetable.calls import (
     REGULAR,
     Call,
     Calls,
-    load_calls,
+    calls_of,
     runs_backwards,
     with_times,
 )
@@ -134,7 +134,7 @@ class TripForm(PartForm):
     def _rows(self) -> list[dict[str, Any]]:
         if not self.instance.pk:
             return []
-        calls = load_calls([self.instance.pattern_id])[self.instance.pattern_id]
+        calls = calls_of(self.instance)
         visited = with_codes((call.group or call.stop for call in calls), all_places())
         names = {(type(place), place.code): label for label, place in by_label(visited).items()}
         return [

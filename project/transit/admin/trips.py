@@ -1,9 +1,8 @@
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from django.contrib import admin
-from django.core.exceptions import ValidationError
-from django.db import models, transaction
+from django.db import models
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast
 from django.http import HttpRequest
@@ -16,14 +15,12 @@ from project.transit.admin.parts import Add, Edit, PartAdmin, PartPage, Remove, 
 from project.transit.admin.trip_forms import ACCESS, CopyForm, TripForm, access_of
 from project.transit.models import Line, PatternCall, Service, Stop, Trip
 from project.transit.timetable import editing
-from project.transit.timetable.calls import Call, load_calls, patterns_at, runs_backwards, with_times
+from project.transit.timetable.calls import calls_of, patterns_at, runs_backwards, with_times
 from project.transit.timetable.clock import short_span, short_time
-from tenants import changes
 from tenants.admin.access import AdminRequest
 from tenants.admin.dashboard import Panel
 from tenants.admin.lists import LAST_PAGE, UncountedList
 from tenants.admin.sites import city_site
-from tenants.errors import Conflict
 
 
 class EditTrip(Edit):
@@ -61,32 +58,8 @@ class CopyTrip(PartPage):
     def shown_facts(self) -> Mapping[StrOrPromise, object]:
         return {_("times"): (self.object.pattern_id, self.object.times)}
 
-    @transaction.atomic
     def perform(self, form: CopyForm) -> Trip:
-        changes.lock_city()  # so that two copies to one time see each other
-        if not (trip := current(Trip).filter(pk=self.object.pk).first()):
-            raise Conflict(_("The timetable was changed in the meantime. Please start again."))
-        calls = tuple(load_calls([trip.pattern_id])[trip.pattern_id])
-        shift = form.cleaned_data["start"] - _first_departure(trip, calls)
-        times = [time + shift for time in trip.times]
-        if min(times) < 0:
-            raise ValidationError({"start": _("Part of the trip would lie before the start of the day.")})
-        if _has_twin(trip, calls, times):
-            raise ValidationError({"start": _("The line already has this trip at that time, on the same days.")})
-        values = {name: getattr(trip, name) for name in (*TripForm.Meta.fields, "direction", "bikes_allowed")}
-        return editing.save_trip(Trip(), values, calls, times, actor=self.request.actor)
-
-
-def _first_departure(trip: Trip, calls: Sequence[Call]) -> int:
-    return int(trip.times[0 if calls[0].is_window else 1])
-
-
-def _has_twin(trip: Trip, calls: Sequence[Call], times: list[int]) -> bool:
-    """By the places and not by the pattern, which also differs where only the calls' numbers do."""
-    others = Trip.objects.filter(line=trip.line_id, service=trip.service_id).values_list("pattern", "times")
-    patterns = load_calls(pattern for pattern, own in others if own == times)
-    route = [(call.stop, call.group) for call in calls]
-    return any([(call.stop, call.group) for call in other] == route for other in patterns.values())
+        return editing.copy_trip(self.object, form.cleaned_data["start"], actor=self.request.actor)
 
 
 class PartFilter(admin.SimpleListFilter):
@@ -131,7 +104,7 @@ class StopFilter(PartFilter):
 def stop_times(request: HttpRequest, trip: Trip) -> dict[str, Any]:
     stored = PatternCall.objects.filter(pattern=trip.pattern_id).select_related("stop", "group").order_by("sequence")
     stored = stored.defer("group__geometry")
-    calls = load_calls([trip.pattern_id])[trip.pattern_id]
+    calls = calls_of(trip)
     visits = with_times(calls, trip.times)
     return {
         "runs_backwards": runs_backwards(calls, trip.times),

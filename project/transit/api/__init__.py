@@ -1,1 +1,1 @@
-"""The bus's routes. `project.api` puts them on the router."""
+"""The bus's routes. `project.transit.routes` puts them on the router."""

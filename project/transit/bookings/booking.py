@@ -50,7 +50,7 @@ def book(
 ) -> Booking:
     """`expected_departure` is the time that the passenger was offered. A ride that has moved since is refused."""
     phone, wanted = phones.normalize(phone), _places_for(passengers, wheelchairs)
-    # Against the trip's other bookings, and against a change of the timetable.
+    # The lock makes this wait for the trip's other bookings, and for a change of the timetable.
     city = messages.Sender(*changes.lock_part_of_city(f"trip {trip}"))
     ride = find_ride(current_timetable(), trip, date, from_stop, to_stop, pickup_time)
     if expected_departure not in (None, ride.earliest):
@@ -118,14 +118,13 @@ def cancel(booking: Booking, *, actor: Actor) -> Booking:
         return booking
     if not booking.can_be_cancelled:
         raise Conflict(_("The ride has departed, so it can no longer be cancelled."))
-    sms_status = sms.first_status(livemode=booking.livemode)
     events.revise(
         booking,
         "booking.cancelled",
         status=Booking.Status.CANCELLED,
         cancelled_at=timezone.now(),
         needs_attention=False,
-        sms_status=Booking.Sms.NO_NUMBER if sms_status == Booking.Sms.PENDING and not booking.phone else sms_status,
+        sms_status=sms.first_status(livemode=booking.livemode, has_number=bool(booking.phone)),
     )
     CANCELLED.record(actor, booking)
     sms.queue([booking], lambda booking: messages.cancelled(booking, city))

@@ -72,8 +72,8 @@ def is_coming(now: datetime) -> Q:
 @contextmanager
 def _without_garbage_collection() -> Iterator[None]:
     """A review keeps all that it loads until its end, and the collector would walk that again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    if was_enabled := gc.isenabled():  # if not, it is left to the thread that paused it, which may be resuming it now
+        gc.disable()
     try:
         yield
     finally:

@@ -11,7 +11,7 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from project.transit.models import Stop, Timetable, Trip
-from project.transit.timetable.calls import NEVER, Call, is_single_area, load_calls, runs_backwards
+from project.transit.timetable.calls import NEVER, Call, calls_of, is_single_area, runs_backwards
 from project.transit.timetable.clock import day_start, moment, short_span
 from project.transit.timetable.lookup import RideEnd, load_ride_ends, load_trip
 
@@ -138,9 +138,8 @@ def find_connection(timetable: Timetable | None, trip: str, date: date, from_sto
     found, runs = loaded
     if not runs:
         raise ValidationError({"date": _("The trip does not run on that day.")})
-    calls = load_calls([found.pattern_id])[found.pattern_id]
     ends = load_ride_ends(timetable, [from_stop, to_stop])
-    return connection_on(timetable, found, calls, date, ends.get(from_stop), ends.get(to_stop))
+    return connection_on(timetable, found, calls_of(found), date, ends.get(from_stop), ends.get(to_stop))
 
 
 def ride_on(

@@ -25,10 +25,16 @@ MAX_UNANSWERED = 2
 """Each attempt that got no answer may have reached the passenger, and been paid for."""
 
 
-def first_status(*, livemode: bool) -> Booking.Sms:
+def has_gateway() -> bool:
+    return bool(settings.STADTTOR_SMS_URL)
+
+
+def first_status(*, livemode: bool, has_number: bool = True) -> Booking.Sms:
     if not livemode:
         return Booking.Sms.TEST_MODE
-    return Booking.Sms.PENDING if settings.STADTTOR_SMS_URL else Booking.Sms.NO_GATEWAY
+    if not has_gateway():
+        return Booking.Sms.NO_GATEWAY
+    return Booking.Sms.PENDING if has_number else Booking.Sms.NO_NUMBER
 
 
 def queue(bookings: Iterable[Booking], text_for: Callable[[Booking], str]) -> None:
@@ -46,7 +52,7 @@ def queue(bookings: Iterable[Booking], text_for: Callable[[Booking], str]) -> No
 def unsent() -> QuerySet[QueuedSms]:
     """Each booking's first, since a cancellation must not overtake its confirmation."""
     earlier = QueuedSms.objects.filter(booking=OuterRef("booking"), pk__lt=OuterRef("pk"))
-    return QueuedSms.objects.filter(~Exists(earlier)) if settings.STADTTOR_SMS_URL else QueuedSms.objects.none()
+    return QueuedSms.objects.filter(~Exists(earlier)) if has_gateway() else QueuedSms.objects.none()
 
 
 def send_queued_sms() -> None:

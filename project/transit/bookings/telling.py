@@ -23,10 +23,6 @@ class Sent(NamedTuple):
     without_number: int
 
 
-def has_gateway() -> bool:
-    return sms.first_status(livemode=True) == Booking.Sms.PENDING
-
-
 @transaction.atomic
 def mark_handled(booking: Booking, *, actor: Actor) -> None:
     """Staff have told the passenger themselves, of the ride as the caller's copy of the booking has it."""
@@ -43,7 +39,7 @@ def mark_handled(booking: Booking, *, actor: Actor) -> None:
 @transaction.atomic
 def send_news(bookings: QuerySet[Booking], *, actor: Actor) -> Sent:
     """Queue an SMS for each of them that has news and a number."""
-    if not has_gateway():
+    if not sms.has_gateway():
         raise Conflict(_("No SMS gateway is set up. Please call the passengers."))
     city, now = messages.Sender.of(changes.lock_city()), timezone.now()
     chosen = bookings.filter(needs_attention=True).defer("name")

@@ -16,6 +16,7 @@ from project.transit.models import BookingRule, Line, LineSettings, StopGroup, T
 from project.transit.timetable.calls import Call, is_single_area, load_calls
 from project.transit.timetable.clock import format_time
 from project.transit.timetable.storage import in_pages
+from project.transit.timetable.zones import IS_ZONE
 
 Row = Sequence[Any]
 
@@ -29,7 +30,7 @@ def write_feed(
     """The booking rules are those that the API enforces under these settings, which are by line."""
     trips = Trip.objects.filter(timetable=timetable)
     rules = Rules(BookingRule.objects.filter(timetable=timetable).select_related("service").order_by("pk"))
-    zones = StopGroup.objects.filter(timetable=timetable).exclude(geometry="").order_by("pk")
+    zones = StopGroup.objects.filter(IS_ZONE, timetable=timetable).order_by("pk")
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=_COMPRESSION) as archive:
         with _text_file(archive, "stop_times.txt") as text:
             text.write(_as_csv([(*tables.STOP_TIME_COLUMNS, *tables.CALL_COLUMNS)]))

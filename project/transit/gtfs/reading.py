@@ -42,13 +42,7 @@ class Reading:
         """A parser from a code to the key of a row that was stored before."""
         keys = self.writer.keys(model)
         file = next(table.file for table in tables.ALL if table.model is model)
-
-        def parse(code: str) -> int:
-            if (code := values.meant(code, keys)) not in keys:
-                raise ValueError(_("There is no such id in %(file)s.") % {"file": file})
-            return keys[code]
-
-        return parse
+        return lambda code: keys[values.one_of(keys, file, code)]
 
     def records(self, table: Table, rows: Rows, **parsers: Callable[[str], Any]) -> Iterator[Record]:
         """The rows as values by field. `parsers` replace those of the table. A row repeated exactly counts once."""

@@ -1,7 +1,7 @@
 """Reading stop_times.txt, which is nearly all of a feed and may list its rows in any order."""
 
 from array import array
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, partial
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -82,9 +82,7 @@ class StopTimes:
                 raise ValueError(_("The trip %(trip)s has more than 5,000 stop times.") % {"trip": trip})
 
     def _rows_of(self, trip: str) -> "array[int]":
-        if (trip := values.meant(trip, self._rows)) not in self._rows:
-            raise ValueError(_("There is no such id in %(file)s.") % {"file": tables.TRIPS.file})
-        return self._rows[trip]
+        return self._rows[values.one_of(self._rows, tables.TRIPS.file, trip)]
 
     def _add_variant(self, texts: tuple[str, ...]) -> int:
         stop, group, zone, *numbers, pickup_rule, drop_off_rule, headsign, repeat = map(str.strip, texts)
@@ -116,7 +114,7 @@ class StopTimes:
             ("location_id", zone, geojson.FILE),
         ):
             if code := values.meant(text, groups):
-                return None, values.read(column, code, partial(_one_of, groups, file))
+                return None, values.read(column, code, partial(values.one_of, groups, file))
         raise ValueError(_("%(column)s is empty.") % {"column": "stop_id"})
 
     def _rule(self, code: str) -> str | None:
@@ -137,12 +135,6 @@ class StopTimes:
             times[pair] = self._variants[variant].window or [
                 max(times[pair]) if t == _BLANK else t for t in times[pair]
             ]
-
-
-def _one_of(known: Container[str | None], file: str, code: str) -> str:
-    if code not in known:
-        raise ValueError(_("There is no such id in %(file)s.") % {"file": file})
-    return code
 
 
 def _in_order(trip: str, flat: "array[int]") -> list[tuple[int, ...]]:

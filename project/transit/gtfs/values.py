@@ -67,6 +67,13 @@ def meant(reference: str, known: Container[str | None]) -> str:
     return next((spelt for spelt in (label(reference), f"{reference}.0") if spelt in known), reference)
 
 
+def one_of(known: Container[str | None], file: str, reference: str) -> str:
+    """The id that a reference means, which must be among those of that file."""
+    if (found := meant(reference, known)) not in known:
+        raise ValueError(_("There is no such id in %(file)s.") % {"file": file})
+    return found
+
+
 def _digits(number: str) -> str:
     return label(f"{Decimal(number):f}" if _EXPONENT.fullmatch(number) else number)
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 from django.db.models import Q
 
-from project.transit.models import GroupMember, PatternCall, Stop, Timetable
+from project.transit.models import GroupMember, PatternCall, Stop, Timetable, Trip
 from tenants.db import sql
 
 REGULAR, NEVER, PHONE_AHEAD, ASK_DRIVER = range(4)  # GTFS's pickup and drop-off types
@@ -70,6 +70,10 @@ def load_calls(pattern_ids: Iterable[int]) -> defaultdict[int, list[Call]]:
     for row in _CALLS.fetch(_CallRow, patterns=sql.rows([key] for key in set(pattern_ids))):
         calls[row[0]].append(Call._make(row[1:]))
     return calls
+
+
+def calls_of(trip: Trip) -> list[Call]:
+    return load_calls([trip.pattern_id])[trip.pattern_id]
 
 
 def is_single_area(calls: Sequence[Call]) -> bool:

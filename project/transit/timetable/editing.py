@@ -27,7 +27,7 @@ from project.transit.models import (
     Trip,
 )
 from project.transit.timetable.calendars import has_a_day
-from project.transit.timetable.calls import Call, Calls, load_calls, with_times
+from project.transit.timetable.calls import Call, Calls, calls_of, load_calls, with_times
 from project.transit.timetable.clock import short_span, short_time
 from project.transit.timetable.storage import Writer, mark_on_demand_lines
 from project.transit.timetable.versions import current_timetable
@@ -42,6 +42,7 @@ CHANGED = Action("timetable.changed", _("Changed in the timetable"))
 REMOVED = Action("timetable.removed", _("Removed from the timetable"))
 
 _STALE = _("The timetable was changed in the meantime. Please start again.")
+_COPIED = ("line", "service", "headsign", "wheelchair_accessible", "direction", "bikes_allowed")
 
 E = TypeVar("E", bound=Entity)
 
@@ -127,7 +128,7 @@ def save_trip(trip: Trip, values: Mapping[str, Any], calls: Calls, times: list[i
         writer = Writer(timetable)
         if not all(call.stop in writer.keys(Stop) or call.group in writer.keys(StopGroup) for call in calls):
             raise Conflict(_STALE)
-        before = listed(load_calls([changes.lock(trip).pattern_id])[trip.pattern_id], trip.times) if trip.pk else []
+        before = listed(calls_of(changes.lock(trip)), trip.times) if trip.pk else []
         trip.pattern_id, trip.times = writer.pattern_keys([calls])[calls], times
         trip.code = trip.code or _new_code(f"{values['line'].short_name} {short_time(times[0])}")
         if trip.pk:
@@ -136,6 +137,30 @@ def save_trip(trip: Trip, values: Mapping[str, Any], calls: Calls, times: list[i
         _audit_details(trip, "times", before, listed(calls, times), actor)
         _delete_unused_patterns(timetable)
     return trip
+
+
+@transaction.atomic
+def copy_trip(original: Trip, start: int, *, actor: Actor) -> Trip:
+    """The copy leaves its first stop at `start`, in seconds of the service day."""
+    changes.lock_city()  # so that two copies to one time see each other
+    if not (trip := Trip.objects.filter(pk=original.pk, timetable=current_timetable()).first()):
+        raise Conflict(_STALE)
+    calls = tuple(calls_of(trip))
+    shift = start - trip.times[0 if calls[0].is_window else 1]
+    times = [time + shift for time in trip.times]
+    if min(times) < 0:
+        raise ValidationError({"start": _("Part of the trip would lie before the start of the day.")})
+    if _has_twin(trip, calls, times):
+        raise ValidationError({"start": _("The line already has this trip at that time, on the same days.")})
+    return save_trip(Trip(), {name: getattr(trip, name) for name in _COPIED}, calls, times, actor=actor)
+
+
+def _has_twin(trip: Trip, calls: Calls, times: list[int]) -> bool:
+    """By the places and not by the pattern, which also differs where only the calls' numbers do."""
+    others = Trip.objects.filter(line=trip.line_id, service=trip.service_id).values_list("pattern", "times")
+    patterns = load_calls(pattern for pattern, own in others if own == times)
+    route = [(call.stop, call.group) for call in calls]
+    return any([(call.stop, call.group) for call in other] == route for other in patterns.values())
 
 
 def remove_part(row: Entity, *, actor: Actor) -> None:

@@ -33,7 +33,7 @@ class StopMap:
 
 def update_zones_of(stop: Stop) -> None:
     """Call when a stop has been added or may have moved."""
-    zones = StopGroup.objects.filter(timetable=stop.timetable).exclude(geometry="")
+    zones = StopGroup.objects.filter(IS_ZONE, timetable=stop.timetable)
     if not (outlines := list(zones.values_list("pk", "geometry"))):
         return
     place = StopMap.of(stop.timetable, pk=stop.pk)

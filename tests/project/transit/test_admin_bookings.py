@@ -65,7 +65,7 @@ def test_the_day_list_has_the_live_bookings_and_shows_viewers_no_passenger(city,
 
 
 def test_a_long_day_is_paged_by_trips_and_can_be_shown_whole(city, administrator, api, monkeypatch):
-    monkeypatch.setattr("project.transit.admin.booking_pages.BOOKINGS_PER_PAGE", 2)
+    monkeypatch.setattr("project.transit.admin.day_list.BOOKINGS_PER_PAGE", 2)
     import_feed(city, **trips_at(c=0, b=10, a=20))
     for n, trip in enumerate("abcb"):
         book(api, trip=trip, name=f"Guest {n}")

@@ -9,7 +9,7 @@ from project.transit.timetable.versions import current_timetable
 from tenants.admin.display import admin_url
 from tests.project.transit.conftest import book
 from tests.project.transit.timetables import fill, rides, running
-from tests.support.admin import entries_of, hidden_fields, text_of
+from tests.support.admin import hidden_fields, text_of
 from tests.support.factories import ACTOR
 from tests.support.feeds import FEED, feed_files, import_feed, zipped
 
@@ -139,14 +139,3 @@ def test_so_it_does_when_the_line_has_been_gone_for_a_while(city, administrator,
     import_feed(city, **running("other", x="10:00"))
 
     assert "has the id R of an earlier line" in administrator.get(admin_url(upload())).text
-
-
-def test_saving_a_trip_says_that_it_flagged_bookings(administrator, api, timetable):
-    book(api)
-    url = admin_url(Trip.objects.get(code="out"), "edit")
-    entries = {
-        name: [v.replace("10:", "11:") if "calls" in name else v for v in values]
-        for name, values in entries_of(administrator.get(url)).items()
-    }
-
-    assert "This affects 1 booking, which is now flagged" in administrator.post(url, entries, follow=True).text

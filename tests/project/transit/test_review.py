@@ -1,6 +1,8 @@
+import gc
+
 import pytest
 
-from project.transit.bookings.review import review_all_cities
+from project.transit.bookings.review import preview, review_all_cities
 from project.transit.gtfs.importer import read_feed
 from project.transit.models import Booking, Timetable
 from project.transit.timetable.switching import switch_to
@@ -154,3 +156,13 @@ def test_a_worker_finds_the_buses_that_an_earlier_version_overfilled(in_city, ap
     review_all_cities()
 
     assert standing(api) == [("out", None), ("out", "no_seat")]
+
+
+def test_a_review_that_starts_as_another_threads_ends_leaves_the_garbage_collector_running(in_city, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(gc, "isenabled", lambda: False)  # the other thread resumes it just after this answer
+        preview(None)
+
+    is_running = gc.isenabled()
+    gc.enable()
+    assert is_running

@@ -72,7 +72,7 @@ def test_saving_a_trip_says_that_it_flagged_bookings(administrator, api, timetab
 
     page = send(administrator, admin_url(Trip.objects.get(code="out"), "edit"), **{"calls-0-end": "10:05"})
 
-    assert "1 booking" in " ".join(map(str, page.context["messages"]))
+    assert "This affects 1 booking, which is now flagged" in page.text
 
 
 def test_a_trips_page_names_a_time_zone_that_is_not_the_citys(city, administrator):
