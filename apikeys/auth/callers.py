@@ -103,8 +103,7 @@ def identify(token: str) -> Caller | None:
 
 def identify_all(texts: Iterable[str]) -> dict[str, Caller]:
     """The caller of each text that is a valid key. Whether it may come from where it does is for `admission`."""
-    by_digest = {tokens.digest(text): text for text in texts if tokens.could_be_key(text)}
-    if not by_digest:
+    if not (by_digest := tokens.by_digest(texts)):
         return {}
     with all_cities():
         found = _FIND.fetch(Caller, digests=rows((one,) for one in by_digest), now=datetime.now(UTC))

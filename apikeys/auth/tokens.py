@@ -1,13 +1,15 @@
-"""The text of a key: `<prefix>_<live|test>_<id>_<secret>`, or whatever another system issued."""
+"""The text of a key: `<prefix>_<live|test|op>_<id>_<secret>`, or whatever another system issued."""
 
 import hashlib
 import re
 import secrets
+from collections.abc import Iterable
 
 from django.utils.crypto import get_random_string
 
 # Any prefix matches, so that keys issued under an earlier one keep working.
 _TOKEN = re.compile(r"[A-Za-z0-9]{1,16}_(?:live|test)_([0-9a-f]{16})_[A-Za-z0-9]{43}")
+_OPERATOR_TOKEN = re.compile(r"[A-Za-z0-9]{1,16}_op_([0-9a-f]{16})_[A-Za-z0-9]{43}")
 _ANY_FORMAT = re.compile(r"[!-~]{16,512}")
 
 
@@ -24,6 +26,11 @@ def key_id_in(token: str) -> str | None:
     return found[1] if found else None
 
 
+def operator_key_id_in(token: str) -> str | None:
+    found = _OPERATOR_TOKEN.fullmatch(token)
+    return found[1] if found else None
+
+
 def could_be_key(text: str) -> bool:
     return bool(_ANY_FORMAT.fullmatch(text))
 
@@ -31,3 +38,8 @@ def could_be_key(text: str) -> bool:
 def digest(token: str) -> str:
     """By which a key is found. A secret of 256 random bits needs neither salt nor a slow hash."""
     return hashlib.sha256(token.encode()).hexdigest()
+
+
+def by_digest(texts: Iterable[str]) -> dict[str, str]:
+    """Those of the texts that are worth looking up."""
+    return {digest(text): text for text in texts if could_be_key(text)}

@@ -13,7 +13,6 @@ from apikeys import keys
 from apikeys.api.fields import TimestampField
 from apikeys.auth import networks, tokens
 from apikeys.models import ApiKey, Application, KeyUsage
-from apikeys.operator.callers import operator_key_id_in
 from apikeys.scopes import complete
 from project.importing.applications import Applications
 from project.importing.kind import Kind, Values, batches_of
@@ -46,7 +45,7 @@ class KeyLine(NewKeySerializer):
     def validate_key(self, text: str | None) -> str | None:
         if text and not tokens.could_be_key(text):
             raise serializers.ValidationError("A key must be 16 to 512 visible ASCII characters, without spaces.")
-        if text and operator_key_id_in(text):
+        if text and tokens.operator_key_id_in(text):
             raise serializers.ValidationError("This has the format of an operator key, which no city's key may have.")
         return text
 
