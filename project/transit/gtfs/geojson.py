@@ -92,7 +92,9 @@ def _zone(feature: _Feature) -> Zone:
         "" if text is None else str(text).replace("\0", "").strip()
         for text in (feature.id, properties.stop_name, properties.stop_desc)
     )
-    return Zone(values.read("id", code, values.code), name, description, _outline(feature.geometry))
+    return Zone(
+        values.read("id", code, values.code), values.text(name), values.text(description), _outline(feature.geometry)
+    )
 
 
 def _outline(geometry: msgspec.Raw) -> BaseGeometry:

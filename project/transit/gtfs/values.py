@@ -1,6 +1,7 @@
 """GTFS's field types. A parser gets stripped text, and says in a `ValueError` what it expected."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Container
 from contextlib import suppress
 from datetime import date
@@ -50,7 +51,8 @@ def given(value: str) -> str:
 
 
 def text(value: str) -> str:
-    return "" if value in _GAPS_IN_TEXT else value
+    """macOS may store "ü" as two characters, which a search for the typed one would not find."""
+    return "" if value in _GAPS_IN_TEXT else unicodedata.normalize("NFC", value)
 
 
 def label(value: str) -> str:

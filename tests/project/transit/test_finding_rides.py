@@ -134,6 +134,12 @@ def test_a_name_finds_the_platform_that_has_the_ride(clock, city, administrator)
     assert all(len({re.search("trip=([^&]+)", url)[1] for url in urls}) == len(urls) for urls in found)
 
 
+def test_a_name_that_the_feed_spells_with_a_separate_accent_is_found_as_typed(city, administrator):
+    import_feed(city, stops=FEED["stops"].replace("ü", "u\N{COMBINING DIAERESIS}"))
+
+    assert times(search(administrator, to_stop="Mühle")) == ["10:00"]
+
+
 def test_platforms_share_one_offer_and_a_namesake_elsewhere_has_its_own(city, administrator):
     stops = FEED["stops"] + "A2,Bahnhof,50.1001,9.1001\nfar,Bahnhof,50.3,9.3\nunused,Bahnhof,50.5,9.5\n"
     members = FLEX["location_group_stops"] + "area,A2\narea,far\n"

@@ -18,7 +18,7 @@ from project.transit.bookings.booking import book, cancel, correct
 from project.transit.gtfs.importer import read_feed
 from project.transit.models import Booking, Line, Trip, Vehicle
 from project.transit.timetable import editing
-from project.transit.timetable.calls import load_calls
+from project.transit.timetable.calls import calls_of
 from project.transit.timetable.switching import switch_to
 from project.transit.timetable.versions import current_timetable
 from tenants.context import city_context
@@ -130,7 +130,7 @@ class History:
             else:
                 self.trips[trip.code] = start = self.random.choice(TIMES)
                 times = [time - trip.times[0] + start * 60 for time in trip.times]
-                editing.save_trip(trip, {}, tuple(load_calls([trip.pattern_id])[trip.pattern_id]), times, actor=ACTOR)
+                editing.save_trip(trip, {}, tuple(calls_of(trip)), times, actor=ACTOR)
         return reported
 
     def change_vehicle(self):
