@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test package lowest lint messages bench faults sbom
+.PHONY: run test package lowest lint messages bench faults sbom screenshots
 
 run: $(VENV)/.run
 	$(BIN)/stadttor demo $(ARGS)
@@ -34,6 +34,10 @@ lint: $(VENV)/.lint
 
 messages: $(VENV)/.run
 	$(BIN)/python manage.py messages $(ARGS)
+
+# Needs Chromium and pngquant.
+screenshots: $(VENV)/.test
+	$(BIN)/python -m tests.screenshots
 
 SBOM ?= dist/stadttor.cdx.json
 SBOM_VENV ?= .venv-sbom
