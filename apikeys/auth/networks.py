@@ -1,7 +1,7 @@
 """The networks from which a key may be used. An empty list allows every address."""
 
+import socket
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from ipaddress import IPv4Network, IPv6Network, collapse_addresses, ip_interface, ip_network
 from typing import Any
 
@@ -13,8 +13,6 @@ from tenants.client_addresses import Address
 MAX_NETWORKS = 100
 _MAPPED_IPV4 = IPv6Network("::ffff:0:0/96")
 
-_parse = lru_cache(maxsize=4096)(ip_network)
-
 
 def clean(texts: Iterable[str]) -> list[str]:
     """Checked, in CIDR notation, and each once. A single address is a network too."""
@@ -25,7 +23,21 @@ def clean(texts: Iterable[str]) -> list[str]:
 
 
 def allow(networks: Sequence[str], address: Address | None) -> bool:
-    return not networks or (address is not None and any(address in _parse(one) for one in networks))
+    """`networks` are as `clean` gives them."""
+    return not networks or (address is not None and _lies_in_any(address, networks))
+
+
+def _lies_in_any(address: Address, networks: Sequence[str]) -> bool:
+    """`ip_network` takes ten times as long, on each request, and the networks of all keys are too many to cache."""
+    number, bits, is_ipv6 = int(address), address.max_prefixlen, address.version == 6
+    family = socket.AF_INET6 if is_ipv6 else socket.AF_INET
+    for network in networks:
+        first, _slash, length = network.partition("/")
+        if (":" in first) == is_ipv6:
+            differing = number ^ int.from_bytes(socket.inet_pton(family, first))
+            if not differing >> (bits - int(length)):
+                return True
+    return False
 
 
 def cover(outer: Sequence[str], inner: Sequence[str]) -> bool:
@@ -41,7 +53,7 @@ def cover(outer: Sequence[str], inner: Sequence[str]) -> bool:
 
 
 def _spelled_out(networks: Sequence[str]) -> list[IPv4Network | IPv6Network]:
-    return [_parse(one) for one in networks or ("0.0.0.0/0", "::/0")]
+    return [ip_network(one) for one in networks or ("0.0.0.0/0", "::/0")]
 
 
 def _network_in(text: str) -> IPv4Network | IPv6Network:

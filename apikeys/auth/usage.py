@@ -24,7 +24,8 @@ _BLOCKS_PER_REMAINDER = 32
 _UNLIMITED = 10**15
 
 _WINDOW_GOES_ON = "window_ends > %(now)s AND window_limit <= %(limit)s"
-_RESERVE = Statement(f"""
+_RESERVE = Statement(
+    f"""
     UPDATE apikeys_keyusage SET
         last_used_at = %(stamp)s,
         reserved = %(block)s + CASE WHEN {_WINDOW_GOES_ON} THEN reserved ELSE 0 END,
@@ -32,7 +33,9 @@ _RESERVE = Statement(f"""
         window_limit = %(limit)s
     WHERE key_id = %(key)s
     RETURNING reserved, window_ends
-""")
+    """,
+    prepared=True,
+)
 
 
 class Quota(NamedTuple):

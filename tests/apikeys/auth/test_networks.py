@@ -174,3 +174,11 @@ def test_networks_cover_others_exactly_if_they_allow_all_their_addresses(outer, 
     allowed = [one for one in map(IPv4Address, range(17)) if networks.allow(inner, one)]
 
     assert networks.cover(outer, inner) == all(networks.allow(outer, one) for one in allowed)
+
+
+@given(st.ip_addresses(), st.ip_addresses(), st.lists(st.tuples(st.booleans(), st.integers(0, 128)), min_size=1))
+def test_an_address_is_allowed_exactly_if_the_standard_library_finds_it_in_a_network(address, other, shapes):
+    bases = [(address if is_near else other, length) for is_near, length in shapes]
+    stored = networks.clean(str(ip_network((base, min(n, base.max_prefixlen)), strict=False)) for base, n in bases)
+
+    assert networks.allow(stored, address) == any(address in ip_network(one) for one in stored)

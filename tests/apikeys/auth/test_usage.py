@@ -32,13 +32,22 @@ def last_use(city, api):
         return KeyUsage.objects.get(key=api.key).last_used_at
 
 
-def test_a_hundred_calls_write_once(city, clock):
-    api = make_api(city)
-
+def writes_for(apis):
+    """A prepared statement shows only its name, so a write is told by the key's id."""
     with CaptureQueriesContext(connection) as queries:
-        assert {api.get("me").status_code for _ in range(100)} == {200}
+        assert {api.get("me").status_code for api in apis} == {200}
+    ids = {api.key.id for api in apis}
+    return len([query for query in queries if any(f"'{one}'" in query["sql"] for one in ids)])
 
-    assert len([query for query in queries if "UPDATE" in query["sql"]]) == 1
+
+def test_a_hundred_calls_write_once(city, clock):
+    assert writes_for([make_api(city)] * 100) == 1
+
+
+def test_keys_that_take_turns_write_once_each(city, clock):
+    apis = [make_api(city, allowed_networks=[f"10.0.{n}.0/24", "127.0.0.0/8"]) for n in range(20)]
+
+    assert writes_for(apis * 5) == 20
 
 
 @pytest.mark.postgresql  # SQLite has no locks on rows
