@@ -9,6 +9,11 @@ import requests
 
 from tests.support.processes import Processes, wait_for
 
+OF_A_REAL_INSTALLATION = {
+    "DATABASE_URL": "postgres://127.0.0.1:1/never-touched",
+    "STADTTOR_EGRESS_PROXY": "http://127.0.0.1:1",
+}
+
 
 def start_demo(processes, **environment):
     demo = processes.listen("demo", **environment)
@@ -26,7 +31,7 @@ def sign_in(url, name, password):
 def test_the_printed_logins_and_commands_work_and_again_after_a_restart(tmp_path):
     with Processes(tmp_path, STADTTOR_ALLOWED_NETWORKS="") as processes:
         for _start in range(2):
-            demo, welcome = start_demo(processes, DATABASE_URL="postgres://127.0.0.1:1/never-touched")
+            demo, welcome = start_demo(processes, **OF_A_REAL_INSTALLATION)
             first, _second, operator = re.findall(r"login: (\S+)  password: (\S+)", welcome)
 
             me, event = (
