@@ -7,7 +7,7 @@ from pathlib import Path
 from django.utils import timezone
 
 from project.transit.bookings import phones
-from project.transit.bookings.rides import ride_on
+from project.transit.bookings.rides import connection_on
 from project.transit.gtfs import uploads
 from project.transit.models import Booking, Trip
 from project.transit.timetable.calls import load_calls
@@ -36,7 +36,7 @@ def add_bookings(count, days):
     for n in range(count):
         trip = random.choice(trips)
         stops = [ends[call.stop] for call in sorted(random.sample(calls[trip.pattern_id], 2))]
-        ride = ride_on(timetable, trip, calls[trip.pattern_id], days[n % len(days)], *stops)
+        ride = connection_on(timetable, trip, calls[trip.pattern_id], days[n % len(days)], *stops).ride()
         bookings.append(Booking(**ride.facts(), promised_departure_at=ride.earliest, **passenger))
     insert(bookings)
 

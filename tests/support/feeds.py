@@ -65,7 +65,6 @@ def import_feed(city, source=None, **changed):
     with city_context(city):
         draft, report = read_feed(source or zipped(feed_files(**changed)))
         switching.switch_to(draft, "feed.zip", actor=ACTOR)
-        switching.follow_up()
     return report
 
 

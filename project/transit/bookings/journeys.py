@@ -14,7 +14,7 @@ from typing import NamedTuple
 from django.core.exceptions import ValidationError
 from django.utils.functional import cached_property
 
-from project.transit.bookings.rides import Pickup, Ride, ride_on
+from project.transit.bookings.rides import Pickup, Ride, connection_on
 from project.transit.bookings.terms import Places, bookable, places_of, settings_of
 from project.transit.models import Booking, Line, LineSettings, Timetable, Trip
 from project.transit.timetable.calendars import services_on
@@ -63,7 +63,7 @@ class _Pattern:
         """No departure is later, in seconds of the service day."""
 
     def boardings(self, origin: RideEnd, destination: RideEnd) -> list[int]:
-        """The positions from which it may lead there. `ride_on` has the last word."""
+        """The positions from which it may lead there. `connection_on` has the last word."""
         last = max(self._positions(destination), default=-1)
         return [position for position in self._positions(origin) if position <= last]
 
@@ -171,7 +171,8 @@ class Journeys:
         if key not in self._rides:
             ends = self._ends.get(booking.from_stop), self._ends.get(booking.to_stop)
             try:
-                self._rides[key] = ride_on(self._timetable, trip, self._calls[trip.pattern_id], day, *ends, pickup)
+                connection = connection_on(self._timetable, trip, self._calls[trip.pattern_id], day, *ends)
+                self._rides[key] = connection.ride(pickup)
             except ValidationError:
                 self._rides[key] = None
         return self._rides[key]

@@ -142,19 +142,6 @@ def find_connection(timetable: Timetable | None, trip: str, date: date, from_sto
     return connection_on(timetable, found, calls_of(found), date, ends.get(from_stop), ends.get(to_stop))
 
 
-def ride_on(
-    timetable: Timetable,
-    trip: Trip,
-    calls: Sequence[Call],
-    date: date,
-    origin: RideEnd | None,
-    destination: RideEnd | None,
-    pickup_time: Pickup = None,
-) -> Ride:
-    """Makes no query, and does not ask whether the trip runs on that day."""
-    return connection_on(timetable, trip, calls, date, origin, destination).ride(pickup_time)
-
-
 def connection_on(
     timetable: Timetable,
     trip: Trip,
@@ -163,6 +150,7 @@ def connection_on(
     origin: RideEnd | None,
     destination: RideEnd | None,
 ) -> Connection:
+    """Makes no query, and does not ask whether the trip runs on that day."""
     if runs_backwards(calls, trip.times):
         raise ValidationError({"trip": _("The trip’s times run backwards, so it cannot be booked.")})
     start, boardings = _visits_to(origin, trip, calls, "from_stop")

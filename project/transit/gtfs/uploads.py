@@ -43,13 +43,12 @@ def upload_feed(name: str, content: IO[bytes], *, actor: Actor) -> FeedUpload:
     return upload
 
 
+@transaction.atomic
 def apply_upload(upload: FeedUpload, *, actor: Actor, expected: str | None = None) -> None:
-    with transaction.atomic():
-        _close(upload, Status.APPLIED)
-        if not upload.timetable:
-            raise Conflict(switching.EXPIRED)
-        switching.switch_to(upload.timetable, upload.name, actor=actor, expected=expected)
-    switching.follow_up()
+    _close(upload, Status.APPLIED)
+    if not upload.timetable:
+        raise Conflict(switching.EXPIRED)
+    switching.switch_to(upload.timetable, upload.name, actor=actor, expected=expected)
 
 
 @transaction.atomic

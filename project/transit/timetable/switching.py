@@ -19,10 +19,7 @@ EXPIRED = _("This import has expired. Upload the file again.")
 
 @transaction.atomic
 def switch_to(draft: Timetable, source: str, *, actor: Actor, expected: str | None = None) -> None:
-    """The bookings move in the same transaction, so a sold seat never looks free. `expected` is `review_bookings`'s.
-
-    Call `follow_up` once this has committed.
-    """
+    """The bookings move in the same transaction, so a sold seat never looks free. `expected` is the review's."""
     changes.lock_city()
     now = timezone.now()
     if not changes.lock(draft).discard_after or draft.discard_after <= now:  # type: ignore[operator]
@@ -32,8 +29,4 @@ def switch_to(draft: Timetable, source: str, *, actor: Actor, expected: str | No
     draft.save()
     REPLACED.record(actor, draft, after={"name": source})
     review_bookings(expected=expected)
-
-
-def follow_up() -> None:
-    """What takes too long for the switch's transaction. Should the process die first, the first download does it."""
-    jobs.run_soon(current_export)
+    jobs.run_soon(current_export)  # the export that was prepared is of no use if booking settings have changed since

@@ -44,5 +44,4 @@ class Command(ReportingCommand):
             draft, report = read_feed(source, lambda share: bar.update(task, completed=share))
             prepare_export(draft)
             switching.switch_to(draft, path.name, actor=command_actor())
-            switching.follow_up()
         return report
