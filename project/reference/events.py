@@ -1,4 +1,4 @@
-"""The catalogues' events: as OpenAPI `webhooks`, and as the page docs/events.md."""
+"""The catalogues' events in the OpenAPI document: as `webhooks`, and in the feed."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -14,8 +14,8 @@ from webhooks.destinations.interface import Message
 from webhooks.events import catalog
 from webhooks.models import ENDPOINT_PREFIX, EVENT_PREFIX
 
-_TEST_EXAMPLE = {"id": example_id(ENDPOINT_PREFIX), "object": "webhook_endpoint"}
-_TEST_SCHEMA = {"type": "object", "required": list(_TEST_EXAMPLE)}
+TEST_EXAMPLE = {"id": example_id(ENDPOINT_PREFIX), "object": "webhook_endpoint"}
+TEST_SCHEMA = {"type": "object", "required": list(TEST_EXAMPLE)}
 _OTHER_BODIES = "With `batch_size` above 1, an array of these. With a `template`, what that gives."
 _ANSWERS = {
     "2XX": {"description": "Delivered."},
@@ -25,10 +25,12 @@ _ANSWERS = {
 
 def describe_webhooks() -> dict[str, Any]:
     described = {
-        t.name: _webhook(t.name, f"{t.description}\n\n{_needs(t.catalog)}", t.catalog.name, _as_sent(t), t.example)
+        t.name: _webhook(
+            t.name, f"{t.description}\n\n{scopes_needed(t.catalog)}", t.catalog.name, as_sent(t), t.example
+        )
         for t in catalog.webhook_types()
     }
-    test = _webhook(catalog.TEST_TYPE, str(catalog.TEST_DESCRIPTION), "test", _TEST_SCHEMA, _TEST_EXAMPLE)
+    test = _webhook(catalog.TEST_TYPE, str(catalog.TEST_DESCRIPTION), "test", TEST_SCHEMA, TEST_EXAMPLE)
     return {**described, catalog.TEST_TYPE: test}
 
 
@@ -82,7 +84,7 @@ def describe_feed_events(general: Mapping[str, Any]) -> dict[str, Any]:
     """The schemas that take the place of `Event`: a union by `type`, so that a generated client knows each `data`."""
     variants = {}
     for name, event_type in catalog.event_types.items():
-        own = {"type": {"type": "string", "const": name}, "data": _embedded(_as_sent(event_type), "feed", name)}
+        own = {"type": {"type": "string", "const": name}, "data": _embedded(as_sent(event_type), "feed", name)}
         properties = general["properties"] | own
         variants[f"Event.{name}"] = {"type": "object", "required": general["required"], "properties": properties}
     if not variants:
@@ -105,7 +107,7 @@ def _headers(message: Message) -> Iterator[dict[str, Any]]:
         }
 
 
-def _as_sent(event_type: catalog.EventType) -> dict[str, Any]:
+def as_sent(event_type: catalog.EventType) -> dict[str, Any]:
     """A publisher may have to give a personal field, but a receiver cannot count on it."""
     schema: dict[str, Any] = _open_to_new_fields(event_type.schema)
     if "required" in schema:
@@ -123,52 +125,8 @@ def _open_to_new_fields(schema: Any) -> Any:
     return {name: _open_to_new_fields(value) for name, value in schema.items() if name not in closing}
 
 
-def _needs(of: catalog.Catalog) -> str:
+def scopes_needed(of: catalog.Catalog) -> str:
     text = f"Receiving needs `{of.read_scope}`."
     if of.personal_scope:
         text += f" Only `{of.personal_scope}` adds {', '.join(f'`{name}`' for name in of.personal_fields)}."
     return text
-
-
-def events_page() -> str:
-    return "\n\n".join(_paragraphs()) + "\n"
-
-
-def _paragraphs() -> Iterator[str]:
-    yield "# Events"
-    yield (
-        "`stadttor eventdocs > docs/events.md` writes this page from the catalogues. It shows each event's `data`;\n"
-        "[webhooks.md](webhooks.md) has the envelope around it, and `GET /api/v1/event_types` the JSON Schemas."
-    )
-    for one in catalog.catalogs.values():
-        yield f"## {one.title} (`{one.name}`)"
-        publishing = f"Publishing needs `{one.write_scope}`." if one.write_scope else "Only the product raises them."
-        yield f"{_needs(one)} {publishing}"
-        for event_type in (t for t in catalog.event_types.values() if t.catalog is one):
-            note = " It only shows on the city's dashboard, and is never a webhook or a feed entry."
-            description = f"{event_type.description}{note if event_type.live_only else ''}"
-            yield from _section(event_type.name, description, _as_sent(event_type), event_type.example)
-    yield "## Test"
-    yield from _section(catalog.TEST_TYPE, str(catalog.TEST_DESCRIPTION), _TEST_SCHEMA, _TEST_EXAMPLE)
-
-
-def _section(name: str, description: str, schema: Mapping[str, Any], example: Mapping[str, Any]) -> Iterator[str]:
-    required, fields = schema.get("required", []), schema.get("properties", {})
-    yield f"### `{name}`"
-    yield description
-    if fields.keys() - {"id", "object"}:
-        rows = (f"| `{key}` | {_kind(value)} | {'yes' if key in required else 'no'} |" for key, value in fields.items())
-        yield "\n".join(["| Field | Type | Always there |", "|---|---|---|", *rows])
-    elif required:
-        yield f"Always there: {', '.join(f'`{key}`' for key in required)}."
-    compact = json.dumps(example, ensure_ascii=False)
-    yield f"```json\n{compact if len(compact) <= 120 else json.dumps(example, ensure_ascii=False, indent=2)}\n```"
-
-
-def _kind(schema: Mapping[str, Any] | bool) -> str:
-    if isinstance(schema, bool):
-        return "any" if schema else "none"
-    if "enum" in schema or "const" in schema:
-        return ", ".join(f"`{json.dumps(value)}`" for value in schema.get("enum") or [schema["const"]])
-    kinds = schema.get("type", "any")
-    return kinds if isinstance(kinds, str) else " or ".join(kinds)

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from project.reference.events import events_page
+from project.reference.events_page import events_page
 
 
 class Command(BaseCommand):

@@ -6,7 +6,8 @@ from django.core.exceptions import ImproperlyConfigured
 from django.utils import translation
 
 from apikeys import scopes
-from project.reference.events import describe_webhooks, events_page
+from project.reference.events import describe_webhooks
+from project.reference.events_page import events_page
 from tenants import products
 from tests.support.catalogs import restored_catalogs
 from tests.support.processes import Processes
