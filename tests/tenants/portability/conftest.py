@@ -4,13 +4,6 @@ from tenants.cities import update_city
 from tenants.portability.deletion import delete_city
 from tenants.portability.exporting import export_city
 from tests.support.factories import ACTOR
-from tests.support.rows import fill
-
-
-@pytest.fixture
-def filled(city, other_city):
-    fill(city, "ourmark")
-    fill(other_city, "theirmark")
 
 
 @pytest.fixture
