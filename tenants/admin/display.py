@@ -62,7 +62,7 @@ def exact_time(moment: datetime) -> str:
 
 
 def day_of(moment: datetime | None) -> str:
-    return formats.date_format(timezone.localdate(moment))
+    return formats.date_format(timezone.localdate(moment), None if get_language() == "de" else "j M Y")
 
 
 def relative_time(moment: datetime | None, never: StrOrPromise = "–") -> StrOrPromise:
