@@ -1,12 +1,11 @@
 """Downloading a stretch of a log as a spreadsheet."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 from typing import Any, ClassVar
 
 from django import forms
 from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.utils import timezone
 from django.utils.text import capfirst
@@ -15,6 +14,7 @@ from django_stubs_ext import StrOrPromise
 
 from tenants.admin.pages import ChangePage
 from tenants.admin.widgets import DateInput
+from tenants.db.batches import read_in_batches
 from tenants.errors import TooLarge
 from tenants.ids import first_id_at
 from tenants.spreadsheets import csv_response
@@ -61,7 +61,8 @@ class ExportLog(ChangePage):
         header = [_("time"), *self.header, _("city")]
         lines = (
             [entry.created_at, *self.cells(entry), entry.municipality and entry.municipality.slug]
-            for entry in _in_batches(rows.prefetch_related("municipality"))
+            for batch in read_in_batches(rows.prefetch_related("municipality"), _READ_AT_ONCE)
+            for entry in batch
         )
         return csv_response(f"{self.filename}-{first}-{last}.csv", map(capfirst, header), lines)
 
@@ -69,10 +70,3 @@ class ExportLog(ChangePage):
 def _start_of(day: date) -> datetime:
     """Within the years that an id can have."""
     return timezone.make_aware(datetime.combine(min(max(day, date(1970, 1, 1)), date(9000, 1, 1)), time()))
-
-
-def _in_batches(rows: QuerySet[Any]) -> Iterator[Any]:
-    rest = rows
-    while batch := list(rest[:_READ_AT_ONCE]):
-        yield from batch
-        rest = rows.filter(pk__gt=batch[-1].pk)

@@ -1,7 +1,7 @@
-"""Large changes in short transactions, so that they hold up nobody."""
+"""Many rows, a batch at a time, so that memory stays flat and no transaction holds anybody up."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from django.db import models
@@ -9,6 +9,14 @@ from django.db import models
 from tenants.db.locks import let_others_write
 
 BATCH = 1000
+
+
+def read_in_batches(rows: models.QuerySet[Any, Any], size: int = BATCH) -> Iterator[list[Any]]:
+    """In the order of their ids. Each row needs a `pk`, so give `values_list` that column and `named=True`."""
+    rest = everything = rows.order_by("pk")
+    while batch := list(rest[:size]):
+        yield batch
+        rest = everything.filter(pk__gt=batch[-1].pk)
 
 
 def delete_in_batches(rows: models.QuerySet[Any]) -> int:

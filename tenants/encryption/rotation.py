@@ -10,7 +10,7 @@ from django.apps import apps
 from django.db import models, transaction
 
 from tenants.context import all_cities
-from tenants.db.batches import BATCH
+from tenants.db.batches import BATCH, read_in_batches
 from tenants.db.locks import global_lock, yield_write_lock
 from tenants.encryption import EncryptedTextField, PartlyEncryptedListField, is_current, token_in
 from tenants.errors import Conflict
@@ -63,11 +63,9 @@ def encrypted_columns() -> list[tuple[type[models.Model], str]]:
 def _outdated(model: type[models.Model], field: str) -> Iterator[list[Any]]:
     """Batches of the ids of the rows whose value an older key made."""
     column: Any = model._meta.get_field(field)
-    rest = everything = model._base_manager.order_by("pk")
-    while rows := list(rest.values_list("pk", token_in(field))[:BATCH]):
+    for rows in read_in_batches(model._base_manager.values_list("pk", token_in(field), named=True), BATCH):
         if ids := [pk for pk, stored in rows if stored and not all(map(is_current, column.tokens_in(stored)))]:
             yield ids
-        rest = everything.filter(pk__gt=rows[-1][0])
 
 
 def _rewrite(model: type[models.Model], field: str, ids: list[Any]) -> int:

@@ -10,7 +10,7 @@ from tenants.accounts import team
 from tenants.audit import Actor
 from tenants.cities import DELETED
 from tenants.context import all_cities, city_context
-from tenants.db.batches import BATCH
+from tenants.db.batches import read_in_batches
 from tenants.db.locks import yield_write_lock
 from tenants.errors import Conflict
 from tenants.models import DeletedCity, Membership, Municipality, SignInEntry, User
@@ -78,27 +78,24 @@ def _delete_member(membership: Membership) -> None:
 
 def _end_sessions(city: Municipality) -> None:
     """Those that name the city, or an account that has gone. Only their decoded contents tell."""
-    rest = everything = Session.objects.order_by("pk")
-    while batch := {session.pk: session.get_decoded() for session in rest[:BATCH]}:
+    for sessions in read_in_batches(Session.objects.all()):
+        batch = {session.pk: session.get_decoded() for session in sessions}
         accounts = {key: int(held[SESSION_KEY]) for key, held in batch.items() if SESSION_KEY in held}
         with all_cities():
             existing = set(User.objects.filter(pk__in=accounts.values()).values_list("pk", flat=True))
         ended = [key for key, held in batch.items() if str(city.pk) in str(held)]
         ended += [key for key, account in accounts.items() if account not in existing]
         Session.objects.filter(pk__in=ended).delete()
-        rest = everything.filter(pk__gt=list(batch)[-1])
 
 
 def _empty(table: Table, progress: Progress) -> None:
     """Plain SQL: whatever referred to these rows is gone, and the ORM would still search for it."""
     key, quote = table.model._meta.pk, connection.ops.quote_name
     delete = f"DELETE FROM {quote(table.model._meta.db_table)} WHERE {quote(str(key.column))} IN"
-    rest = everything = table.model._base_manager.order_by("pk").values_list("pk", flat=True)
     done = 0
-    while ids := list(rest[:BATCH]):
+    for rows in read_in_batches(table.model._base_manager.values_list("pk", named=True)):
         with yield_write_lock(), connection.cursor() as cursor:
-            values = [key.get_db_prep_value(one, connection) for one in ids]
-            cursor.execute(f"{delete} ({', '.join(['%s'] * len(ids))})", values)
-        done += len(ids)
+            values = [key.get_db_prep_value(row.pk, connection) for row in rows]
+            cursor.execute(f"{delete} ({', '.join(['%s'] * len(rows))})", values)
+        done += len(rows)
         progress(table.label, done)
-        rest = everything.filter(pk__gt=ids[-1])
