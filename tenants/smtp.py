@@ -20,7 +20,8 @@ class _Connection(smtplib.SMTP):
         super().__init__(*args, **options)
 
     def _get_socket(self, host: str, port: int, timeout: float) -> socket.socket:
-        sock: socket.socket = super()._get_socket(host, port, timeout)  # type: ignore[misc]
+        sock = _connect(host, port, timeout)
+        sock.settimeout(timeout)
         if self._on_connect:
             self._on_connect(sock)
         return sock
@@ -47,12 +48,22 @@ class _Connection(smtplib.SMTP):
 
 
 class _TlsConnection(_Connection, smtplib.SMTP_SSL):
-    pass
+    def _get_socket(self, host: str, port: int, timeout: float) -> socket.socket:
+        return self.context.wrap_socket(super()._get_socket(host, port, timeout), server_hostname=host)
+
+
+def _connect(host: str, port: int, timeout: float) -> socket.socket:
+    """The host's addresses share the time. `socket.create_connection` would give each of them all of it."""
+    *others, last = addresses = [str(found[4][0]) for found in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
+    for address in others:
+        with suppress(OSError):
+            return socket.create_connection((address, port), timeout / len(addresses))
+    return socket.create_connection((last, port), timeout / len(addresses))
 
 
 class EmailBackend(smtp.EmailBackend):
     def __init__(self, on_connect: Callable[[socket.socket], object] | None = None, **options: Any) -> None:
-        """`on_connect` gets the socket before the server's greeting, for a caller that limits the whole exchange."""
+        """`on_connect` gets the socket before TLS and the greeting, for a caller that limits the whole exchange."""
         super().__init__(**options)
         self._on_connect = on_connect
 

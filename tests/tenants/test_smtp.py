@@ -15,6 +15,7 @@ from tenants.accounts import invitations, sign_in, team
 from tenants.context import all_cities, city_context
 from tenants.mail import send_queued_mail
 from tenants.models import QueuedMail
+from tenants.smtp import EmailBackend
 from tests.support.admin import text_of
 from tests.support.factories import ACTOR
 from tests.support.mail_server import LOGIN, MailServer
@@ -160,6 +161,28 @@ def test_a_server_that_never_answers_costs_one_wait_for_all_mail(city, settings,
         assert len(wait_for(lambda: connections)) == 1
 
     assert len({(mail.next_attempt_at, mail.last_error, mail.is_refused) for mail in queued()}) == 1
+
+
+@pytest.mark.parametrize("use_ssl", [False, True])
+def test_a_caller_can_cut_the_connection_off_before_tls_and_the_greeting(use_ssl):
+    with unhelpful_server(b"") as (port, _connections):
+        options = {"host": "127.0.0.1", "port": port, "use_ssl": use_ssl, "timeout": 5}
+        backend = EmailBackend(on_connect=lambda connected: connected.shutdown(socket.SHUT_RD), **options)
+
+        with pytest.raises(OSError, match=r"EOF|closed"):
+            backend.open()
+
+
+def test_the_servers_addresses_share_the_time_for_connecting(server, monkeypatch):
+    addresses = [(socket.AF_INET, socket.SOCK_STREAM, 0, "", (f"127.0.0.{n}", server.port)) for n in (2, 3, 4, 1)]
+    look_up, connect, allowed = socket.getaddrinfo, socket.create_connection, []
+    monkeypatch.setattr(socket, "getaddrinfo", lambda host, *a, **k: addresses if host == "mail" else look_up(host, *a))
+    monkeypatch.setattr(
+        socket, "create_connection", lambda to, seconds: allowed.append(seconds) or connect(to, seconds)
+    )
+
+    with EmailBackend(host="mail", timeout=20) as backend:
+        assert (allowed, backend.connection.sock.gettimeout()) == ([5] * 4, 20)
 
 
 def test_mail_that_is_written_during_an_outage_shares_one_retry(city, settings, start_server, use_url):
