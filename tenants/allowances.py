@@ -1,5 +1,7 @@
 """Limits how often forms may cause something in a day, even if what they made has been deleted since."""
 
+import re
+
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
@@ -16,3 +18,8 @@ def take(what: str, *, per_day: int) -> bool:
     digests = [salted_hmac("tenants.allowance", f"{n} {today}", algorithm="sha256").hexdigest() for n in range(per_day)]
     taken = set(Submission.objects.filter(pk__in=digests).values_list("pk", flat=True))
     return any(Submission.objects.get_or_create(pk=digest)[1] for digest in digests if digest not in taken)
+
+
+def mailbox_of(address: str) -> str:
+    """One name for the spellings of an address. Most servers ignore case, and what follows a plus."""
+    return re.sub(r"\+[^@]*", "", address.lower())

@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from tenants import changes
+from tenants import allowances, changes
 from tenants.accounts import team
 from tenants.audit import Action, Actor, Channel
 from tenants.context import all_cities, city_context
@@ -25,6 +25,8 @@ CITY_INACTIVE = _("%(city)s is not active, so nobody can join it. Activate the c
 
 VALID_FOR = timedelta(days=7)
 KEPT_AFTER_EXPIRY = timedelta(days=30)
+PER_MAILBOX_AND_DAY = 5
+PER_CITY_AND_DAY = 100
 
 _signer = Signer(salt="tenants.invitation", sep=".")
 
@@ -39,6 +41,8 @@ def invite(email: str, role: str, *, application: Any = None, actor: Actor) -> I
     has_password = Membership.objects.filter(user__email__iexact=email, user__is_external=False).exists()
     if has_password and not _requires_provider():
         raise ValidationError({"email": _("This person is already on the team.")})
+    if not actor.is_operator:
+        _take_allowance(email)
     Invitation.objects.filter(email=email).delete()
     invitation = Invitation(
         email=email, role=role, application=application, invited_by=actor.name, expires_at=timezone.now() + VALID_FOR
@@ -50,6 +54,16 @@ def invite(email: str, role: str, *, application: Any = None, actor: Actor) -> I
             [email], "tenants/mail/invitation.txt", context, expires_at=invitation.expires_at, invitation=invitation
         )
     return invitation
+
+
+def _take_allowance(email: str) -> None:
+    """These mails go to people who have agreed to nothing, and in the operator's name."""
+    if not allowances.take(f"invite {allowances.mailbox_of(email)}", per_day=PER_MAILBOX_AND_DAY):
+        text = _("This address has been invited %(n)d times today. Try again tomorrow, or ask your operator.")
+        raise Conflict(text % {"n": PER_MAILBOX_AND_DAY})
+    if not allowances.take("invite", per_day=PER_CITY_AND_DAY):
+        text = _("Your city has sent %(n)d invitations today. Try again tomorrow, or ask your operator.")
+        raise Conflict(text % {"n": PER_CITY_AND_DAY})
 
 
 def link(invitation: Invitation) -> str:

@@ -74,6 +74,24 @@ def test_one_address_in_two_cities_and_twice_in_one(city, other_city, administra
     assert list(again.context["form"].errors) == ["email"]
 
 
+def test_a_city_can_flood_neither_one_mailbox_nor_many(city, other_city, administrator, operator, monkeypatch):
+    def send(email, client=administrator, page=INVITE):
+        return client.post(page, {"email": email, "role": "viewer"}, follow=True).text
+
+    monkeypatch.setattr(invitations, "PER_CITY_AND_DAY", 6)
+    link = [invite(administrator) for _time in range(5)][-1]
+
+    for spelling in (NEW, "New+6@astadt.example"):
+        assert "invited 5 times today" in send(spelling)
+    assert Client().get(link).status_code == 200
+    assert "is saved" in send("second@astadt.example")
+    assert "sent 6 invitations today" in send("third@astadt.example")
+    assert "is saved" in send(NEW, signed_in(make_member(other_city)))
+    assert "is saved" in send(NEW, operator, f"/operator/tenants/municipality/{city.pk}/invite/")
+    with time_machine.travel(timezone.now() + timedelta(hours=25)):
+        assert "is saved" in send(NEW, signed_in(administrator.user))
+
+
 def test_extra_fields_gain_nothing(city, other_city, administrator, client):
     extra = {"is_superuser": "on", "is_staff": "on", "groups": 1, "municipality": other_city.pk, "city": other_city.pk}
 
