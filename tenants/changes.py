@@ -11,7 +11,7 @@ from tenants.isolation import CityBoundModel
 from tenants.models import Municipality
 
 # Advisory locks, because a row's shared lock lets newcomers pass whoever waits for the whole city.
-_LOCK_ALL_PARTS = Statement("SELECT 1", postgresql="SELECT pg_advisory_xact_lock(hashtextextended(%(whole)s, 0))")
+_LOCK_NAME = Statement("SELECT 1", postgresql="SELECT pg_advisory_xact_lock(hashtextextended(%(name)s, 0))")
 _LOCK_PART = Statement(
     "SELECT name, timezone FROM tenants_municipality WHERE id = %(city)s",
     postgresql="""
@@ -31,10 +31,15 @@ def lock(row: M) -> M:
     return row
 
 
+def lock_name(name: str) -> None:
+    """Transactions that give the same name take turns. On SQLite all of them do anyway."""
+    _LOCK_NAME.run(name=name)
+
+
 def lock_city() -> Municipality:
     """Changes that must each see the other whole take turns within the present city, until the transaction ends."""
     city = Municipality.objects.select_for_update(no_key=True).get(pk=current_city_id())
-    _LOCK_ALL_PARTS.run(whole=str(city.pk))
+    lock_name(str(city.pk))
     return city
 
 

@@ -1,6 +1,7 @@
 """Creating, finding and changing cities and their plans."""
 
 from typing import Any
+from uuid import UUID
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -23,6 +24,7 @@ AUDITED = ["slug", "name", "timezone", "plan", "api_override", "rate_limit_overr
 
 @transaction.atomic
 def create_city(city: Municipality, *, actor: Actor) -> Municipality:
+    claim_slug(city.slug, city.pk)
     with all_cities():
         city.validate_unique()
     with city_context(city):
@@ -33,7 +35,25 @@ def create_city(city: Municipality, *, actor: Actor) -> Municipality:
 def update_city(city: Municipality, *, actor: Actor, **values: Any) -> Municipality:
     with city_context(city):
         refuse_while_being_deleted(changes.lock(city))
+        if values.get("slug", city.slug) != city.slug:
+            claim_slug(values["slug"], city.pk)
         return changes.update(city, values, CHANGED, actor)
+
+
+def claim_slug(slug: str, city_id: UUID) -> None:
+    """Refuse one that another city has, in upper or lower case. Call in the transaction that stores it.
+
+    This is no constraint of the database, because stored cities may already differ only in that way.
+    """
+    changes.lock_name(f"slug {slug.lower()}")
+    with all_cities():
+        if other := Municipality.objects.filter(slug__iexact=slug).exclude(pk=city_id).first():
+            raise slug_is_taken(other.slug)
+
+
+def slug_is_taken(holder: str) -> Conflict:
+    text = _("The city “%(slug)s” already exists. Short names must differ in more than upper and lower case.")
+    return Conflict({"slug": text % {"slug": holder}})
 
 
 @transaction.atomic

@@ -70,16 +70,16 @@ class FindCity(RedirectURLMixin, AccountPage):
         return (wanted and wanted.slug and self._on_to(wanted.slug)) or super().get(request, *args, **kwargs)
 
     def perform(self, form: CityForm) -> HttpResponse:
-        if response := self._on_to(form.cleaned_data["city"]) or self._on_to(form.cleaned_data["city"].lower()):
+        if response := self._on_to(form.cleaned_data["city"]):
             return response
         raise ValidationError({"city": _("No city with this short name has single sign-on.")})
 
     def _on_to(self, slug: str) -> HttpResponse | None:
-        if not _provider_of(Q(municipality__slug=slug)):
+        provider = _provider_of(Q(municipality__slug=slug)) or _provider_of(Q(municipality__slug__iexact=slug))
+        if not provider:
             return None
-        return HttpResponseRedirect(
-            f"{reverse('sso:start', args=[slug])}?{urlencode({'next': self.get_redirect_url()})}"
-        )
+        start = reverse("sso:start", args=[provider.municipality.slug])
+        return HttpResponseRedirect(f"{start}?{urlencode({'next': self.get_redirect_url()})}")
 
 
 class Start(RedirectURLMixin, AccountPage):

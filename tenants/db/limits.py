@@ -44,5 +44,5 @@ def patiently() -> Iterator[None]:
 
 
 def cause_of(error: BaseException) -> str:
-    """Why the database is unavailable, fit for a log. Only the lines after the first can quote a row or a statement."""
+    """A database's error, fit for a log. Only the lines after the first can quote a row or a statement."""
     return str(error).partition("\n")[0]

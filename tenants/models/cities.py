@@ -1,3 +1,4 @@
+import re
 import uuid
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
@@ -13,6 +14,8 @@ from tenants.context import current_city_id
 from tenants.isolation import CityBoundModel
 
 _RATE_RANGE = [MinValueValidator(1), MaxValueValidator(1_000_000_000)]
+# With the line separators, and the marks that turn the following text around.
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 @cache
@@ -24,6 +27,11 @@ def time_zones() -> set[str]:
 def validate_time_zone(name: str) -> None:
     if name not in time_zones():
         raise ValidationError(_("“%(name)s” is not a time zone such as Europe/Berlin."), params={"name": name})
+
+
+def validate_one_line(text: str) -> None:
+    if _CONTROL_CHARACTER.search(text):
+        raise ValidationError(_("This must be one line, without tabs or other control characters."))
 
 
 class Plan(models.Model):
@@ -52,7 +60,7 @@ class Municipality(CityBoundModel):
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     slug = models.SlugField(_("short name"), max_length=63, unique=True)
-    name = models.CharField(_("name"), max_length=200)
+    name = models.CharField(_("name"), max_length=200, validators=[validate_one_line])
     timezone = models.CharField(_("time zone"), max_length=64, default="Europe/Berlin", validators=[validate_time_zone])
     is_active = models.BooleanField(_("active"), default=True)
     plan = models.ForeignKey(Plan, models.PROTECT, related_name="+", verbose_name=_("plan"))

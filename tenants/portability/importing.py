@@ -6,13 +6,13 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import DataError, IntegrityError, connection, transaction
-from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
 from tenants.accounts import invitations, team
 from tenants.audit import Action, Actor
-from tenants.cities import ensure_plan, update_city
-from tenants.context import all_cities, city_context
+from tenants.cities import claim_slug, ensure_plan, update_city
+from tenants.context import city_context
+from tenants.db.limits import cause_of
 from tenants.db.locks import global_lock
 from tenants.encryption import digests
 from tenants.errors import Conflict, in_one_line
@@ -46,7 +46,7 @@ def import_city(
                     update_city(city, actor=actor, is_active=True)
                 return city, {one.email: _invite(one, actor) if city.is_active else None for one in contents.members}
         except IntegrityError as error:  # references are checked at the commit
-            raise ValidationError(f"The export refers to a row that it lacks: {_first_line(error)}") from None
+            raise ValidationError(f"The export refers to a row that it lacks: {cause_of(error)}") from None
 
 
 def _invite(member: Member, actor: Actor) -> Invitation:
@@ -69,11 +69,10 @@ def _tables_for(contents: Manifest) -> list[Table]:
 
 
 def _refuse_existing(contents: Manifest) -> None:
-    with all_cities():
-        city = Municipality.objects.filter(Q(slug=contents.slug) | Q(pk=contents.city_id)).first()
-    if city:
-        same = f"the slug {city.slug}" if city.slug == contents.slug else f"the id {city.pk}"
-        raise Conflict(f"A city with {same} already exists here.")
+    """Call in the context of the export's city."""
+    claim_slug(contents.slug, contents.city_id)
+    if Municipality.objects.exists():
+        raise Conflict(f"A city with the id {contents.city_id} already exists here.")
 
 
 class _Import:
@@ -113,7 +112,7 @@ class _Import:
             except (IntegrityError, DataError) as error:
                 taken = "unique" in str(error).lower()
                 cause = "an id or key in it already exists here" if taken else "a row is not valid"
-                raise Conflict(f"{entry.file}: {cause} ({_first_line(error)}).") from None
+                raise Conflict(f"{entry.file}: {cause} ({cause_of(error)}).") from None
             done += len(batch)
             self._progress(table.label, done)
 
@@ -130,9 +129,9 @@ class _Import:
         readers = [(field.attname, field.name, self._reader(table, field)) for field in fields]
         batch, size = [], 0
         for place, length, row in self._archive.rows(entry):
-            if table.model is AuditEntry and (shift := self._shifts.get(row.get("object_type", ""))):
-                row["object_id"] = str(int(row["object_id"]) + shift)
             try:
+                if table.model is AuditEntry and (shift := self._shifts.get(row["object_type"])):
+                    row["object_id"] = str(int(row["object_id"]) + shift)
                 batch.append({key: None if row[name] is None else read(row[name]) for key, name, read in readers})
             except KeyError as error:
                 raise ValidationError(f"{place}: {error} is missing.") from None
@@ -160,8 +159,12 @@ class _Import:
 def _plan_of(contents: Manifest, actor: Actor) -> Plan:
     """One of that name that exists here stays as it is."""
     known = {field.name for field in Plan._meta.concrete_fields}
-    values = {name: value for name, value in contents.plan.items() if name in known}
-    return ensure_plan(Plan(**values), actor=actor)[0]
+    plan = Plan(**{name: value for name, value in contents.plan.items() if name in known})
+    try:
+        plan.clean_fields()
+    except ValidationError as error:
+        raise ValidationError(f"The export's plan is not valid: {in_one_line(error)}") from None
+    return ensure_plan(plan, actor=actor)[0]
 
 
 def _person(email: str, field: Field) -> int | None:
@@ -169,7 +172,3 @@ def _person(email: str, field: Field) -> int | None:
     if user is None and not field.null:
         raise ValidationError(f"{field.name} needs the account of {email}, which does not exist here.")
     return user.pk if user else None
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0]

@@ -12,7 +12,6 @@ from apikeys.applications import create_application
 from tenants.admin.sites import city_site, operator_site
 from tenants.cities import update_city
 from tenants.context import city_context
-from tenants.mail import send_queued_mail
 from tenants.spreadsheets import csv_response
 from tests.support.factories import ACTOR
 from tests.support.walks import admin_pages
@@ -39,16 +38,6 @@ def test_markup_in_a_name_stays_text_on_every_page(filled, city, administrator, 
             if "html" in response["Content-Type"]:
                 assert SCRIPT not in response.text, page.url
     assert "&lt;script&gt;" in administrator.get("/admin/").text
-
-
-def test_a_line_break_in_a_name_adds_no_mail_header(city, administrator, settings, mailoutbox):
-    settings.STADTTOR_SENDS_MAIL = True
-    update_city(city, actor=ACTOR, name="Astadt\r\nBcc: thief@elsewhere.example")
-    administrator.post("/admin/tenants/membership/invite/", {"email": "new@astadt.example", "role": "viewer"})
-
-    send_queued_mail()
-
-    assert [(mail.recipients(), mail.message()["Bcc"]) for mail in mailoutbox] == [(["new@astadt.example"], None)]
 
 
 def test_a_formula_stays_text():
