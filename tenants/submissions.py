@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from hashlib import sha256
 
 from django.db import models
 from django.utils import timezone
 
 from tenants.db.batches import delete_in_batches, in_batches
+from tenants.encryption.digests import plain_digest
 from tenants.models import Submission
 
 KEPT = timedelta(days=30)  # longer than any session
@@ -43,7 +43,7 @@ def release(digest: str) -> None:
 @contextmanager
 def exclusively(row: models.Model) -> Iterator[bool]:
     """Forms that change one row take turns, though outside any transaction. False if the wait was too long."""
-    digest = sha256(f"{row._meta.label} {row.pk}".encode()).hexdigest()
+    digest = plain_digest(f"{row._meta.label} {row.pk}")
     Submission.objects.filter(pk=digest, created_at__lt=timezone.now() - ABANDONED_AFTER).delete()
     is_ours = claim(digest) is None
     try:

@@ -1,6 +1,5 @@
 """Portal sessions: the operator's own application sends someone whom it has signed in into their city."""
 
-import hashlib
 import re
 import secrets
 from contextlib import suppress
@@ -19,6 +18,7 @@ from tenants.accounts import record, visits
 from tenants.audit import Action, Actor
 from tenants.context import all_cities, city_context
 from tenants.db.batches import delete_in_batches
+from tenants.encryption.digests import plain_digest
 from tenants.errors import Conflict
 from tenants.mail import absolute_url
 from tenants.models import PortalSession, current_city
@@ -41,7 +41,7 @@ def make_link(
 ) -> Link:
     """For the present city. Does the same whether or not the address has an account.
 
-    `key_id` names the operator key that asks. Revoking it ends the link and the session.
+    `key_id` names the operator key that asks. The link and the session end with it.
     """
     if not (city := current_city()).is_active:
         raise Conflict(f"{city.slug} is not active, so nobody can sign in to it.")
@@ -50,7 +50,7 @@ def make_link(
         raise ValidationError({"return_url": text})
     token = secrets.token_urlsafe(32)
     session = PortalSession(
-        token_digest=_digest(token),
+        token_digest=plain_digest(token),
         email=email.lower(),
         role=role,
         application=application,
@@ -65,8 +65,8 @@ def make_link(
 def find(token: str) -> PortalSession | None:
     """Also one that is spent, so that its page can still show the way back."""
     with all_cities():
-        sessions = PortalSession.unrevoked().select_related("municipality", "application")
-        return sessions.filter(token_digest=_digest(token)).first()
+        sessions = PortalSession.in_force().select_related("municipality", "application")
+        return sessions.filter(token_digest=plain_digest(token)).first()
 
 
 def is_usable(session: PortalSession) -> bool:
@@ -96,7 +96,3 @@ def _is_web_address(url: str) -> bool:
         is_plain = len(url) <= LONGEST_RETURN_URL and url.isprintable() and not re.search(r"[ \\]", url)
         return is_plain and urlsplit(url).scheme in ("http", "https") and bool(urlsplit(url).hostname)
     return False
-
-
-def _digest(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()

@@ -19,6 +19,9 @@ Event = SignInEntry.Event
 Method = SignInEntry.Method
 Reason = SignInEntry.Reason
 
+MOST_EQUAL_FAILURES = 10
+EQUAL_FAILURES_WITHIN = timedelta(minutes=15)
+
 
 def of_account(user: User | None, event: str, method: str, address: str = "") -> None:
     """Each city that the account opens gets an entry of its own, which says nothing of the others.
@@ -40,8 +43,15 @@ def of_account(user: User | None, event: str, method: str, address: str = "") ->
 
 
 def in_city(person: str, event: str, method: str, address: str, reason: str = "") -> None:
-    """For a way in that reaches only the present city."""
-    _write([current_city_id()], person=person, event=event, method=method, address=address, reason=reason)
+    """For a way in that reaches only the present city.
+
+    No lockout stops failures there and they cost the sender nothing, so only the first few of a kind are kept.
+    The address plays no part in that, since a sender may have any number of them.
+    """
+    values = {"person": person, "event": event, "method": method, "reason": reason}
+    equal = SignInEntry.objects.filter(pk__gte=first_id_at(timezone.now() - EQUAL_FAILURES_WITHIN), **values)
+    if event != Event.FAILED or equal.count() < MOST_EQUAL_FAILURES:
+        _write([current_city_id()], address=address, **values)
 
 
 def _write(cities: Iterable[UUID | None], **values: str) -> None:
@@ -53,6 +63,6 @@ def _write(cities: Iterable[UUID | None], **values: str) -> None:
 
 
 def forget_old() -> None:
-    oldest = timezone.now() - timedelta(days=min(settings.STADTTOR_SIGN_IN_RETENTION_DAYS, 36_500))
+    oldest = timezone.now() - timedelta(days=settings.STADTTOR_SIGN_IN_RETENTION_DAYS)
     with all_cities():
         delete_in_batches(SignInEntry.objects.filter(pk__lt=first_id_at(oldest)))

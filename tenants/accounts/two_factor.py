@@ -1,7 +1,6 @@
 """The second step of signing in: a code from an authenticator app (TOTP), or a recovery code."""
 
 import base64
-import hashlib
 import math
 import re
 import secrets
@@ -22,6 +21,7 @@ from tenants.accounts.record import Event, Method
 from tenants.accounts.sessions import end_sessions
 from tenants.audit import Action, Actor
 from tenants.context import all_cities, city_context
+from tenants.encryption.digests import plain_digest
 from tenants.errors import Conflict
 from tenants.models import Authenticator, Membership, User
 
@@ -102,7 +102,7 @@ def renew_recovery_codes(authenticator: Authenticator, method: str, address: str
 def _new_recovery_codes(authenticator: Authenticator) -> list[str]:
     letters = "abcdefghjkmnpqrstuvwxyz23456789"  # none that is mistaken for another on paper
     codes = ["-".join(get_random_string(4, letters) for _group in range(4)) for _code in range(RECOVERY_CODES)]
-    authenticator.recovery_digests = [_digest(_plain(code)) for code in codes]
+    authenticator.recovery_digests = [plain_digest(_plain(code)) for code in codes]
     authenticator.save(update_fields=["recovery_digests"])
     return codes
 
@@ -127,18 +127,14 @@ def _use_app_code(authenticator: Authenticator, code: str) -> bool:
 
 
 def _use_recovery_code(authenticator: Authenticator, code: str) -> bool:
-    if _digest(code) in authenticator.recovery_digests:
-        authenticator.recovery_digests.remove(_digest(code))
+    if (digest := plain_digest(code)) in authenticator.recovery_digests:
+        authenticator.recovery_digests.remove(digest)
         return True
     return False
 
 
 def _plain(code: str) -> str:
     return re.sub(r"[\s-]", "", code).lower()
-
-
-def _digest(code: str) -> str:
-    return hashlib.sha256(code.encode()).hexdigest()
 
 
 def _record(action: Action, user: User, actor: Actor) -> None:

@@ -103,7 +103,7 @@ def present(session: SessionBase) -> Visit | None:
 
 
 def _by_portal(stored: dict[str, Any]) -> Visit | None:
-    rows = PortalSession.unrevoked().filter(pk=stored["portal"], municipality__is_active=True)
+    rows = PortalSession.in_force().filter(pk=stored["portal"], municipality__is_active=True)
     row = rows.select_related("municipality__plan", "application").first()
     return Visit(Method.PORTAL, Grant.of(row), row.email, return_url=row.return_url) if row else None
 

@@ -1,5 +1,6 @@
-"""Keyed digests, which find a row by a value that is short enough to guess from a plain hash."""
+"""Digests, which find a row by a value without storing it. One that is short enough to guess needs a keyed one."""
 
+import hashlib
 from collections.abc import Callable
 
 from django.conf import settings
@@ -10,8 +11,13 @@ from tenants.encryption import present_text
 _recomputations: list[Callable[[], int]] = []
 
 
+def plain_digest(text: str) -> str:
+    """A long random secret needs neither a key, salt nor a slow hash."""
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
 def digest(purpose: str, value: str | bytes) -> str:
-    """The one to store."""
+    """The keyed one to store."""
     return salted_hmac(purpose, value, secret_keys()[0], algorithm="sha256").hexdigest()
 
 

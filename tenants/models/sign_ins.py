@@ -95,9 +95,9 @@ class PortalSession(RoleHolder):
         return self.email
 
     @classmethod
-    def unrevoked(cls) -> models.QuerySet[Self]:
-        """Asked at each use, so that a link made during its key's revocation is caught too."""
-        return cls.objects.filter(operator_key__revoked_at=None)
+    def in_force(cls) -> models.QuerySet[Self]:
+        """Those whose operator key is valid. Asked at each use, which also catches a link made during a revocation."""
+        return cls.objects.filter(operator_key__revoked_at=None).exclude(operator_key__expires_at__lte=now())
 
 
 class IdentityProvider(TenantModel):

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from project.serving.gateway import THREADS
 from project.sso import protocol
 from tenants.context import all_cities
-from tenants.models import Membership
+from tenants.models import Membership, SignInEntry
 from tests.project.sso.conftest import SingleSignOn, role_on
 from tests.support.admin import text_of
 from tests.support.identity_provider import CLIENT_ID, CLIENT_SECRET, FakeProvider, encoded, signed
@@ -141,6 +141,16 @@ def test_the_providers_own_refusal_is_shown_as_text(sso, client):
     page = client.get(f"{sso.provider.authorize(sso.start(client))}&error=access_denied&error_description=<b>No")
 
     assert "access_denied &lt;b&gt;No" in page.text
+
+
+def test_a_flood_of_failures_is_recorded_only_in_part_and_hides_no_person(sso, client):
+    for _attempt in range(12):
+        client.get(f"{sso.provider.authorize(sso.start(client))}&error=access_denied")
+    sso.sign_in(email="clerk@astadt.example")
+
+    with all_cities():
+        reasons = SignInEntry.objects.order_by("id").values_list("reason", flat=True)
+        assert list(reasons) == [*["provider_error"] * 10, "not_admitted"]
 
 
 def test_a_provider_that_takes_the_secret_only_in_the_body_gets_it_there(city, administrator, provider):

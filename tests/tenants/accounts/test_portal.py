@@ -1,12 +1,9 @@
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from threading import Barrier
 from urllib.parse import urlsplit
 
 import pytest
 import time_machine
 from django.core.exceptions import ValidationError
-from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
@@ -22,6 +19,7 @@ from tests.support.factories import ACTOR, make_city
 from tests.support.operator_api import make_operator_api
 from tests.support.people import PASSWORD, enrol, mailed_links, make_member, make_operator, signed_in
 from tests.support.rows import fill
+from tests.support.threads import in_parallel
 from tests.support.walks import admin_pages, contents
 
 BACK = "https://portal.example/home?a=1&b=2"
@@ -77,7 +75,8 @@ def test_the_operator_api_shows_the_link_once_and_only_to_a_key_that_manages(cit
     assert (refused.status_code, "return_url" in refused.text) == (400, True)
 
 
-def test_revoking_an_operator_key_ends_its_links_and_sessions_and_no_others(city):
+@pytest.mark.parametrize("ended_by", ["revocation", "expiry"])
+def test_the_end_of_an_operator_key_ends_its_links_and_sessions_and_no_others(city, ended_by):
     def link_by(api):
         return urlsplit(api.made(f"cities/{city.slug}/portal_sessions", {"email": CLERK, "role": "viewer"})["url"]).path
 
@@ -85,13 +84,34 @@ def test_revoking_an_operator_key_ends_its_links_and_sessions_and_no_others(city
     thief.post(link_by(stolen))
     clerk.post(link_by(make_operator_api()))
     unused = link_by(stolen)
+    keys = OperatorKey.objects.filter(name="Stolen")
+    keys.update(expires_at=timezone.now() + timedelta(hours=1))
     assert thief.get(in_admin(city)).status_code == 200
 
-    revoke_operator_key(OperatorKey.objects.get(name="Stolen"), actor=ACTOR)
+    if ended_by == "revocation":
+        revoke_operator_key(keys.get(), actor=ACTOR)
+    else:
+        keys.update(expires_at=timezone.now())
 
     assert is_signed_out(thief, in_admin(city))
     assert Client().post(unused).status_code == 404
     assert clerk.get(in_admin(city)).status_code == 200
+
+
+def test_presses_on_a_spent_link_are_recorded_ten_times_in_a_quarter_of_an_hour(city):
+    url, other = link(city), link(city, "other@astadt.example")
+
+    for number in range(14):
+        Client(REMOTE_ADDR=f"192.0.2.{number}").post(url)
+    with time_machine.travel(timezone.now() + timedelta(minutes=14)):
+        for spent in (url, other):
+            Client().post(spent)
+    with time_machine.travel(timezone.now() + timedelta(minutes=16)):
+        Client().post(url)
+
+    with city_context(city):
+        failed = SignInEntry.objects.filter(event="failed").order_by("id").values_list("person", flat=True)
+        assert list(failed) == [*[CLERK] * 10, "other@astadt.example", CLERK]
 
 
 def test_another_site_cannot_press_the_button(city):
@@ -99,17 +119,9 @@ def test_another_site_cannot_press_the_button(city):
 
 
 def test_of_two_browsers_at_once_only_one_gets_in(transactional_db):
-    url, together = link(make_city("astadt")), Barrier(2)
+    url = link(make_city("astadt"))
 
-    def press(_number):
-        together.wait()
-        try:
-            return Client().post(url).status_code
-        finally:
-            connection.close()
-
-    with ThreadPoolExecutor(2) as pool:
-        assert sorted(pool.map(press, range(2))) == [302, 410]
+    assert sorted(in_parallel(lambda _number: Client().post(url).status_code, 2)) == [302, 410]
 
 
 def test_a_link_lasts_five_minutes_and_its_session_twelve_hours_however_busy(city):

@@ -145,7 +145,7 @@ def test_the_log_points_to_the_entry_and_names_nobody(city, operator, caplog):
     assert email in operator.get("/operator/tenants/signinentry/", {"q": message.split()[-1]}).text
 
 
-@pytest.mark.parametrize(("kept", "days", "left"), [(None, 89, 2), (None, 91, 0), (365, 91, 2), (10**12, 91, 2)])
+@pytest.mark.parametrize(("kept", "days", "left"), [(None, 89, 2), (None, 91, 0), (365, 91, 2), (99_999, 91, 2)])
 def test_entries_are_deleted_when_their_days_are_over(city, settings, kept, days, left):
     if kept:
         settings.STADTTOR_SIGN_IN_RETENTION_DAYS = kept
