@@ -74,13 +74,7 @@ class Action:
             labels[name] = label
             declared_in[name] = sys._getframe(1).f_globals["__name__"]
 
-    def record(
-        self,
-        actor: Actor,
-        subject: models.Model,
-        before: Mapping[str, Any] | None = None,
-        after: Mapping[str, Any] | None = None,
-    ) -> AuditEntry:
+    def record(self, actor: Actor, subject: models.Model, before: _Values = None, after: _Values = None) -> AuditEntry:
         """Call inside the change's transaction. Neither `str(subject)` nor a value may be secret or personal."""
         new = self.entry(actor, subject, before, after)
         insert([new])

@@ -27,10 +27,10 @@ def is_shown(request: HttpRequest, module: str) -> bool:
     return not products.is_switched_off(module) and (city is None or city.has_product(products.of_module(module)))
 
 
-def only_where_shown(view: Callable[..., Any], *modules: str) -> Callable[..., Any]:
+def only_where_shown(view: Callable[..., Any], module: str) -> Callable[..., Any]:
     @wraps(view)
     def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        if not all(is_shown(request, module) for module in modules):
+        if not is_shown(request, module):
             raise Http404
         return view(request, *args, **kwargs)
 

@@ -12,12 +12,9 @@ from tests.support.admin import entries_of, errors_of, in_admin, text_of
 from tests.support.factories import ACTOR
 from tests.support.people import PASSWORD, mailed_links, make_member, make_operator, signed_in
 from tests.support.walks import admin_pages, contents
+from tests.tenants.accounts.test_portal import is_signed_out
 
 CLERK = "clerk@astadt.example"
-
-
-def is_signed_out(client, url):
-    return "/login/?next=" in client.get(url).get("Location", "")
 
 
 def team_of(city):

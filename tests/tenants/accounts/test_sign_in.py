@@ -93,13 +93,6 @@ def test_a_reset_does_not_replace_the_second_step(city, email, client):
     assert client.get("/admin/").url.startswith("/account/code/")
 
 
-def test_asking_for_a_reset_tells_nothing_and_floods_nobody(email, client):
-    answers = [client.post("/account/password/", {"email": asked}).url for asked in (email, email, "no@one.example")]
-
-    assert len(set(answers)) == 1
-    assert (len(mailed_links(email)), mailed_links("no@one.example")) == (1, [])
-
-
 def test_changing_the_password_needs_the_old_one_and_keeps_this_session(administrator):
     assert administrator.post("/admin/password/", CHOSEN | {"old_password": "wrong"}).context["form"].errors
 
@@ -130,7 +123,7 @@ def test_expired_sessions_and_attempts_are_forgotten(email):
     assert (Session.objects.count(), AccessAttempt.objects.count()) == (0, 0)
 
 
-def test_a_second_reset_request_gets_one_true_answer_whatever_the_address(city, client, settings):
+def test_asking_for_a_reset_tells_nothing_and_floods_nobody(city, client, settings):
     settings.STADTTOR_SENDS_MAIL = True
     known = make_member(city).email
 
@@ -143,7 +136,7 @@ def test_a_second_reset_request_gets_one_true_answer_whatever_the_address(city, 
 
     assert later == [[first], [first]]
     assert "at most one every five minutes" in first
-    assert len(mailed_links(known)) == 1
+    assert (len(mailed_links(known)), mailed_links("nobody@astadt.example")) == (1, [])
 
 
 @pytest.mark.parametrize("ended_by", ["signing in", "a new password"])

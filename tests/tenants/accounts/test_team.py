@@ -1,8 +1,4 @@
-from concurrent.futures import ThreadPoolExecutor
-from threading import Barrier
-
 import pytest
-from django.db import connection
 
 from tenants.accounts import invitations, team
 from tenants.audit import Actor
@@ -13,6 +9,7 @@ from tenants.models import Membership
 from tests.support.admin import in_admin
 from tests.support.factories import ACTOR, make_api, make_city
 from tests.support.people import PASSWORD, enrol, mailed_links, make_member, signed_in
+from tests.support.threads import in_parallel
 
 TEAM = "/admin/tenants/membership/"
 
@@ -83,23 +80,20 @@ def test_the_last_administrator_can_neither_leave_nor_step_down(city, administra
 
 def test_two_administrators_cannot_remove_each_other(transactional_db):
     city = make_city("astadt")
-    users = [make_member(city, email=f"{name}@astadt.example") for name in ("one", "two")]
-    together = Barrier(2)
+    for name in ("one", "two"):
+        make_member(city, email=f"{name}@astadt.example")
+    with city_context(city):
+        memberships = list(Membership.objects.all())
 
-    def remove(user):
-        with city_context(city):
-            membership = Membership.objects.get(user=user)
-            together.wait()
-            try:
-                team.remove_member(membership, actor=ACTOR)
-            except Conflict:
-                return "refused"
-            finally:
-                connection.close()
+    def remove(number):
+        try:
+            with city_context(city):
+                team.remove_member(memberships[number], actor=ACTOR)
+        except Conflict:
+            return "refused"
         return "removed"
 
-    with ThreadPoolExecutor(2) as pool:
-        assert sorted(pool.map(remove, users)) == ["refused", "removed"]
+    assert sorted(in_parallel(remove, 2)) == ["refused", "removed"]
 
 
 def test_the_staff_of_a_closed_city_are_shut_out(city, administrator):

@@ -125,11 +125,10 @@ def test_a_city_that_requires_it_opens_only_the_set_up(city, other_city, viewer)
 def test_the_pause_after_wrong_codes_says_how_long_it_lasts(city, wrong_codes, wait):
     user = make_member(city)
     [code, *_more] = enrol(user)
-    with time_machine.travel(timezone.now(), tick=False):
-        Authenticator.objects.update(throttling_failure_count=wrong_codes, throttling_failure_timestamp=timezone.now())
+    Authenticator.objects.update(throttling_failure_count=wrong_codes, throttling_failure_timestamp=timezone.now())
 
-        with pytest.raises(ValidationError, match=f"Try again in {wait}"):
-            two_factor.verify(user, code)
+    with pytest.raises(ValidationError, match=f"Try again in {wait}"):
+        two_factor.verify(user, code)
 
 
 def test_a_setup_in_a_second_tab_says_that_its_key_was_not_saved(administrator):

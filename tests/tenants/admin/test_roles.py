@@ -3,6 +3,7 @@ import pytest
 from project.sso.admin import TrialPage
 from tenants.admin.pages import ChangePage
 from tenants.admin.sites import city_site
+from tests.support.admin import in_admin
 from tests.support.rows import personal
 from tests.support.walks import admin_pages, contents, rows_of
 
@@ -44,7 +45,7 @@ def test_a_viewer_sees_no_personal_data_and_cannot_search_for_it(city, viewer):
 
 def test_a_viewer_is_offered_no_link_that_is_closed_to_them(city, viewer):
     pages = {page.url: viewer.get(page.url, follow=True) for page in admin_pages(city_site, city)}
-    closed = [url for url, response in pages.items() if response.status_code == 403]
+    closed = [in_admin(city, url) for url, response in pages.items() if response.status_code == 403]
     assert closed
     for url, response in pages.items():
         assert [link for link in closed if f'href="{link}"'.encode() in response.getvalue()] == [], url
