@@ -86,6 +86,8 @@ def join_fields(data: str, personal: str) -> str:
 class Feed(TenantModel):
     last_position = models.BigIntegerField(default=0)
     expired_through = models.BigIntegerField(default=0)
+    searched_through = models.BigIntegerField(db_default=0, help_text="Up to here, no `data` has a personal field")
+    searched_for = models.CharField(max_length=64, db_default="", help_text="A digest of which fields those were")
 
     class Meta(TenantModel.Meta):
         constraints = [models.UniqueConstraint(fields=["municipality"], name="one_feed_per_city")]
