@@ -12,34 +12,17 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
 
-from apikeys import payloads
 from tenants import journal
 from tenants.audit import Action, Actor
-from tenants.context import current_city_id
-from tenants.db.sql import Statement, rows
 from tenants.errors import Conflict
 from tenants.models import AuditEntry, current_city
 from webhooks.dispatch.withdrawals import outlast_loaded_deliveries
-from webhooks.events import catalog
+from webhooks.events import catalog, late_fields
 from webhooks.events.fields import without_personal
 from webhooks.models import Event, Reading
 
 ERASED = Action("events.erased", _("Personal fields of events erased"))
 ERASED_IN_DATA = Action("events.erased_in_data", None)
-
-# Such an event has no `subject`, so the city's events of these types are searched, along the feed's two indexes.
-_IN_DATA = """
-    SELECT event.id FROM ROWS(fields: type text, livemode boolean, name text) field CROSS JOIN webhooks_event event
-    WHERE municipality_id = %(city)s AND event.livemode = field.livemode AND event.type = field.type AND {position}
-    AND CASE WHEN {find}(data, field.name) > 0 THEN {id} = ANY(%(subjects)s) END
-"""
-_HALVES = ("position IS NULL", "position IS NOT NULL")
-_WITH_FIELDS_IN_DATA = Statement(
-    "UNION".join(_IN_DATA.format(position=half, find="instr", id="json_extract(data, '$.id')") for half in _HALVES),
-    postgresql="UNION".join(
-        _IN_DATA.format(position=half, find="strpos", id="data::json ->> 'id'") for half in _HALVES
-    ),
-)
 
 
 class _Erased(NamedTuple):
@@ -77,8 +60,10 @@ def erase_again(event: Event, *, actor: Actor) -> None:
 
 @transaction.atomic
 def _erase(subjects: list[str]) -> _Erased:
-    erased = _erase_from(Event.objects.filter(subject__in=subjects), in_data=_with_fields_in_data(subjects))
-    for reading in Reading.objects.filter(object_id__in=subjects).select_for_update():
+    erased = _erase_from(Event.objects.filter(subject__in=subjects), in_data=late_fields.events_about(subjects))
+    types = [known.name for known in catalog.event_types.values() if known.catalog.personal_fields]
+    readings = Reading.objects.filter(livemode__in=[True, False], type__in=types, object_id__in=subjects)  # an index
+    for reading in readings.select_for_update():
         if (data := without_personal(reading.type, reading.data)) != reading.data:
             Reading.objects.filter(pk=reading.pk).update(data=data)
     return erased
@@ -91,17 +76,6 @@ def _erase_from(events: QuerySet[Event], *, in_data: list[UUID]) -> _Erased:
     erased = _Erased(apart, [event for one in in_data if (event := _erase_in_data(one))])
     outlast_loaded_deliveries()
     return erased
-
-
-def _with_fields_in_data(subjects: Collection[str]) -> list[UUID]:
-    fields = rows(
-        (known.name, livemode, payloads.encode(name).decode())
-        for known in catalog.webhook_types()
-        for name in known.catalog.personal_fields
-        for livemode in (True, False)
-    )
-    found = _WITH_FIELDS_IN_DATA.fetch(tuple[UUID], city=current_city_id(), fields=fields, subjects=list(subjects))
-    return sorted(one for (one,) in found)
 
 
 def _erase_in_data(event_id: UUID) -> Event | None:

@@ -1,4 +1,5 @@
-from contextlib import contextmanager
+import random
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
 import pytest
@@ -10,7 +11,7 @@ from tests.support.factories import error_of, make_api, make_application
 from tests.support.receiver import answer
 from tests.support.webhooks import publish_in, send_due, subscribe
 from webhooks import erase_personal
-from webhooks.events import catalog
+from webhooks.events import catalog, late_fields
 from webhooks.events.feed import assign_all_positions
 from webhooks.models import Event
 
@@ -122,6 +123,54 @@ def test_a_products_own_erasure_also_removes_a_field_that_became_personal_later(
         erase_personal(iter(["bk_1"]))
 
     assert PHONE not in everything()
+
+
+@pytest.fixture
+def search(monkeypatch):
+    """Runs the jobs, which then leave no event to an erasure."""
+    monkeypatch.setattr(late_fields, "FEW_EVENTS", 1)
+    return lambda: (assign_all_positions(), late_fields.search_new_events())
+
+
+def test_an_erasure_does_not_read_the_events_that_the_job_has_found_clean(backend, city, search):
+    example = catalog.event_types["booking.created"].example
+    publish_in(city, "booking.created", {**example, "id": "bk_2", "note": {"phone": "not the personal field"}})
+    searched = [book(city, "bk_1") for _ in range(5)]
+    search()
+    newer = book(city, "bk_1")
+    assign_all_positions()
+
+    with city_context(city):
+        Event.objects.update(data=f'{{"id":"bk_1","phone":"{PHONE}"}}')  # so that each event that is read is found
+        assert late_fields.events_about(["bk_1"]) == [newer.pk]
+    assert backend.made(ERASURES, {"subjects": ["bk_1"]})["events"] == len([*searched, newer])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_field_escapes_however_the_job_and_changes_of_the_catalogue_alternate(
+    backend, city, other_city, search, seed
+):
+    chance, count = random.Random(seed), 0
+    for step in chance.choices([book, search], [2, 1], k=14):
+        with before_the_phone_was_personal() if chance.random() < 0.4 else nullcontext():
+            if step is book:
+                count += 1
+                book(city, "bk_1", livemode=chance.random() < 0.5)
+                publish_in(other_city)
+            else:
+                search()
+    search()
+
+    assert backend.made(ERASURES, {"subjects": ["bk_1"]})["events"] == count
+    assert PHONE not in everything()
+
+
+def test_the_job_makes_one_statement_when_no_city_has_many_new_events(city, django_assert_num_queries):
+    book(city, "bk_1")
+    assign_all_positions()
+
+    with django_assert_num_queries(1):
+        late_fields.search_new_events()
 
 
 @pytest.mark.parametrize("subjects", [[], [""], "bk_1", ["bk_1"] * 501])
