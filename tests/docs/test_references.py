@@ -1,11 +1,14 @@
-"""The reference pages name all that exists, and point to headings that do."""
+"""The reference pages name all that exists, and point to files and headings that do."""
 
 import re
 
 from apikeys import scopes
 from apikeys.api.errors import STATUSES
+from project import __version__
 from tests.support.guides import page
 from tests.support.processes import ROOT, Processes
+
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("clients/*/README.md")]
 
 
 def missing_from(name, words):
@@ -31,12 +34,27 @@ def anchors(name):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-def test_every_link_to_a_heading_finds_it():
+def test_every_link_finds_its_file_and_heading():
     links = [
-        (target or source.name, anchor)
-        for source in (ROOT / "docs").glob("*.md")
-        for target, anchor in re.findall(r"\]\(([\w.-]*)#([^)]+)\)", source.read_text())
+        (source.parent / (target or source.name), anchor)
+        for source in PAGES
+        for target, anchor in re.findall(r"\]\(([\w./-]*)(?:#([^)]+))?\)", source.read_text())
     ]
 
     assert links
-    assert [(target, anchor) for target, anchor in links if anchor not in anchors(target)] == []
+    assert [target for target, _anchor in links if not target.exists()] == []
+    assert [(target, anchor) for target, anchor in links if anchor and anchor not in anchors(target)] == []
+
+
+def test_every_test_that_a_page_names_exists():
+    named = {name for source in PAGES for name in re.findall(r"`([\w/]*test_\w+\.py)`", source.read_text())}
+    files = [file.as_posix() for file in ROOT.glob("tests/**/test_*.py")]
+
+    assert named
+    assert [name for name in named if not any(file.endswith(f"/{name}") for file in files)] == []
+
+
+def test_the_changelog_and_both_clients_have_this_version():
+    assert re.search(r"^## (\d\S+)", page(ROOT / "CHANGELOG.md"), re.MULTILINE)[1] == __version__
+    assert f'"version": "{__version__}"' in page(ROOT / "clients/javascript/package.json")
+    assert f'version = "{__version__}"' in page(ROOT / "clients/python/pyproject.toml")
