@@ -2,10 +2,9 @@
 
 Given `endpoint = … ORDER BY id`, PostgreSQL may follow any index that ends in the id and filter the rest, which for a
 quiet endpoint beside a busy one reads most of the table. So `_newest` compares and sorts by all columns of one index,
-which the ORM cannot express. It may run on into the next status, and `newest` drops those rows.
+which the ORM cannot express. It may run on into the next status, and then drops those rows.
 """
 
-import heapq
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from uuid import UUID
 from django.db.models import Case, Q, QuerySet, When
 
 from tenants.context import current_city_id
-from tenants.db.sql import Statement
+from tenants.db.sql import Statement, rows
 from tenants.ids import parse_public_id
 from webhooks.models import EVENT_PREFIX, Delivery, Event
 
@@ -34,24 +33,36 @@ class Entry(NamedTuple):
 @cache
 def _newest(owner: str, *, by_status: bool) -> Statement:
     columns = [owner, "status", "id"] if by_status else [owner, "id"]
-    start = "%(owner)s, %(status)s, %(before)s" if by_status else "%(owner)s, %(before)s"
-    return Statement(
-        f"""
-        SELECT id, status, probe, (SELECT type FROM webhooks_event event WHERE event.id = event_id)
-        FROM webhooks_delivery
-        WHERE ({", ".join(columns)}) < ({start}) AND {owner} >= %(owner)s
+    start = "wanted.owner, %(status)s, %(before)s" if by_status else "wanted.owner, %(before)s"
+    of_one = f"""
+        FROM webhooks_delivery WHERE ({", ".join(columns)}) < ({start}) AND {owner} >= wanted.owner
         ORDER BY {", ".join(f"{column} DESC" for column in columns)} LIMIT %(count)s
-        """,
+    """
+    merged = f"""
+        SELECT id, status, probe, (SELECT type FROM webhooks_event event WHERE event.id = event_id) FROM (
+            SELECT found.id, status, probe, event_id FROM ROWS(owners: owner uuid) wanted {{each}}
+            {"WHERE status = %(status)s" if by_status else ""} ORDER BY found.id DESC LIMIT %(count)s
+        ) newest ORDER BY id DESC
+    """
+    return Statement(
+        merged.format(each=f"CROSS JOIN webhooks_delivery found ON found.id IN (SELECT id {of_one})"),
+        postgresql=merged.format(each=f"CROSS JOIN LATERAL (SELECT id, status, probe, event_id {of_one}) found"),
         by_index=True,
     )
 
 
-def newest(count: int, *, endpoint: UUID | None = None, status: str = "", before: UUID | None = None) -> list[Entry]:
-    """Of the present city, or of one of its endpoints."""
-    column, owner = ("endpoint_id", endpoint) if endpoint else ("municipality_id", current_city_id())
-    statement = _newest(column, by_status=bool(status))
-    found = statement.fetch(Entry, owner=owner, status=status, before=before or _END, count=count)
-    return [entry for entry in found if entry.status == status or not status]
+def newest(
+    count: int, *, endpoint: UUID | list[UUID] | None = None, status: str = "", before: UUID | None = None
+) -> list[Entry]:
+    """Of the present city, or of one or several of its endpoints."""
+    column, owners = ("municipality_id", [current_city_id()]) if endpoint is None else ("endpoint_id", _all(endpoint))
+    return _newest(column, by_status=bool(status)).fetch(
+        Entry, owners=rows((one,) for one in owners), status=status, before=before or _END, count=count
+    )
+
+
+def _all(endpoint: UUID | list[UUID]) -> list[UUID]:
+    return endpoint if isinstance(endpoint, list) else [endpoint]
 
 
 def matching(
@@ -68,16 +79,14 @@ def matching(
     No index serves a frequent type that is rare among these deliveries. The search for one ends after a while, and
     then also tells the last id that it looked at.
     """
-    endpoints: list[UUID] | list[None] = endpoint if isinstance(endpoint, list) else [endpoint] if endpoint else [None]
-    if not endpoints:
+    if endpoint == []:
         return [], None
     if event and (events := _few_events(event)) is not None:
-        wanted = {"endpoint__in": endpoint and endpoints, "id__lt": before or _END, "status": status}
+        wanted = {"endpoint__in": endpoint and _all(endpoint), "id__lt": before or _END, "status": status}
         condition = Q(**{name: value for name, value in wanted.items() if value})
         return list(_of_events(events, condition if with_checks else condition & Q(probe=""))[:count]), None
     found = []
-    walks = [_walk(count, one, status, before) for one in endpoints]
-    for searched, entry in enumerate(heapq.merge(*walks, reverse=True), start=1):
+    for searched, entry in enumerate(_walk(count, endpoint, status, before), start=1):
         if (with_checks or not entry.probe) and event in ("", entry.event_type):
             found.append(entry.id)
         if len(found) == count:
@@ -104,7 +113,7 @@ def _of_events(events: set[UUID], condition: Q) -> QuerySet[Delivery, UUID]:
     return deliveries.filter(match__isnull=False).order_by("-match").values_list("id", flat=True)
 
 
-def _walk(count: int, endpoint: UUID | None, status: str, before: UUID | None) -> Iterator[Entry]:
+def _walk(count: int, endpoint: UUID | list[UUID] | None, status: str, before: UUID | None) -> Iterator[Entry]:
     while stretch := newest(count, endpoint=endpoint, status=status, before=before):
         yield from stretch
         count, before = min(count * 4, _LONGEST_STRETCH), stretch[-1].id
