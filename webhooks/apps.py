@@ -12,7 +12,7 @@ class WebhooksConfig(AppConfig):
         from webhooks.deliveries import queue_health, recovery, retention
         from webhooks.dispatch import withdrawals
         from webhooks.endpoints import consent, editing, health, history, key_dependence
-        from webhooks.events import catalog_files, erasure, feed
+        from webhooks.events import catalog_files, erasure, feed, late_fields
         from webhooks.models import Endpoint, Event
         from webhooks.scopes import SCOPES
 
@@ -51,3 +51,4 @@ class WebhooksConfig(AppConfig):
         jobs.repeat(health.review_failing_endpoints, minutes=1)
         jobs.repeat(recovery.continue_recoveries, minutes=1)
         jobs.repeat(retention.clean_up, minutes=10)
+        jobs.repeat(late_fields.search_new_events, minutes=10)
