@@ -26,6 +26,7 @@ http {{
         location /fast {{ return 204; }}
         location /slow {{ echo_sleep 0.1; echo ok; }}
         location /hang {{ access_log off; echo_sleep 120; echo ok; }}
+        location /failing {{ return 503; }}
     }}
 }}
 """
