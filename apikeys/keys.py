@@ -58,7 +58,7 @@ def issue_key(
     predecessor: ApiKey | None = None,
     rotated_with: ApiKey | None = None,
 ) -> IssuedKey:
-    _check_expiry(expires_at)
+    check_expiry(expires_at)
     key = ApiKey(
         application=application,
         livemode=livemode,
@@ -68,8 +68,7 @@ def issue_key(
         rotated_with=rotated_with,
     )
     grant(key, scopes, allowed_networks, actor=actor)
-    token = tokens.new_token(str(key))
-    key.digest = tokens.digest(token)
+    token = key.make_token()
     changes.create(key, ISSUED, actor, AUDITED)
     KeyUsage.objects.create(key=key)
     return IssuedKey(key, token)
@@ -104,7 +103,7 @@ def update_key(
     added = set(granted).difference(key.scopes)
     reserved = reserved_to_operator(granted, key.approved_scopes) if key.livemode else set()
     _check_agreement(key.application, added)
-    _check_expiry(expires_at)
+    check_expiry(expires_at)
     if added:
         _check_publishing(reserved, actor)
     if key.expires_at and (expires_at is None or expires_at > key.expires_at):
@@ -179,7 +178,7 @@ def _check_agreement(application: Application, added: Iterable[str]) -> None:
         raise ValidationError({"scopes": message})
 
 
-def _check_expiry(expires_at: datetime | None) -> None:
+def check_expiry(expires_at: datetime | None) -> None:
     if expires_at and expires_at <= timezone.now():
         raise ValidationError({"expires_at": _("The end date must lie in the future.")})
 

@@ -44,13 +44,47 @@ class Application(TenantModel):
         return rules.agreement_holds(self.agreement_reference, self.agreement_ends_at, timezone.now())
 
 
-class ApiKey(TenantModel):
-    secret_fields = ("digest",)
+class Key(models.Model):
+    """What a city's key and an operator key have in common."""
 
     class Status(models.TextChoices):
         ACTIVE = "active", _("Active")
         EXPIRED = "expired", _("Expired")
         REVOKED = "revoked", _("Revoked")
+
+    id = models.CharField(_("key id"), primary_key=True, max_length=16, default=tokens.new_key_id, editable=False)
+    prefix = models.CharField(max_length=16, editable=False)
+    digest = models.CharField(max_length=64, editable=False)
+    expires_at = models.DateTimeField(_("valid until"), null=True, blank=True)
+    created_at = models.DateTimeField(_("issued"), default=timezone.now, editable=False)
+    created_by = models.TextField(_("issued by"), blank=True, editable=False)
+    revoked_at = models.DateTimeField(_("revoked"), null=True, blank=True, editable=False)
+    revoked_by = models.TextField(_("revoked by"), blank=True, editable=False)
+    revocation_reason = models.CharField(_("reason"), max_length=500, blank=True)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def status(self) -> Status:
+        if rules.key_is_valid(self.revoked_at, self.expires_at, timezone.now()):
+            return self.Status.ACTIVE
+        return self.Status.REVOKED if self.revoked_at else self.Status.EXPIRED
+
+    @staticmethod
+    def valid() -> models.Q:
+        """The filter for keys whose status is active."""
+        return rules.valid_keys(timezone.now())
+
+    def make_token(self) -> str:
+        """Gives the whole key, of which only the digest is kept."""
+        token = tokens.new_token(str(self))
+        self.digest = tokens.digest(token)
+        return token
+
+
+class ApiKey(TenantModel, Key):
+    secret_fields = ("digest",)
 
     triggers = (
         Trigger("DELETE", "A key is revoked, never deleted"),
@@ -68,15 +102,11 @@ class ApiKey(TenantModel):
         ),
     )
 
-    id = models.CharField(_("key id"), primary_key=True, max_length=16, default=tokens.new_key_id, editable=False)
     application = models.ForeignKey(Application, models.PROTECT, related_name="keys", verbose_name=_("application"))
     livemode = models.BooleanField(_("mode"), choices=MODES, default=True)
-    prefix = models.CharField(max_length=16, editable=False)
-    digest = models.CharField(max_length=64, editable=False)
     scopes = models.JSONField(_("scopes"), default=list, blank=True)
     approved_scopes = models.JSONField(_("approved by the operator"), default=list, blank=True, editable=False)
     allowed_networks = models.JSONField(_("allowed networks"), default=list, blank=True)  # empty means anywhere
-    expires_at = models.DateTimeField(_("valid until"), null=True, blank=True)
     announced_end = models.DateTimeField(null=True, blank=True, help_text="The end that a mail has told of")
     predecessor = models.ForeignKey(
         "self",
@@ -96,11 +126,6 @@ class ApiKey(TenantModel):
         related_name="+",
         help_text="The key that asked the API for this one. It need not be the predecessor.",
     )
-    created_at = models.DateTimeField(_("issued"), default=timezone.now, editable=False)
-    created_by = models.TextField(_("issued by"), blank=True, editable=False)
-    revoked_at = models.DateTimeField(_("revoked"), null=True, blank=True, editable=False)
-    revoked_by = models.TextField(_("revoked by"), blank=True, editable=False)
-    revocation_reason = models.CharField(_("reason"), max_length=500, blank=True)
 
     revealed_token: str | None = None
     """Set by a route that has just issued the key, for its one answer."""
@@ -114,12 +139,6 @@ class ApiKey(TenantModel):
     def __str__(self) -> str:
         """All of the key but its secret. Of a key in another system's format, it shows no part."""
         return f"{self.prefix}_{'live' if self.livemode else 'test'}_{self.id}"
-
-    @property
-    def status(self) -> Status:
-        if rules.key_is_valid(self.revoked_at, self.expires_at, timezone.now()):
-            return self.Status.ACTIVE
-        return self.Status.REVOKED if self.revoked_at else self.Status.EXPIRED
 
     @property
     def successor(self) -> "ApiKey | None":
@@ -140,11 +159,6 @@ class ApiKey(TenantModel):
     def effective_scopes(self) -> frozenset[str]:
         return scopes.effective(self.scopes, has_agreement=self.application.has_agreement)
 
-    @staticmethod
-    def valid() -> models.Q:
-        """The filter for keys whose status is active."""
-        return rules.valid_keys(timezone.now())
-
 
 class KeyUsage(TenantModel):
     """What requests write, kept apart so that they never wait for a lock on the key itself."""
@@ -158,16 +172,24 @@ class KeyUsage(TenantModel):
     refused_address = models.TextField(default="", db_default="", help_text="From where; empty if that is unknown")
 
 
-class IdempotentRequest(TenantModel):
+class RequestRecord(models.Model):
     """A POST that succeeded under an `Idempotency-Key`. Holds ids and keyed hashes, never content."""
 
-    municipality = city_field(db_index=False)
-    application = models.ForeignKey(Application, models.CASCADE, related_name="+", db_index=False)
-    livemode = models.BooleanField()
     key = models.CharField(max_length=64)
     fingerprint = models.CharField(max_length=64)
     result_ids = models.JSONField(default=list)
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        abstract = True
+
+
+class IdempotentRequest(TenantModel, RequestRecord):
+    """One that was made with a city's key."""
+
+    municipality = city_field(db_index=False)
+    application = models.ForeignKey(Application, models.CASCADE, related_name="+", db_index=False)
+    livemode = models.BooleanField()
 
     class Meta(TenantModel.Meta):
         constraints = [models.UniqueConstraint(fields=["application", "livemode", "key"], name="one_request_per_key")]

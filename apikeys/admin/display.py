@@ -10,7 +10,7 @@ from django_stubs_ext import StrOrPromise
 from apikeys import scopes
 from apikeys.auth import networks
 from apikeys.auth.rules import is_entitled, products_of
-from apikeys.models import ApiKey
+from apikeys.models import ApiKey, Key
 from tenants.admin.display import Tone, badge, exact_time, relative_time
 from tenants.admin.integrators import is_integrator
 from tenants.client_addresses import parse_address
@@ -22,6 +22,10 @@ def key_status(key: ApiKey) -> str:
     """Reads the key's application, city and plan."""
     if key.status == ApiKey.Status.ACTIVE and why_refused(key):
         return badge(_("Not in the plan") if key.municipality.is_active else _("City deactivated"), "warning")
+    return status_badge(key)
+
+
+def status_badge(key: Key) -> str:
     return badge(key.status.label, _TONES.get(key.status, "neutral"))
 
 

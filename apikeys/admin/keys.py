@@ -17,7 +17,7 @@ from apikeys.admin import display
 from apikeys.admin.export import Export
 from apikeys.admin.key_pages import Diagnose, Edit, Issue, Revoke, Rotate
 from apikeys.admin.ownership import OPERATOR_ROTATES, locked_notice, may_change, may_rotate
-from apikeys.models import ApiKey
+from apikeys.models import ApiKey, Key
 from apikeys.rotation import rotated_from
 from tenants.admin.access import AdminRequest
 from tenants.admin.base import CityModelAdmin
@@ -92,8 +92,32 @@ def _rotated_keys(request: AdminRequest, key: ApiKey) -> dict[str, Any]:
     return {"rows": [(one, display.origin_of(request, one)) for one in keys]}
 
 
+class KeyColumns:
+    """Those that a city's key and an operator key share."""
+
+    @admin.display(description=_("key"))
+    def key(self, key: Key) -> str:
+        return format_html("<code>{}</code>", key)
+
+    @admin.display(description=_("valid until"), ordering="expires_at")
+    def end(self, key: Key) -> StrOrPromise:
+        return exact_time(key.expires_at) if key.expires_at else _("no end date")
+
+    @admin.display(description=_("issued"))
+    def issued(self, key: Key) -> str:
+        return _when_and_who(key.created_at, key.created_by)
+
+    @admin.display(description=_("revoked"))
+    def revoked(self, key: Key) -> str:
+        return _when_and_who(key.revoked_at, key.revoked_by)
+
+
+def _when_and_who(moment: Any, who: str) -> str:
+    return format_html('{} <span class="quiet">{}</span>', exact_time(moment), who)
+
+
 @admin.register(ApiKey, site=city_site)
-class KeyAdmin(CityModelAdmin[ApiKey]):
+class KeyAdmin(KeyColumns, CityModelAdmin[ApiKey]):
     intro = _("A key lets an application use the API. Keys are revoked, never deleted, so the history stays complete.")
     empty_text = _("No key has been issued yet.")
     menu_order = 11
@@ -136,10 +160,6 @@ class KeyAdmin(CityModelAdmin[ApiKey]):
         more = self.permitted(request, (name for name, shown in occasional.items() if shown))
         return [(title, {"fields": [*part["fields"], *more]})]
 
-    @admin.display(description=_("key"))
-    def key(self, key: ApiKey) -> str:
-        return format_html("<code>{}</code>", key)
-
     @admin.display(description=_("status"))
     def state(self, key: ApiKey) -> str:
         return display.key_status(key)
@@ -164,18 +184,6 @@ class KeyAdmin(CityModelAdmin[ApiKey]):
     def valid_until(self, key: ApiKey) -> StrOrPromise:
         return relative_time(None if key.revoked_at else key.expires_at)
 
-    @admin.display(description=_("valid until"))
-    def end(self, key: ApiKey) -> StrOrPromise:
-        return exact_time(key.expires_at) if key.expires_at else _("no end date")
-
-    @admin.display(description=_("issued"))
-    def issued(self, key: ApiKey) -> str:
-        return when_and_who(key.created_at, key.created_by)
-
-    @admin.display(description=_("revoked"))
-    def revoked(self, key: ApiKey) -> str:
-        return when_and_who(key.revoked_at, key.revoked_by)
-
     @admin.display(description=_("successor of"))
     def replaces(self, key: Any) -> str:
         return link(key.predecessor)
@@ -183,7 +191,3 @@ class KeyAdmin(CityModelAdmin[ApiKey]):
     @admin.display(description=_("successor"))
     def replaced_by(self, key: ApiKey) -> str:
         return format_html_join(", ", "{}", ([link(one)] for one in key.successors.order_by("created_at")))
-
-
-def when_and_who(moment: Any, who: str) -> str:
-    return format_html('{} <span class="quiet">{}</span>', exact_time(moment), who)

@@ -97,7 +97,7 @@ class Approve(OwnedChange):
 
 
 @admin.register(ApiKey, site=operator_site)
-class OperatorKeyAdmin(KeyAdmin):
+class AllCitiesKeyAdmin(KeyAdmin):
     intro = _("The keys of all cities. Only you can let a live key publish events.")
     menu_group = _("Customers")
     menu_order = 14

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from django import forms
 from django.contrib import admin
 from django.db.models import F
 from django.http import HttpRequest
@@ -13,22 +12,19 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
+from apikeys.admin.display import status_badge
+from apikeys.admin.forms import ReasonForm
 from apikeys.admin.key_pages import Revoke
-from apikeys.admin.keys import when_and_who
-from apikeys.models import ApiKey
+from apikeys.admin.keys import KeyColumns
 from apikeys.operator.keys import revoke_operator_key
 from apikeys.operator.models import OperatorKey
 from apikeys.reminders import KEY_NOTICE
 from tenants.admin.access import AdminRequest
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.dashboard import Attention
-from tenants.admin.display import badge, day_of, exact_time, relative_time, with_help
+from tenants.admin.display import day_of, relative_time, with_help
 from tenants.admin.pages import ChangePage
 from tenants.admin.sites import operator_site
-
-
-class ReasonForm(forms.Form):
-    reason = forms.CharField(label=_("Reason"), max_length=500, required=False)
 
 
 class RevokeOperatorKey(ChangePage):
@@ -49,24 +45,20 @@ class RevokeOperatorKey(ChangePage):
 
 
 @admin.register(OperatorKey, site=operator_site)
-class OperatorKeysAdmin(CityModelAdmin[OperatorKey]):
+class OperatorKeyAdmin(KeyColumns, CityModelAdmin[OperatorKey]):
     intro = _("With these keys your own backend calls the operator API. Each of them reaches every city.")
     empty_text = _("There is none yet. Issue one with “stadttor issueoperatorkey NAME”.")
     menu_group = _("Operations")
     has_history = False
-    list_display = ["key", "holder", "state", "last_used", "valid_until"]
+    list_display = ["key", "holder", "state", "last_used", "end"]
     ordering = [F("revoked_at").desc(nulls_first=True), "-created_at"]
-    fields = ["name", "state", "granted", "last_used", "valid_until", "issued", "changes"]
+    fields = ["name", "state", "granted", "last_used", "end", "issued", "changes"]
     pages = [RevokeOperatorKey]
 
     def get_fieldsets(self, request: HttpRequest, obj: OperatorKey | None = None) -> Any:
         [(title, part)] = super().get_fieldsets(request, obj)
         revocation = ["revoked", "revocation_reason"] if obj and obj.revoked_at else []
         return [(title, {"fields": [*part["fields"], *revocation]})]
-
-    @admin.display(description=_("key"))
-    def key(self, key: OperatorKey) -> str:
-        return format_html("<code>{}</code>", key)
 
     @admin.display(description=_("name and scopes"), ordering="name")
     def holder(self, key: OperatorKey) -> str:
@@ -78,23 +70,11 @@ class OperatorKeysAdmin(CityModelAdmin[OperatorKey]):
 
     @admin.display(description=_("status"))
     def state(self, key: OperatorKey) -> str:
-        return badge(key.status.label, "good" if key.status == ApiKey.Status.ACTIVE else "neutral")
+        return status_badge(key)
 
     @admin.display(description=_("last used"), ordering="last_used_at")
     def last_used(self, key: OperatorKey) -> StrOrPromise:
         return relative_time(key.last_used_at, _("never"))
-
-    @admin.display(description=_("valid until"), ordering="expires_at")
-    def valid_until(self, key: OperatorKey) -> StrOrPromise:
-        return exact_time(key.expires_at) if key.expires_at else _("no end date")
-
-    @admin.display(description=_("issued"))
-    def issued(self, key: OperatorKey) -> str:
-        return when_and_who(key.created_at, key.created_by)
-
-    @admin.display(description=_("revoked"))
-    def revoked(self, key: OperatorKey) -> str:
-        return when_and_who(key.revoked_at, key.revoked_by)
 
     @admin.display(description=_("changes made with it"))
     def changes(self, key: OperatorKey) -> str:
@@ -103,7 +83,7 @@ class OperatorKeysAdmin(CityModelAdmin[OperatorKey]):
 
 
 def _expiring_keys(request: AdminRequest) -> Iterator[Attention]:
-    keys = OperatorKey.objects.filter(ApiKey.valid(), expires_at__lt=timezone.now() + KEY_NOTICE)
+    keys = OperatorKey.objects.filter(OperatorKey.valid(), expires_at__lt=timezone.now() + KEY_NOTICE)
     for key in keys.order_by("expires_at"):
         text = _("The operator key “%(name)s” expires on %(day)s. Issue a new one, then revoke this one.")
         url = reverse("operator:apikeys_operatorkey_change", args=[key.pk])

@@ -1,7 +1,5 @@
 """From the text of an operator key to who is calling. Nothing is cached, so a revocation is immediate."""
 
-import hmac
-import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
@@ -13,14 +11,13 @@ from apikeys.auth.rules import KEY_IS_VALID
 from tenants.audit import Actor, Channel
 from tenants.db.sql import Statement, rows
 
-# Any prefix matches, so that keys issued under an earlier one keep working.
-_TOKEN = re.compile(r"[A-Za-z0-9]{1,16}_op_([0-9a-f]{16})_[A-Za-z0-9]{43}")
 _STAMP_LAG = timedelta(minutes=1)
 
 _FIND = Statement(
     f"""
     SELECT key.id, key.digest, key.prefix, key.name, key.scopes, key.last_used_at
-    FROM ROWS(ids: id text) wanted JOIN apikeys_operatorkey key ON key.id = wanted.id WHERE {KEY_IS_VALID}
+    FROM ROWS(digests: digest text) wanted JOIN apikeys_operatorkey key ON key.digest = wanted.digest
+    WHERE {KEY_IS_VALID}
     """,
     prepared=True,
 )
@@ -55,11 +52,6 @@ class Operator(msgspec.Struct, array_like=True, dict=True):
         """The scopes of a city's key do not bind the operator."""
 
 
-def operator_key_id_in(token: str) -> str | None:
-    found = _TOKEN.fullmatch(token)
-    return found[1] if found else None
-
-
 def identify_operator(token: str) -> Operator | None:
     """Counts as a use. Call outside any transaction, or a refused request would undo that."""
     return identify_operators([token]).get(token)
@@ -67,17 +59,11 @@ def identify_operator(token: str) -> Operator | None:
 
 def identify_operators(texts: Iterable[str]) -> dict[str, Operator]:
     """The operator of each text that is a valid operator key."""
-    key_ids = {token: key_id for token in texts if (key_id := operator_key_id_in(token))}
-    if not key_ids:
+    if not (by_digest := tokens.by_digest(texts)):
         return {}
     now = datetime.now(UTC)
-    valid = {one.id: one for one in _FIND.fetch(Operator, ids=rows((one,) for one in set(key_ids.values())), now=now)}
-    found = {
-        token: operator
-        for token, key_id in key_ids.items()
-        if (operator := valid.get(key_id)) and hmac.compare_digest(operator.digest, tokens.digest(token))
-    }
+    found = _FIND.fetch(Operator, digests=rows((one,) for one in by_digest), now=now)
     # As for a city's key, the stamp may lag by up to a minute, which spares a write per request.
-    if stale := [one.id for one in found.values() if not one.last_used_at or one.last_used_at < now - _STAMP_LAG]:
+    if stale := [one.id for one in found if not one.last_used_at or one.last_used_at < now - _STAMP_LAG]:
         _STAMP.run(ids=stale, now=now)
-    return found
+    return {by_digest[operator.digest]: operator for operator in found}

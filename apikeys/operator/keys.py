@@ -9,7 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from apikeys.auth import tokens
+from apikeys.keys import check_expiry
 from apikeys.operator.models import OperatorKey
 from tenants import journal
 from tenants.audit import Action, Actor, snapshot
@@ -26,13 +26,11 @@ def issue_operator_key(
     granted = sorted(set(scopes))
     if not granted or not set(granted) <= set(OperatorKey.Scope.values):
         raise ValidationError({"scopes": f"Choose from: {', '.join(OperatorKey.Scope.values)}."})
-    if expires_at and expires_at <= timezone.now():
-        raise ValidationError({"expires_at": "The end date must lie in the future."})
+    check_expiry(expires_at)
     key = OperatorKey(
         name=name, prefix=settings.STADTTOR_KEY_PREFIX, scopes=granted, expires_at=expires_at, created_by=actor.name
     )
-    token = tokens.new_token(str(key))
-    key.digest = tokens.digest(token)
+    token = key.make_token()
     key.full_clean()
     key.save(force_insert=True)
     ISSUED.record_without_city(actor, key, after=snapshot(key, ["name", "scopes", "expires_at"]))

@@ -4,9 +4,9 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 from django.db import transaction
 
+from apikeys.auth.tokens import operator_key_id_in
 from apikeys.keys import find_key, revoke_key
-from apikeys.models import ApiKey
-from apikeys.operator.callers import operator_key_id_in
+from apikeys.models import ApiKey, Key
 from apikeys.operator.keys import revoke_operator_key
 from apikeys.operator.models import OperatorKey
 from apikeys.rotation import rotated_from
@@ -67,5 +67,5 @@ class Command(ReportingCommand):
         return result
 
 
-def _outcome(key: ApiKey | OperatorKey) -> dict[str, Any]:
-    return {"id": key.id, "status": ApiKey.Status.REVOKED, "revoked_at": rfc3339_or_none(key.revoked_at)}
+def _outcome(key: Key) -> dict[str, Any]:
+    return {"id": key.id, "status": key.status, "revoked_at": rfc3339_or_none(key.revoked_at)}
