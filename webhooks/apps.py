@@ -11,7 +11,7 @@ class WebhooksConfig(AppConfig):
         from tenants import audit, jobs, journal, stalls
         from webhooks.deliveries import queue_health, recovery, retention
         from webhooks.dispatch import withdrawals
-        from webhooks.endpoints import consent, editing, health, history, key_dependence
+        from webhooks.endpoints import blocked, consent, editing, health, history, key_dependence
         from webhooks.events import catalog_files, erasure, feed, late_fields
         from webhooks.models import Endpoint, Event
         from webhooks.scopes import SCOPES
@@ -49,6 +49,7 @@ class WebhooksConfig(AppConfig):
         stalls.watch(queue_health.DELIVERIES)
         jobs.repeat(feed.assign_all_positions, minutes=1)
         jobs.repeat(health.review_failing_endpoints, minutes=1)
+        jobs.repeat(blocked.tell_of_blocked_endpoints, minutes=10)
         jobs.repeat(recovery.continue_recoveries, minutes=1)
         jobs.repeat(retention.clean_up, minutes=10)
         jobs.repeat(late_fields.search_new_events, minutes=10)
