@@ -1,6 +1,6 @@
 "use strict";
 
-// The signatures of webhooks/profiles.py. A browser test holds the two together.
+// The signatures of webhooks/destinations/http/profiles.py. A browser test holds the two together.
 
 const utf8 = (text) => new TextEncoder().encode(text);
 const hex = (bytes) => [...bytes].map((byte) => byte.toString(16).padStart(2, "0")).join("");
@@ -12,12 +12,17 @@ async function hmac(keyBytes, text) {
   return new Uint8Array(await crypto.subtle.sign("HMAC", key, utf8(text)));
 }
 
+// An imported secret may be any text. Unless it has the standard's form, its bytes are the key.
+function standardKey(secret) {
+  const encoded = /^whsec_(?=.)((?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?)$/.exec(secret);
+  return encoded ? Uint8Array.from(atob(encoded[1]), (character) => character.charCodeAt(0)) : utf8(secret);
+}
+
 async function signatures({ body, secret, timestamp, id }) {
-  const decoded = Uint8Array.from(atob(secret.replace("whsec_", "")), (character) => character.charCodeAt(0));
   return {
     timestamped: `t=${timestamp},v1=${hex(await hmac(utf8(secret), `${timestamp}.${body}`))}`,
     simple: `sha256=${hex(await hmac(utf8(secret), body))}`,
-    standard: `v1,${base64(await hmac(decoded, `${id}.${timestamp}.${body}`))}`,
+    standard: `v1,${base64(await hmac(standardKey(secret), `${id}.${timestamp}.${body}`))}`,
   };
 }
 
@@ -28,13 +33,13 @@ function entries() {
 
 async function calculate() {
   const entered = entries();
-  const isSecret = /^whsec_[A-Za-z0-9+/]{43}=$/.test(entered.secret);
-  const results = isSecret && crypto.subtle ? await signatures(entered) : {};
+  const isOurs = /^whsec_[A-Za-z0-9+/]{43}=$/.test(entered.secret);
+  const results = entered.secret && crypto.subtle ? await signatures(entered) : {};
   if (JSON.stringify(entered) !== JSON.stringify(entries())) return; // a later keystroke has its own run
   const isTime = /^(0|[1-9][0-9]{0,10})$/.test(entered.timestamp); // more digits would be milliseconds
-  element("no-secret").hidden = isSecret || !entered.secret;
+  element("odd-secret").hidden = isOurs || !entered.secret;
   element("no-timestamp").hidden = isTime;
-  element("no-event-id").hidden = Boolean(entered.id) || !isSecret;
+  element("no-event-id").hidden = Boolean(entered.id) || !entered.secret;
   const isComplete = { timestamped: isTime, simple: true, standard: isTime && entered.id };
   for (const name in isComplete) element(name).textContent = (isComplete[name] && results[name]) || "–";
 }
