@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from django.core.exceptions import ValidationError
 from django.utils.functional import Promise
+from django.utils.translation import gettext as _
 
 MAX_DEPTH = 64
 
@@ -30,7 +31,7 @@ def decode(text: bytes | str, *, depth: int = MAX_DEPTH) -> Any:
     except RecursionError:
         raise _too_deep() from None
     except (ValueError, ArithmeticError) as error:
-        raise ValidationError(f"Not valid UTF-8 JSON: {error}") from error
+        raise ValidationError(_("Not valid UTF-8 JSON: %(cause)s") % {"cause": error}) from error
     check(value, depth)
     return value
 
@@ -45,14 +46,14 @@ def check(value: Any, depth: int = MAX_DEPTH) -> None:
     try:
         _check(value, depth)
     except _Unfit as unfit:
-        place = f" See {'.'.join(unfit.path)[:200]}." if unfit.path else ""
+        place = " " + _("See %(field)s.") % {"field": ".".join(unfit.path)[:200]} if unfit.path else ""
         raise ValidationError(unfit.message + place) from None
 
 
 def _check(value: Any, depth: int) -> None:
     if isinstance(value, str):
         if "\0" in value:
-            raise _Unfit("Text must not contain the NUL character.")
+            raise _Unfit(_("Text must not contain the NUL character."))
     elif isinstance(value, dict | list | tuple):
         if not depth:
             raise _too_deep()
@@ -66,8 +67,8 @@ def _check(value: Any, depth: int) -> None:
                     unfit.path[:0] = [str(step) for step, one in steps if one is item and "\0" not in str(step)][:1]
                     raise
     elif isinstance(value, float | Decimal) and not math.isfinite(value):
-        raise _Unfit("A number is outside the range of a 64-bit float.")
+        raise _Unfit(_("A number is outside the range of a 64-bit float."))
 
 
 def _too_deep() -> ValidationError:
-    return ValidationError(f"JSON may be nested at most {MAX_DEPTH} levels deep.")
+    return ValidationError(_("JSON may be nested at most %(n)d levels deep.") % {"n": MAX_DEPTH})

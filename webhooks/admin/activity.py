@@ -9,7 +9,8 @@ from django.utils.translation import gettext_lazy as _
 
 from tenants.admin.pages import Page
 from tenants.admin.products import sold_here
-from webhooks.admin.display import no_worker, summaries
+from webhooks.admin.delivery_display import summaries
+from webhooks.admin.holdups import no_worker
 from webhooks.deliveries.log import newest
 from webhooks.events import catalog, readings
 from webhooks.models import Reading

@@ -6,7 +6,7 @@ from django.utils.translation import gettext_lazy as _
 
 from tenants.admin.access import AdminRequest
 from tenants.admin.pages import Page
-from webhooks.admin.display import started_at
+from webhooks.admin.delivery_display import started_at
 from webhooks.admin.sent import sent_for
 from webhooks.models import Delivery
 

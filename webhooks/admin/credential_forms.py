@@ -8,11 +8,13 @@ from django.utils.translation import gettext_lazy as _
 from tenants.admin.display import day_of
 from webhooks.admin import certificate_files
 from webhooks.destinations.http import addresses, certificates, oauth2
+from webhooks.endpoints.checking import Checks, check_each
 from webhooks.models import Endpoint
 
 SECRET_ENTRIES = ("client_secret", "certificate_password")
 """Like files, these are not shown again when the form comes back."""
 
+_KEEP = object()
 _OAUTH_TEXTS = ("token_url", "client_id", "scope")
 _NO_SUGGESTIONS = {"autocomplete": "off", "spellcheck": "false"}
 
@@ -37,7 +39,7 @@ class _SmallFile(forms.FileField):
 
 
 class CredentialFields(forms.Form):
-    # The three that bear an option's name get its errors.
+    # `auth`, `client_certificate` and `ca_certificate` are named like the options, so they show those options' errors.
     auth = forms.BooleanField(
         label=_("Sign in with OAuth2"),
         required=False,
@@ -80,8 +82,8 @@ class CredentialFields(forms.Form):
             self.initial = {**self.initial, "auth": True, **{name: auth[name] for name in _OAUTH_TEXTS}}
             self.fields["auth"].help_text = _("Untick this to remove the stored values.")
             self.fields["client_secret"].help_text = _("One is stored. Leave this empty to keep it.")
-        own = self.endpoint.client_certificate
-        self._describe("client_certificate", certificates.describe(own["certificate"])[:1] if own else [])
+        own = client_certificate_of(self.endpoint)
+        self._describe("client_certificate", [own] if own else [])
         self._describe("ca_certificate", certificates.describe(self.endpoint.ca_certificate))
 
     def _describe(self, name: str, stored: list[certificates.Description]) -> None:
@@ -93,22 +95,18 @@ class CredentialFields(forms.Form):
 
     def credentials(self) -> dict[str, Any]:
         """Only what is to change. Raises `ValidationError`."""
-        readers = {"auth": self._auth, "client_certificate": self._client_certificate, "ca_certificate": self._roots}
-        values, errors = {}, {}
-        for name in readers.keys() & self.fields.keys():
-            try:
-                if (value := readers[name]()) is not _KEEP:
-                    values[name] = value
-            except forms.ValidationError as error:
-                errors[name] = error.messages
-        if errors:
-            raise forms.ValidationError(errors)
-        return values
+        readers: Checks = {
+            "auth": self._auth,
+            "client_certificate": self._client_certificate,
+            "ca_certificate": self._roots,
+        }
+        values = check_each(self.cleaned_data, readers)
+        return {name: value for name, value in values.items() if value is not _KEEP}
 
-    def _auth(self) -> object:
+    def _auth(self, is_ticked: bool) -> object:
         given = self.cleaned_data
         is_as_shown = not {*_OAUTH_TEXTS, "client_secret"} & {*self.changed_data}
-        if not given["auth"]:
+        if not is_ticked:
             if not is_as_shown and any(given[name] for name in (*_OAUTH_TEXTS, "client_secret")):
                 raise forms.ValidationError(_("Tick this to use the values below, or empty them."))
             return None if self.endpoint.auth else _KEEP
@@ -116,8 +114,8 @@ class CredentialFields(forms.Form):
             return _KEEP
         return {"type": oauth2.TYPE, **{name: given[name] for name in (*_OAUTH_TEXTS, "client_secret")}}
 
-    def _client_certificate(self) -> object:
-        file, key = self.cleaned_data["client_certificate"], self.cleaned_data["private_key"]
+    def _client_certificate(self, file: bytes) -> object:
+        key = self.cleaned_data["private_key"]
         if self._removes("client_certificate", instead_of=file or key):
             return None
         if not file:
@@ -126,8 +124,7 @@ class CredentialFields(forms.Form):
             return _KEEP
         return certificate_files.read_client_certificate(file, key, self.cleaned_data["certificate_password"])
 
-    def _roots(self) -> object:
-        file = self.cleaned_data["ca_certificate"]
+    def _roots(self, file: bytes) -> object:
         if self._removes("ca_certificate", instead_of=file):
             return ""
         return certificate_files.read_roots(file) if file else _KEEP
@@ -138,7 +135,9 @@ class CredentialFields(forms.Form):
         return removes
 
 
-_KEEP = object()
+def client_certificate_of(endpoint: Endpoint) -> certificates.Description | None:
+    stored = endpoint.client_certificate
+    return certificates.describe(stored["certificate"])[0] if stored else None
 
 
 def certificate_in_words(certificate: certificates.Description) -> str:

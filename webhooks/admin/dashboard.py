@@ -17,7 +17,8 @@ from tenants.admin.sites import city_site
 from tenants.db import clock
 from webhooks.admin.activity import activity
 from webhooks.admin.chart import charts
-from webhooks.admin.display import missed_sentence, no_worker, with_access
+from webhooks.admin.display import missed_sentence, with_access
+from webhooks.admin.holdups import no_worker
 from webhooks.admin.option_panels import certificate_warning
 from webhooks.deliveries import retention
 from webhooks.endpoints.health import WARN_AFTER

@@ -22,7 +22,7 @@ from tenants.admin.sites import city_site
 from tenants.db import clock
 from tenants.errors import Conflict
 from tenants.ids import parse_public_id
-from webhooks.admin import display, sent
+from webhooks.admin import delivery_display, display, holdups, sent
 from webhooks.admin.activity import ActivityFragment
 from webhooks.admin.calculator import DeliveryCalculator
 from webhooks.admin.delivery_list import DeliveryList, EndpointFilter, TypeFilter
@@ -38,10 +38,10 @@ def _standing(request: AdminRequest, delivery: Any) -> dict[str, Any]:
     due, endpoint = delivery.next_attempt_at, delivery.endpoint
     blocker = None if endpoint.deleted_at else blocked_by(delivery)
     is_due = due and due <= clock.now() and not endpoint.deleted_at and not blocker
-    failure = None if delivery.is_made_good else display.failure_of(request, delivery)
-    holdup = is_due and (display.no_worker() or display.pause_of(endpoint) or display.pace_of(endpoint))
+    failure = None if delivery.is_made_good else delivery_display.failure_of(request, delivery)
+    holdup = is_due and (holdups.no_worker() or holdups.pause_of(endpoint) or holdups.pace_of(endpoint))
     return {
-        **display.blockage(blocker),
+        **holdups.blockage(blocker),
         "delivery": delivery,
         "may_change": may_change(request, endpoint),
         "is_due": is_due,
@@ -53,11 +53,13 @@ def _standing(request: AdminRequest, delivery: Any) -> dict[str, Any]:
 def _attempts(request: AdminRequest, delivery: Delivery) -> dict[str, Any]:
     return {
         "delivery": delivery,
-        "attempts": [(display.started_at(attempt), outcome(attempt), attempt) for attempt in delivery.attempts],
+        "attempts": [
+            (delivery_display.started_at(attempt), outcome(attempt), attempt) for attempt in delivery.attempts
+        ],
         # An answer may repeat the URL's token in any encoding, or a part of it, so masking could not be trusted.
         "shows_answers": may_change(request, delivery.endpoint),
-        "remaining": len(display.limits_of(delivery.endpoint).retry_waits) + 1 - delivery.failures,
-        "rows": display.summaries(copies_of(delivery)[-10:]),
+        "remaining": len(holdups.limits_of(delivery.endpoint).retry_waits) + 1 - delivery.failures,
+        "rows": delivery_display.summaries(copies_of(delivery)[-10:]),
     }
 
 
@@ -101,8 +103,8 @@ class DeliveryAdmin(CityModelAdmin[Delivery]):
         return queryset, False
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> Delivery:
-        found = display.with_outcome_of_resends([super().get_object(request, object_id)])
-        return cast(Delivery, display.with_expected_attempt(found)[0])
+        found = delivery_display.with_outcome_of_resends([super().get_object(request, object_id)])
+        return cast(Delivery, delivery_display.with_expected_attempt(found)[0])
 
     def object_title(self, obj: Delivery) -> str:
         return _("Delivery of %(type)s") % {"type": obj.event.type}
@@ -126,7 +128,7 @@ class DeliveryAdmin(CityModelAdmin[Delivery]):
             except ValidationError as error:
                 refusals.update(error.messages)
         if queued:
-            display.report_queued(request, events=queued)
+            holdups.report_queued(request, events=queued)
         for reason, count in refusals.items():
             messages.warning(request, _("Not sent (%(count)d): %(reason)s") % {"count": count, "reason": reason})
 
@@ -136,11 +138,11 @@ class DeliveryAdmin(CityModelAdmin[Delivery]):
 
     @admin.display(description=_("event"))
     def event_type(self, delivery: Delivery) -> str:
-        return display.event_label(delivery.event)
+        return delivery_display.event_label(delivery.event)
 
     @admin.display(description=_("event"))
     def about(self, delivery: Delivery) -> str:
-        return format_html("{} {}", display.describe(delivery.event.type), display.event_label(delivery.event))
+        return format_html("{} {}", display.describe(delivery.event.type), delivery_display.event_label(delivery.event))
 
     @admin.display(description=_("published by"))
     def publisher(self, delivery: Delivery) -> StrOrPromise:
@@ -160,11 +162,11 @@ class DeliveryAdmin(CityModelAdmin[Delivery]):
 
     @admin.display(description=_("status"))
     def state(self, delivery: Delivery) -> str:
-        return display.delivery_status(delivery)
+        return delivery_display.delivery_status(delivery)
 
     @admin.display(description=_("last answer"))
     def last_answer(self, delivery: Delivery) -> str:
-        return display.last_outcome(delivery)
+        return delivery_display.last_outcome(delivery)
 
     @admin.display(description=_("next attempt"))
     def next_attempt(self, delivery: Any) -> StrOrPromise:

@@ -13,7 +13,8 @@ from tenants.admin.integrators import is_integrator, own_application
 from tenants.admin.lists import BEFORE, PeriodFilter, UncountedList
 from tenants.admin.products import sold_here
 from tenants.ids import time_of
-from webhooks.admin.display import for_listing, no_worker, with_expected_attempt
+from webhooks.admin.delivery_display import for_listing, with_expected_attempt
+from webhooks.admin.holdups import no_worker
 from webhooks.deliveries.log import matching
 from webhooks.events import catalog
 from webhooks.models import Delivery, Endpoint, Event

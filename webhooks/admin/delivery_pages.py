@@ -11,7 +11,7 @@ from apikeys.admin.ownership import is_locked
 from tenants.admin.access import AdminRequest
 from tenants.admin.display import admin_url
 from tenants.admin.pages import ChangePage
-from webhooks.admin import display
+from webhooks.admin import holdups
 from webhooks.deliveries.log import deliveries_of_event
 from webhooks.deliveries.ordering import blocked_by, blocking_delivery, skip_delivery
 from webhooks.deliveries.resending import send_again
@@ -44,7 +44,7 @@ class Resend(ChangePage):
 
     def perform(self, form: Any) -> HttpResponse:
         sending = send_again(self.object, actor=self.request.actor)
-        display.report_queued(self.request, events=1)
+        holdups.report_queued(self.request, events=1)
         return HttpResponseRedirect(admin_url(sending))
 
 

@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
 from apikeys.admin.display import scope_labels
-from apikeys.admin.ownership import OwnedAddition, OwnedChange
+from apikeys.admin.ownership import UNCHANGED, OwnedAddition, OwnedChange
 from tenants.admin.integrators import is_integrator, own_application
 from tenants.admin.pages import ChangePage
 from webhooks.admin import endpoint_forms, forms, integrators
@@ -76,8 +76,8 @@ class _Update(_WithEndpoint):
         """Says what the change did beyond what was asked, or that it was none."""
         before = copy(self.object)
         after = editing.update_endpoint(self.object, actor=self.request.actor, **values)
-        if all(getattr(before, name) == getattr(after, name) for name in (*values, "scopes")):
-            self.success = _("Nothing was changed.")
+        if not editing.changed_fields(before, after):
+            self.success = UNCHANGED
         if "scopes" in values and (added := set(after.scopes) - set(values["scopes"])):
             text = _("What you chose needs more scopes, so the endpoint may also receive: %(scopes)s.")
             messages.info(self.request, text % {"scopes": scope_labels(added)})

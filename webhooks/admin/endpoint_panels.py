@@ -12,7 +12,7 @@ from tenants.admin.access import AdminRequest
 from tenants.admin.display import Tone, badge
 from tenants.admin.integrators import is_integrator
 from tenants.ids import parse_public_id
-from webhooks.admin import display
+from webhooks.admin import delivery_display, display, holdups
 from webhooks.admin.explanations import explain
 from webhooks.admin.forms import examples_for
 from webhooks.admin.option_panels import certificate_warning
@@ -58,7 +58,7 @@ def standing(request: AdminRequest, endpoint: Any) -> dict[str, Any]:
     access = endpoint.access
     return {
         **_common(request, endpoint),
-        **display.blockage(blocking_delivery(endpoint)),
+        **holdups.blockage(blocking_delivery(endpoint)),
         "reason": access.reason,
         "link_ends_at": consent.may_confirm(endpoint) and consent.link_ends_at(endpoint),
         "request_mail": consent.may_confirm(endpoint) and consent.waiting_request(endpoint).defer("body").first(),
@@ -66,9 +66,9 @@ def standing(request: AdminRequest, endpoint: Any) -> dict[str, Any]:
         "advice": (_ADVICE_TO_INTEGRATORS if is_integrator(request) else _ADVICE).get(access.reason),
         "holds_events": bool(access.wanted),
         "unreadable": scope_labels(in_plan(access.wanted, access.products) - access.granted),
-        "pause": not access.reason and display.pause_of(endpoint),
+        "pause": not access.reason and holdups.pause_of(endpoint),
         "missed": endpoint.missed and display.missed_sentence(endpoint),
-        "failure": endpoint.state.failing_since and display.failure_of(request, _latest_failure(endpoint)),
+        "failure": endpoint.state.failing_since and delivery_display.failure_of(request, _latest_failure(endpoint)),
     }
 
 
@@ -89,13 +89,13 @@ def trials(request: AdminRequest, endpoint: Any) -> dict[str, Any]:
         **_common(request, endpoint),
         "examples": examples_for(endpoint),
         "test": test,
-        "test_outcome": test and display.last_outcome(test),
-        "test_failure": display.failure_of(request, test),
+        "test_outcome": test and delivery_display.last_outcome(test),
+        "test_failure": delivery_display.failure_of(request, test),
         "verdict": report and _verdict(report.verdict),
         "checked_at": report and report.findings[0].delivery.created_at,
         "findings": [_row(finding, report) for finding in report.findings] if report else [],
         "is_running": is_running,
-        "holdup": is_running and (display.no_worker() or display.pace_of(endpoint)),
+        "holdup": is_running and (holdups.no_worker() or holdups.pace_of(endpoint)),
     }
 
 
@@ -104,7 +104,12 @@ def _verdict(verdict: Verdict) -> str:
 
 
 def _row(finding: Finding, report: Report) -> tuple[Finding, str, str, StrOrPromise]:
-    return finding, _verdict(finding.verdict), display.last_outcome(finding.delivery), _meaning(finding, report)
+    return (
+        finding,
+        _verdict(finding.verdict),
+        delivery_display.last_outcome(finding.delivery),
+        _meaning(finding, report),
+    )
 
 
 def _meaning(finding: Finding, report: Report) -> StrOrPromise:
@@ -126,7 +131,10 @@ def _meaning(finding: Finding, report: Report) -> StrOrPromise:
 
 
 def latest_deliveries(request: AdminRequest, endpoint: Endpoint) -> dict[str, Any]:
-    return {"endpoint": endpoint, "rows": display.summaries(entry.id for entry in newest(5, endpoint=endpoint.id))}
+    return {
+        "endpoint": endpoint,
+        "rows": delivery_display.summaries(entry.id for entry in newest(5, endpoint=endpoint.id)),
+    }
 
 
 def credentials(request: AdminRequest, endpoint: Endpoint) -> dict[str, Any]:

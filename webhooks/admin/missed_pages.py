@@ -13,8 +13,9 @@ from django_stubs_ext import StrOrPromise
 from apikeys.admin.ownership import OwnedChange
 from tenants.admin.dashboard import Panel
 from tenants.ids import new_id, parse_public_id, public_id
-from webhooks.admin.display import counted, report_queued
+from webhooks.admin.display import counted
 from webhooks.admin.forms import RecoveryForm
+from webhooks.admin.holdups import report_queued
 from webhooks.deliveries import recovery
 from webhooks.deliveries.resending import cannot_send
 from webhooks.models import DELIVERY_PREFIX

@@ -21,6 +21,12 @@ def _refuse_repeated_names(entries: list[tuple[str, Any]]) -> None:
             raise forms.ValidationError(text % {"name": name[:100]})
 
 
+def _refuse_constant(name: str) -> None:
+    """Python's parser takes NaN and Infinity, which are not JSON."""
+    text = _("%(name)s is not a JSON value. If it is meant as text, put it in quotation marks.")
+    raise forms.ValidationError(text % {"name": name})
+
+
 class JsonText(forms.CharField):
     """Says where a mistake is by line and column, as someone who typed it needs."""
 
@@ -30,7 +36,9 @@ class JsonText(forms.CharField):
 
     def validate(self, value: str) -> None:
         try:
-            json.loads(value or "{}", parse_int=str, object_pairs_hook=_refuse_repeated_names)
+            json.loads(
+                value or "{}", parse_int=str, parse_constant=_refuse_constant, object_pairs_hook=_refuse_repeated_names
+            )
         except RecursionError:
             payloads.decode(value)  # which names the limit
         except json.JSONDecodeError as error:

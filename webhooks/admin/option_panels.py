@@ -7,10 +7,9 @@ from typing import Any
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from apikeys.admin.ownership import may_change
 from tenants.admin.access import AdminRequest
 from tenants.admin.display import day_of
-from webhooks.admin.credential_forms import certificate_in_words
+from webhooks.admin.credential_forms import certificate_in_words, client_certificate_of
 from webhooks.admin.option_forms import filter_as_text
 from webhooks.destinations.http import certificates
 from webhooks.models.endpoints import Endpoint, origin_of
@@ -20,12 +19,7 @@ CERTIFICATE_URGENT = timedelta(days=7)
 
 
 def options(request: AdminRequest, endpoint: Endpoint) -> dict[str, Any]:
-    return {
-        "endpoint": endpoint,
-        "may_change": may_change(request, endpoint),
-        "filter": filter_as_text(endpoint.filter),
-        "rows": list(_rows(endpoint)),
-    }
+    return {"endpoint": endpoint, "filter": filter_as_text(endpoint.filter), "rows": list(_rows(endpoint))}
 
 
 def _rows(endpoint: Endpoint) -> Iterator[tuple[str, object]]:
@@ -44,11 +38,6 @@ def _rows(endpoint: Endpoint) -> Iterator[tuple[str, object]]:
         yield _("Client certificate"), certificate_in_words(own)
     for root in certificates.describe(endpoint.ca_certificate):
         yield _("Root certificate of the receiver"), certificate_in_words(root)
-
-
-def client_certificate_of(endpoint: Endpoint) -> certificates.Description | None:
-    stored = endpoint.client_certificate
-    return certificates.describe(stored["certificate"])[0] if stored else None
 
 
 def certificate_warning(endpoint: Endpoint) -> tuple[str, bool] | None:

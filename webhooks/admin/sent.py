@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from apikeys.admin.ownership import may_change
 from tenants.admin.access import AdminRequest
-from webhooks.admin.display import started_at
+from webhooks.admin.delivery_display import started_at
 from webhooks.admin.integrators import may_read_type
 from webhooks.deliveries.requests_made import Request, requests_of
 from webhooks.destinations.kind import Readers

@@ -1,6 +1,6 @@
 """The options by which an endpoint and its receiver know each other: `auth`, `client_certificate`, `ca_certificate`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -9,12 +9,12 @@ from django.utils.translation import gettext as _
 
 from webhooks.destinations.http.certificates import check_client_certificate, check_roots
 from webhooks.destinations.http.oauth2 import check_auth
+from webhooks.endpoints.checking import Checks, check_each
 from webhooks.models import Endpoint
 
 COLUMNS = {"auth": "auth_json", "client_certificate": "client_certificate_json", "ca_certificate": "ca_certificate"}
-NONE = dict.fromkeys(COLUMNS.values(), "")
 
-_CHECKS: dict[str, Callable[[Any], Any]] = {
+_CHECKS: Checks = {
     "auth": check_auth,
     "client_certificate": check_client_certificate,
     "ca_certificate": check_roots,
@@ -23,16 +23,9 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
 
 def take_from(values: dict[str, Any]) -> dict[str, Any]:
     """Removes these options from `values`, and returns them checked. It looks a host up, so no transaction is open."""
-    checked, errors = {}, {}
-    for name in _CHECKS.keys() & values.keys():
-        try:
-            value = values.pop(name)
-            checked[name] = None if value in (None, "") else _CHECKS[name](value)
-        except ValidationError as error:
-            errors[name] = error.messages
-    if errors:
-        raise ValidationError(errors)
-    return checked
+    given = {name: values.pop(name) for name in COLUMNS if name in values}
+    filled = {name: value for name, value in given.items() if value not in (None, "")}
+    return dict.fromkeys(given) | check_each(filled, _CHECKS)
 
 
 def apply(endpoint: Endpoint, checked: Mapping[str, Any], *, has_moved: bool = False) -> None:

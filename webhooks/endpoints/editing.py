@@ -1,6 +1,6 @@
 """Creating, changing and deleting endpoints, and rotating their secrets."""
 
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
 from datetime import timedelta
@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.forms import model_to_dict
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -21,7 +22,8 @@ from webhooks.destinations.http.custom_headers import check_headers
 from webhooks.destinations.http.profiles import new_secret
 from webhooks.destinations.kind import Kind
 from webhooks.dispatch.wakeups import end_rest, note_new_options
-from webhooks.endpoints import consent, credentials, max_scopes, options
+from webhooks.endpoints import consent, credentials, filters, max_scopes, options
+from webhooks.endpoints.checking import Checks, check_each
 from webhooks.events import catalog
 from webhooks.models import Endpoint, EndpointState
 
@@ -41,6 +43,7 @@ MAX_OVERLAP = timedelta(days=30)
 AUDITED = ["application", "livemode", "origin", "description", "events", "scopes", "profile"]
 AUDITED += ["credentials", "filter", "ordered", "max_per_minute", "batch_size", "kind", "language"]
 _CONCEALED = ["url", "headers", "secret", "previous_secret", "template", *credentials.COLUMNS]
+_EMPTIED = dict.fromkeys(["headers_json", "secret", "previous_secret", "template", *credentials.COLUMNS.values()], "")
 
 
 def create_endpoint(*, actor: Actor, key_id: str | None = None, **values: Any) -> Endpoint:
@@ -85,7 +88,7 @@ def check_room_beside(siblings: int) -> None:
 def update_endpoint(
     endpoint: Endpoint, *, actor: Actor, key_id: str | None = None, enabled: bool | None = None, **values: Any
 ) -> Endpoint:
-    """`values`: any of url, description, events, scopes, profile, headers and options."""
+    """`values`: any of url, description, events, scopes, and the kind's options."""
     given = credentials.take_from(values)
     changed_values = {name: value for name, value in values.items() if value != getattr(endpoint, name)}
     _check(changed_values, endpoint.destination_kind, held={*endpoint.events, *endpoint.scopes})
@@ -95,9 +98,10 @@ def update_endpoint(
         options.clean(endpoint, before)
         note_new_options(endpoint, before)
         endpoint.scopes = max_scopes.decide(endpoint, earlier_events=before.events)
-        if endpoint.origin != before.origin and "headers" not in values:
+        has_moved = endpoint.origin != before.origin
+        if has_moved and "headers" not in values:
             endpoint.headers_json = ""  # they hold credentials for the old server
-        credentials.apply(endpoint, given, has_moved=endpoint.origin != before.origin)
+        credentials.apply(endpoint, given, has_moved=has_moved)
         kinds.check_options(endpoint)
         if endpoint.url != before.url:
             end_rest(endpoint)
@@ -108,13 +112,21 @@ def update_endpoint(
             endpoint.revision += 1
         endpoint.full_clean()
         endpoint.save()
-        if changed := [name for name in (*AUDITED, *_CONCEALED) if getattr(before, name) != getattr(endpoint, name)]:
+        if changed := changed_fields(before, endpoint):
             CHANGED.record(actor, endpoint, *(audit.snapshot(row, changed, _CONCEALED) for row in (before, endpoint)))
         if endpoint.url != before.url:
             consent.ask_new_address(endpoint, actor=actor)
         if enabled is not None:
             (enable_endpoint if enabled else disable_endpoint)(endpoint, actor=actor)
     return endpoint
+
+
+def changed_fields(before: Endpoint, after: Endpoint) -> list[str]:
+    def differs(name: str) -> bool:
+        old, new = getattr(before, name), getattr(after, name)
+        return not filters.are_alike(old, new) if name == "filter" else old != new
+
+    return [name for name in (*AUDITED, *_CONCEALED) if differs(name)]
 
 
 def disable_endpoint(endpoint: Endpoint, *, actor: Actor, by: str = Endpoint.DisabledBy.REQUEST) -> Endpoint:
@@ -137,10 +149,7 @@ def delete_endpoint(endpoint: Endpoint, *, actor: Actor) -> None:
         journal.note(DELETED, [endpoint])
         consent.waiting_request(endpoint).delete()
         DELETED.record(actor, endpoint, before=audit.snapshot(endpoint, AUDITED))
-        Endpoint.objects.filter(pk=endpoint.pk).update(**credentials.NONE, template="")
-        Endpoint.objects.filter(pk=endpoint.pk).update(
-            deleted_at=timezone.now(), url=endpoint.origin, secret="", previous_secret="", headers_json=""
-        )
+        Endpoint.objects.filter(pk=endpoint.pk).update(deleted_at=timezone.now(), url=endpoint.origin, **_EMPTIED)
         EndpointState.objects.filter(pk=endpoint.pk).delete()
         endpoint.revisions.all().delete()
         jobs.run_soon(retention.remove_deleted_endpoints)
@@ -156,7 +165,7 @@ def rotate_secret(
         if overlap:
             values["previous_secret"] = endpoint.previous_secret if endpoint.overlap_ends_at else endpoint.secret
             values["previous_secret_expires_at"] = endpoint.overlap_ends_at or timezone.now() + overlap
-        changes.update(endpoint, values | _touched(endpoint, key_id), SECRET_ROTATED, actor, _CONCEALED)
+        changes.update(endpoint, values | _with_key(endpoint, key_id), SECRET_ROTATED, actor, _CONCEALED)
     endpoint.revealed_secret = endpoint.secret
     return endpoint
 
@@ -177,20 +186,13 @@ def _changing(endpoint: Endpoint) -> Iterator[None]:
 
 def _check(values: Mapping[str, Any], kind: Kind, held: Container[str] = ()) -> None:
     """A type or scope that is `held` may stay while its product is switched off."""
-    checks: dict[str, Callable[[Any], object]] = {
+    checks: Checks = {
         "url": kind.check_address,
         "events": lambda patterns: _check_patterns(patterns, held),
         "scopes": lambda names: max_scopes.check(name for name in names if name not in held),
         "headers": check_headers,
     }
-    errors = {}
-    for name in checks.keys() & values.keys():
-        try:
-            checks[name](values[name])
-        except ValidationError as error:
-            errors[name] = error.messages
-    if errors:
-        raise ValidationError(errors)
+    check_each(values, checks)
 
 
 def _check_patterns(patterns: list[str], held: Container[str]) -> None:
@@ -202,7 +204,7 @@ def _check_patterns(patterns: list[str], held: Container[str]) -> None:
 
 
 def _apply(endpoint: Endpoint, values: Mapping[str, Any], key_id: str | None) -> None:
-    for name, value in {**values, **_touched(endpoint, key_id)}.items():
+    for name, value in {**values, **_with_key(endpoint, key_id)}.items():
         if name == "headers":
             endpoint.headers_json = msgspec.json.encode(value).decode() if value else ""
         else:
@@ -210,17 +212,11 @@ def _apply(endpoint: Endpoint, values: Mapping[str, Any], key_id: str | None) ->
     endpoint.events = list(dict.fromkeys(endpoint.events))
 
 
-def _as_logged(endpoint: Endpoint) -> tuple[Any, ...]:
+def _as_logged(endpoint: Endpoint) -> dict[str, Any]:
     """What the delivery log rebuilds a request from, so that a change to it starts a new `Revision`."""
-    return (
-        endpoint.url,
-        endpoint.profile,
-        endpoint.batch_size,
-        endpoint.template,
-        endpoint.language,
-        *endpoint.sent_header_names,
-    )
+    return model_to_dict(endpoint.present_revision, exclude=["replaced_at"])
 
 
-def _touched(endpoint: Endpoint, key_id: str | None) -> dict[str, Any]:
+def _with_key(endpoint: Endpoint, key_id: str | None) -> dict[str, Any]:
+    """Notes the calling key, so that its endpoints can be found if it turns out to be stolen."""
     return {"key_ids": sorted({*endpoint.key_ids, key_id})} if key_id else {}

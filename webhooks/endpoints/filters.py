@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import product
 from typing import Any
 
+import msgspec
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
@@ -18,6 +19,7 @@ MAX_ENTRIES = 20
 _COMPARISONS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 OPERATORS = (*_COMPARISONS, "prefix", "exists")
 _NUMBERS = (int, float, Decimal)
+_sorted_json = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
 
 Test = Callable[[Any], bool]
 
@@ -88,6 +90,11 @@ def _checked_value(value: Any) -> Any:
             raise ValidationError(_("A number with a decimal point may have at most 15 digits."))
         return float(value)
     return value
+
+
+def are_alike(one: Any, other: Any) -> bool:
+    """Compared as sorted JSON: Python takes [1] and [True] for equal, and PostgreSQL does not keep the order."""
+    return _sorted_json(one) == _sorted_json(other)
 
 
 def matches(filter: Mapping[str, Any], event_type: str, data: Mapping[str, Any]) -> bool:

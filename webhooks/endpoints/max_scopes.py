@@ -14,12 +14,12 @@ from webhooks.models import Endpoint
 def decide(endpoint: Endpoint, *, earlier_events: Collection[str]) -> list[str]:
     """Choosing a type adds its scope. Choosing `*` adds none. Callers check that the chooser may grant it."""
     # A scope whose product is switched off stays, for when it comes back.
-    resting = set(endpoint.scopes) - catalog.reading_scopes()
+    switched_off = set(endpoint.scopes) - catalog.reading_scopes()
     if endpoint.application_id is None:  # the city's own gets all that is chosen for it, and nothing personal
-        return sorted(resting | catalog.scopes_for(endpoint.events))
+        return sorted(switched_off | catalog.scopes_for(endpoint.events))
     newly_chosen = set(endpoint.events).difference(earlier_events)
     scopes = {*endpoint.scopes, *catalog.named_scopes(newly_chosen)}
-    return sorted(scopes.union(complete(scopes - resting)))
+    return sorted(scopes.union(complete(scopes - switched_off)))
 
 
 def default(events: Collection[str], held: set[str]) -> list[str]:

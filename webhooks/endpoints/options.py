@@ -8,7 +8,8 @@ from django.utils.translation import gettext as _
 
 from webhooks.destinations.http.profiles import PROFILES
 from webhooks.destinations.templates import check_template
-from webhooks.endpoints.filters import check_filter
+from webhooks.endpoints import filters
+from webhooks.endpoints.checking import check_each
 from webhooks.models import Endpoint
 
 MAX_BATCH_SIZE = 500
@@ -25,17 +26,12 @@ def clean(endpoint: Endpoint, before: Endpoint | None = None) -> None:
         "batch_size": lambda value: _from_one_to(MAX_BATCH_SIZE, value),
         "template": check_template,
     }
-    # As text, since Python takes [1] and [True] for equal.
-    if not before or repr((endpoint.filter, endpoint.events)) != repr((before.filter, before.events)):
-        checks["filter"] = lambda value: check_filter(value, endpoint.events)
-    errors = {}
-    for name, check in checks.items():
-        try:
-            setattr(endpoint, name, check(getattr(endpoint, name)))
-        except ValidationError as error:
-            errors[name] = error.messages
-    if errors:
-        raise ValidationError(errors)
+    if before and filters.are_alike(endpoint.filter, before.filter) and set(endpoint.events) == set(before.events):
+        endpoint.filter = before.filter
+    else:
+        checks["filter"] = lambda value: filters.check_filter(value, endpoint.events)
+    for name, value in check_each({name: getattr(endpoint, name) for name in checks}, checks).items():
+        setattr(endpoint, name, value)
     _check_combination(endpoint)
 
 

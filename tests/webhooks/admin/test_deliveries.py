@@ -60,11 +60,12 @@ def test_the_page_shows_the_request_each_attempt_and_the_next_one(city, administ
     assert all(part in text for part in ("Error 401", "Bad signature", "did not let the request in", "the vendor"))
 
 
-def test_every_way_to_fail_has_an_explanation():
-    attempts = [{"response_status": None, "error": error} for error in Failure.values]
-    attempts += [{"response_status": status, "error": None} for status in (101, *range(300, 1000))]
-
-    assert all(all(explain(attempt)) for attempt in attempts)
+def test_every_way_to_fail_has_an_explanation_that_says_who_must_act():
+    for failure in Failure.values:
+        explanation = explain({"response_status": None, "error": failure})
+        assert all(explanation)
+        assert ("operator" in str(explanation.who)) == failure.startswith(("proxy", "internal", "mail_server"))
+    assert all(all(explain({"response_status": status, "error": None})) for status in (101, *range(300, 1000)))
     assert explain({"response_status": 204, "error": None}) is None
 
 

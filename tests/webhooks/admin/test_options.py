@@ -1,17 +1,17 @@
 """Filter, template, order, rate and batches, as a clerk sets them and sees what they did."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
 from tenants.admin.display import admin_url
 from tenants.context import city_context
+from tenants.models import AuditEntry
 from tests.support.admin import entries_of, errors_of, reloaded, text_of
 from tests.support.receiver import answer
 from tests.support.walks import contents
 from tests.support.webhooks import SESSION, deliveries_of, make_endpoint, publish_in, send_due, statuses_of
-from webhooks.admin.explanations import explain
-from webhooks.destinations.interface import Failure
 from webhooks.events import catalog
 from webhooks.events.feed import assign_positions
 from webhooks.models import Endpoint
@@ -69,6 +69,44 @@ def test_a_bad_option_is_refused_at_its_field_with_its_cause(administrator, entr
 
     assert cause in errors_of(response)[field][0]
     assert 'class="more options" open' in response.text
+
+
+@pytest.mark.parametrize("field", ["filter", "template"])
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [
+        ("NaN", "NaN ist kein JSON-Wert"),
+        ("-Infinity", "-Infinity ist kein JSON-Wert"),
+        ("1e999", "Eine Zahl"),
+        (r'"\u0000"', "Siehe data.a.0"),
+        ("[" * 70 + "]" * 70, "64 Ebenen"),
+    ],
+    ids=lambda text: text[:10],
+)
+def test_json_that_cannot_be_stored_is_refused_in_the_readers_language(administrator, field, value, cause):
+    entries = FORM | {field: f'{{"data.a": [{value}]}}'}
+    assert cause in text_of(administrator.post(f"{LIST}add/", entries, headers={"Accept-Language": "de"}))
+
+
+def test_changing_a_filters_1_to_true_is_a_change_and_is_audited(in_city, administrator):
+    edit = admin_url(make_endpoint(in_city, URL, filter={"data.a": [1]}), "edit")
+    entries = entries_of(administrator.get(edit)) | {"filter": '{"data.a": [true]}'}
+
+    assert "Saved." in text_of(administrator.post(edit, entries, follow=True))
+    assert AuditEntry.objects.get(action="endpoint.changed").after["filter"]["data.a"][0] is True
+
+
+def test_a_filter_whose_field_became_personal_does_not_stop_other_changes(in_city, administrator, monkeypatch):
+    filter = {"data.plate": ["B-XY 1"], "data.kwh": {"gte": 1.5}}
+    endpoint = make_endpoint(in_city, URL, events=["session.stopped", "session.started"], filter=filter)
+    known = catalog.find_type("session.started")
+    personal = replace(known.catalog, personal_scope="read:plates", personal_fields=("plate",))
+    monkeypatch.setitem(catalog.event_types, known.name, replace(known, catalog=personal))
+
+    edit = admin_url(endpoint, "edit")
+    administrator.post(edit, entries_of(administrator.get(edit)) | {"description": "Billing"})
+
+    assert (reloaded(endpoint).description, reloaded(endpoint).filter) == ("Billing", filter)
 
 
 def test_a_preview_uses_the_example_until_there_are_events_and_stores_nothing(city, other_city, administrator):
@@ -184,13 +222,6 @@ def test_sender_addresses_are_on_the_endpoints_page_and_in_the_note_to_forward(c
     send_due()
 
     assert text_of(viewer.get(admin_url(endpoint))).count("192.0.2.7, 2001:db8::7") == 2
-
-
-@pytest.mark.parametrize("failure", Failure)
-def test_every_failure_says_who_must_act(failure):
-    explanation = explain({"response_status": None, "error": failure.value})
-    assert all(map(str, explanation))
-    assert ("operator" in str(explanation.who)) == failure.startswith(("proxy", "internal", "mail_server"))
 
 
 def test_enabling_an_ordered_endpoint_says_that_its_missed_events_come_first(city, administrator):

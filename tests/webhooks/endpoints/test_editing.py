@@ -7,13 +7,11 @@ from hypothesis import strategies as st
 
 from tenants.errors import Conflict
 from tenants.models import AuditEntry
-from tests.support.factories import ACTOR, error_of, make_api
-from tests.support.receiver import answer
+from tests.support.factories import ACTOR, make_api
 from tests.support.threads import in_parallel
 from tests.support.webhooks import (
     VENDOR_SCOPES,
     deliveries_of,
-    log_of,
     publish_in,
     publish_many,
     send_due,
@@ -140,22 +138,6 @@ def test_secrets_are_encrypted_and_stay_out_of_answers_and_the_audit_log(in_city
     assert URL in visible
     for secret in (endpoint["secret"], rotated["secret"], "first token", "second token"):
         assert secret not in visible
-
-
-def test_the_log_is_newest_first_and_has_filters(city, vendor, receiver):
-    endpoint = subscribe(vendor, receiver.url)
-    first = publish_in(city).public_id
-    send_due()
-    receiver.behaviour = answer(500)
-    second = publish_in(city, "session.stopped").public_id
-    send_due()
-
-    def events(**query):
-        return [delivery["event_id"] for delivery in log_of(vendor, endpoint, **query)]
-
-    assert events() == [second, first]
-    assert events(status="succeeded") == events(event=first) == events(event="session.started") == [first]
-    assert error_of(vendor.get(f"{endpoint['path']}/deliveries", status="lost")) == (400, "INVALID_REQUEST")
 
 
 def test_deleting_touches_no_delivery_and_the_rows_go_in_batches(in_city, vendor, receiver):
