@@ -26,24 +26,26 @@ def page(city, open_page):
     return open_page(make_member(city))
 
 
-def test_the_calculator_agrees_with_every_profile_and_sends_nothing(city, page):
-    body, secret, sent = '{"ort": "Görlitz, Łódź, 5 €, 🚌"}\n', new_secret(), []
+def test_the_calculator_agrees_with_every_profile_and_form_of_secret_and_sends_nothing(city, page):
+    body, own, sent = '{"ort": "Görlitz, Łódź, 5 €, 🚌"}\n', new_secret(), []
     page.goto("/admin/webhooks/endpoint/calculator/", wait_until="networkidle")
     page.on("request", sent.append)
 
     page.get_by_label("Inhalt der Anfrage").fill(body)
     page.get_by_label("Zeitpunkt des Versuchs").fill("1800000000")
     page.get_by_label("Ereignis-ID").fill("evt_1")
-    page.get_by_label("Signaturgeheimnis").fill(secret[:-2])
+    page.get_by_label("Signaturgeheimnis").fill(own[:-2])
     expect(page.get_by_role("alert")).to_contain_text("whsec_")
-    page.get_by_label("Signaturgeheimnis").fill(f" {secret} ")
-    page.keyboard.press("Enter")
 
-    message, signing = Message("evt_1", "", True, "", city.id, ""), Signing("Stadttor", [Secret(secret)], 1800000000)
-    for profile in PROFILES.values():
-        for name, value in profile.headers(message, body.encode(), signing).items():
-            if "signature" in name.lower():
-                expect(page.locator(OUTPUTS[name])).to_have_text(value)
+    message = Message("evt_1", "", True, "", city.id, "")
+    for secret in (own, "Geheim!2024-ß", "whsec_QUJDREVG", "whsec_not base64!"):
+        page.get_by_label("Signaturgeheimnis").fill(f" {secret} ")
+        page.keyboard.press("Enter")
+        signing = Signing("Stadttor", [Secret(secret)], 1800000000)
+        for profile in PROFILES.values():
+            for name, value in profile.headers(message, body.encode(), signing).items():
+                if "signature" in name.lower():
+                    expect(page.locator(OUTPUTS[name])).to_have_text(value)
     assert sent == []
 
 
