@@ -3,16 +3,15 @@
 import logging
 import time
 from collections.abc import Collection, Mapping
-from datetime import timedelta
 from typing import Any, NamedTuple
 
-from django.conf import settings
 from django.utils import timezone
 
 from apikeys.auth import networks
 from apikeys.auth.callers import Caller, identify_all
 from apikeys.models import KeyUsage
 from apikeys.operator.callers import identify_operators
+from tenants import retention
 from tenants.client_addresses import Address, address_of, parse_address
 from tenants.context import all_cities, city_context
 from tenants.db.batches import in_batches
@@ -89,7 +88,6 @@ def note_refusal(stray: Stray) -> None:
 
 def forget_old_refusals() -> None:
     """The address may be a person's."""
-    oldest = timezone.now() - timedelta(days=min(settings.STADTTOR_RETENTION_DAYS, 36_500))
     with all_cities():
-        old = KeyUsage.objects.filter(refused_at__lt=oldest)
+        old = KeyUsage.objects.filter(refused_at__lt=retention.cutoff())
         in_batches(old, lambda batch: batch.update(refused_at=None, refused_address=""))

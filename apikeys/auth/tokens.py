@@ -1,16 +1,20 @@
 """The text of a key: `<prefix>_<live|test|op>_<id>_<secret>`, or whatever another system issued."""
 
-import hashlib
 import re
 import secrets
 from collections.abc import Iterable
 
 from django.utils.crypto import get_random_string
 
+from tenants.encryption.digests import plain_digest
+
 # Any prefix matches, so that keys issued under an earlier one keep working.
 _TOKEN = re.compile(r"[A-Za-z0-9]{1,16}_(?:live|test)_([0-9a-f]{16})_[A-Za-z0-9]{43}")
 _OPERATOR_TOKEN = re.compile(r"[A-Za-z0-9]{1,16}_op_([0-9a-f]{16})_[A-Za-z0-9]{43}")
 _ANY_FORMAT = re.compile(r"[!-~]{16,512}")
+
+digest = plain_digest
+"""By which a key is found."""
 
 
 def new_key_id() -> str:
@@ -33,11 +37,6 @@ def operator_key_id_in(token: str) -> str | None:
 
 def could_be_key(text: str) -> bool:
     return bool(_ANY_FORMAT.fullmatch(text))
-
-
-def digest(token: str) -> str:
-    """By which a key is found. A secret of 256 random bits needs neither salt nor a slow hash."""
-    return hashlib.sha256(token.encode()).hexdigest()
 
 
 def by_digest(texts: Iterable[str]) -> dict[str, str]:
