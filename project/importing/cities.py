@@ -35,6 +35,9 @@ class Cities(Kind):
         self.stored_ids = [city.pk for city in self._by_slug.values()]
         """Of the cities that the file names and that exist."""
         self._deleted = {record.slug: record for record in DeletedCity.objects.order_by("started_at")}
+        self._spellings = {
+            slug.lower(): slug for slug in Municipality.objects.values_list("slug", flat=True)
+        }
         self._slugs_by_id: dict[UUID, str] = {}
         self._mentioned: set[str] = set()
 
@@ -69,6 +72,8 @@ class Cities(Kind):
             )
         city = Municipality(**{**values, "plan": self._plan_named(values.get("plan", DEFAULT_PLAN))})
         city.clean_fields(exclude=["plan"])
+        if (holder := self._spellings.setdefault(slug.lower(), slug)) != slug:
+            raise cities.slug_is_taken(holder)
         if (holder := self._slugs_by_id.setdefault(city.pk, slug)) != slug:
             raise ValidationError({"id": f"The city {holder} has this id."})
         self._by_slug[slug] = city
