@@ -22,7 +22,7 @@ http {{
     client_body_buffer_size 512k; keepalive_requests 1000;
     ssl_certificate server.pem; ssl_certificate_key server.pem; ssl_protocols TLSv1.2 TLSv1.3;
     server {{
-        {listen}
+        {listen} {more}
         location /fast {{ return 204; }}
         location /slow {{ echo_sleep 0.1; echo ok; }}
         location /hang {{ access_log off; echo_sleep 120; echo ok; }}
@@ -33,9 +33,12 @@ http {{
 
 
 class Nginx:
-    """Each endpoint gets a port of its own, so that endpoints share no connections. `logged` names an arrival."""
+    """Each endpoint gets a port of its own, so that endpoints share no connections.
 
-    def __init__(self, folder, endpoints, logged="$http_webhook_id"):
+    `logged` names an arrival, and `more` is further configuration of the server.
+    """
+
+    def __init__(self, folder, endpoints, logged="$http_webhook_id", more=""):
         self.folder = Path(folder)
         authority = trustme.CA()
         authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(self.folder / "server.pem")
@@ -45,7 +48,7 @@ class Nginx:
             probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(endpoints + 1)]
             self.plain, *self.ports = (probe.getsockname()[1] for probe in probes)
         listen = [f"listen 127.0.0.1:{self.plain} backlog=4096;", *(f"listen 127.0.0.1:{p} ssl;" for p in self.ports)]
-        (self.folder / "nginx.conf").write_text(CONFIG.format(listen=" ".join(listen), logged=logged))
+        (self.folder / "nginx.conf").write_text(CONFIG.format(listen=" ".join(listen), logged=logged, more=more))
 
     def __enter__(self):
         program = shutil.which("nginx") or "/usr/sbin/nginx"

@@ -33,7 +33,7 @@ def _add_city(slug, urls):
 def add_keys(count):
     """Ten to a city."""
     installation.prepare()
-    cities = [make_city(f"city-{n}", rate_limit_override=10**7) for n in range(count // 10)]
+    cities = [make_city(f"city-{n}") for n in range(count // 10)]
     return [make_key(city, *VENDOR_SCOPES)[1] for city in cities * 10]
 
 
