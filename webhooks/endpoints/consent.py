@@ -1,6 +1,5 @@
 """A mail address gets events only between confirming and unsubscribing. Nothing is kept for it outside that time."""
 
-import re
 from datetime import datetime, timedelta
 from uuid import UUID
 
@@ -46,8 +45,7 @@ def ask_new_address(endpoint: Endpoint, *, actor: Actor) -> None:
 
 def _check_allowance(address: str) -> None:
     """These mails go to people who have agreed to nothing, and in the operator's name."""
-    mailbox = re.sub(r"\+[^@]*", "", address.lower())  # most servers ignore what follows a plus
-    if not allowances.take(f"ask {mailbox}", per_day=ASKED_PER_MAILBOX_AND_DAY):
+    if not allowances.take(f"ask {allowances.mailbox_of(address)}", per_day=ASKED_PER_MAILBOX_AND_DAY):
         text = _("This address has been asked to confirm %(n)d times today. Try again tomorrow.")
         raise Conflict(text % {"n": ASKED_PER_MAILBOX_AND_DAY})
     if not allowances.take("ask", per_day=ASKED_PER_CITY_AND_DAY):

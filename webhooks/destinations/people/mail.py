@@ -90,9 +90,7 @@ def _open_connection() -> Iterator[BaseEmailBackend]:
     with ExitStack() as sockets, Deadline(_SECONDS) as deadline:
 
         def watch(connected: socket.socket) -> None:
-            # A copy, since STARTTLS detaches the original. A TLS socket has no `dup`.
-            copy = socket.fromfd(connected.fileno(), connected.family, connected.type)
-            deadline.socket = sockets.enter_context(copy)
+            deadline.socket = sockets.enter_context(connected.dup())  # a copy, since TLS detaches the original
 
         connection = get_connection(timeout=_SECONDS, on_connect=watch)
         try:
