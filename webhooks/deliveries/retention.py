@@ -11,6 +11,7 @@ from tenants.context import all_cities
 from tenants.db import clock
 from tenants.db.batches import delete_in_batches, in_batches
 from tenants.ids import first_id_at
+from tenants.retention import cutoff
 from webhooks.dispatch.wakeups import wake
 from webhooks.events import readings
 from webhooks.models import (
@@ -28,10 +29,6 @@ from webhooks.models import (
 STATISTICS_LIFETIME = timedelta(days=32)
 # A transaction that was open during the deletion may still add a delivery, and must not fail for it.
 _TOMBSTONE_LIFETIME = timedelta(days=1)
-
-
-def cutoff() -> datetime:
-    return timezone.now() - timedelta(days=settings.STADTTOR_RETENTION_DAYS)
 
 
 def deletion_of(queued_at: datetime) -> datetime:

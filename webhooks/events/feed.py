@@ -9,12 +9,12 @@ from itertools import accumulate
 from typing import NamedTuple
 from uuid import UUID
 
+from tenants import retention
 from tenants.context import all_cities, current_city_id
 from tenants.db.batches import BATCH
 from tenants.db.locks import yield_write_lock
 from tenants.db.sql import Statement, rows
 from tenants.ids import first_id_at
-from webhooks.deliveries import retention
 from webhooks.events import positions
 from webhooks.models import Event, Feed
 
