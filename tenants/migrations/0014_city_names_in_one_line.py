@@ -1,11 +1,12 @@
 import re
+from typing import Any
 
 from django.db import migrations, models
 
 import tenants.models.cities
 
 
-def replace_control_characters(apps, schema_editor):
+def replace_control_characters(apps: Any, schema_editor: Any) -> None:
     """A city with a name that is not valid could not be changed in any other way either."""
     cities = apps.get_model("tenants", "Municipality")._base_manager
     for key, slug, name in cities.values_list("pk", "slug", "name"):
