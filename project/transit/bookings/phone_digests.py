@@ -5,14 +5,15 @@ from django.db import transaction
 from project.transit.bookings import phones
 from project.transit.models import Booking
 from tenants.context import city_context
-from tenants.db.batches import BATCH
+from tenants.db.batches import BATCH, read_in_batches
 from tenants.db.locks import yield_write_lock
 
 
 def recompute() -> int:
-    rest = personal = Booking.objects.exclude(phone_digest="").order_by("pk")
+    personal = Booking.objects.exclude(phone_digest="")
+    rows = personal.values_list("pk", "municipality_id", "phone", "phone_digest", named=True)
     total = 0
-    while batch := list(rest.values_list("pk", "municipality_id", "phone", "phone_digest")[:BATCH]):
+    for batch in read_in_batches(rows, BATCH):
         with yield_write_lock(), transaction.atomic():
             for key, city, phone, stored in batch:
                 with city_context(city):
@@ -20,5 +21,4 @@ def recompute() -> int:
                 if stored != current:
                     # Not if the number was erased or corrected in the meantime.
                     total += Booking.objects.filter(pk=key, phone_digest=stored).update(phone_digest=current)
-        rest = personal.filter(pk__gt=batch[-1][0])
     return total
