@@ -73,6 +73,18 @@ def check_auth(auth: Mapping[str, str]) -> dict[str, str]:
         raise ValidationError(_("Token URL: %(cause)s") % {"cause": error.messages[0]}) from None
 
 
+def token_request(
+    form: Mapping[str, str], client_id: str, client_secret: str, *, login_in_body: bool
+) -> tuple[dict[str, str], bytes]:
+    """The headers and the body for a token endpoint, whatever the grant."""
+    headers = {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"}
+    if login_in_body:
+        form = {**form, "client_id": client_id, "client_secret": client_secret}
+    else:
+        headers["Authorization"] = basic(client_id, client_secret)
+    return headers, urlencode(form, quote_via=quote).encode()
+
+
 def basic(client_id: str, client_secret: str) -> str:
     """The `Authorization` value. Unlike plain HTTP, OAuth2 percent-encodes both parts first."""
     login = f"{quote(client_id, safe='')}:{quote(client_secret, safe='')}"
@@ -119,16 +131,12 @@ class Tokens:
     def _ask(self, login_in_body: bool, deadline: Deadline) -> Answer | Failure:
         auth = self._auth
         form = {"grant_type": "client_credentials", **({"scope": auth["scope"]} if auth["scope"] else {})}
-        headers = {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"}
-        if login_in_body:
-            form |= {"client_id": auth["client_id"], "client_secret": auth["client_secret"]}
-        else:
-            headers["Authorization"] = basic(auth["client_id"], auth["client_secret"])
+        headers, body = token_request(form, auth["client_id"], auth["client_secret"], login_in_body=login_in_body)
         return transport.fetch(
             "POST",
             auth["token_url"],
             headers=headers,
-            body=urlencode(form, quote_via=quote).encode(),
+            body=body,
             seconds=deadline.seconds_left,
             max_bytes=_MAX_ANSWER_BYTES,
             tls=self._tls,
