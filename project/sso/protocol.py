@@ -89,13 +89,10 @@ def authorization_url(provider: IdentityProvider, redirect_uri: str, *, state: s
 def identify(provider: IdentityProvider, redirect_uri: str, *, code: str, nonce: str, verifier: str) -> Identity:
     metadata = Metadata(**provider.metadata)
     form = {"grant_type": "authorization_code", "code": code, "redirect_uri": redirect_uri, "code_verifier": verifier}
-    headers = {"Content-Type": "application/x-www-form-urlencoded"}
     methods = metadata.token_endpoint_auth_methods_supported
-    if "client_secret_post" in methods and "client_secret_basic" not in methods:
-        form |= {"client_id": provider.client_id, "client_secret": provider.client_secret}
-    else:
-        headers["Authorization"] = oauth2.basic(provider.client_id, provider.client_secret)
-    tokens = _ask(_Tokens, "POST", metadata.token_endpoint, headers, urlencode(form).encode())
+    in_body = "client_secret_post" in methods and "client_secret_basic" not in methods
+    headers, body = oauth2.token_request(form, provider.client_id, provider.client_secret, login_in_body=in_body)
+    tokens = _ask(_Tokens, "POST", metadata.token_endpoint, headers, body)
     # The keys are read for each sign-in, so one that the provider has added or withdrawn counts at once.
     claims = _verified(tokens.id_token, _ask(dict[str, Any], "GET", metadata.jwks_uri), provider, nonce)
 
