@@ -13,6 +13,7 @@ from django_q.models import Schedule
 
 from apikeys import scopes
 from apikeys.models import Application
+from apikeys.operator.keys import issue_operator_key
 from project.transit.models import Booking
 from tenants.admin.addresses import parse_address
 from tenants.admin.display import admin_url
@@ -22,11 +23,17 @@ from tenants.context import city_context
 from tenants.db import limits
 from tenants.db.sql import Statement, rows
 from tenants.ids import first_id_at
-from tenants.models import AuditEntry
-from tests.support.factories import make_key
+from tenants.models import AuditEntry, IdentityProvider, Invitation, Membership, SignInEntry
+from tests.benchmarks import breadth
+from tests.support.factories import ACTOR, make_key
+from tests.support.identity_provider import CLIENT_ID, CLIENT_SECRET
+from tests.support.integrators import make_integrator
 from tests.support.people import make_member, make_operator, signed_in
 from tests.support.rows import fill
 from tests.support.walks import admin_pages, api_routes
+from webhooks.events import catalog
+from webhooks.events.late_fields import search_new_events
+from webhooks.events.publishing import draft, publish_drafts
 from webhooks.models import Delivery, Event, Feed
 
 _TYPES = {"UUIDField": "uuid", "ForeignKey": "uuid", "BigIntegerField": "bigint", "DateField": "date"}
@@ -46,12 +53,16 @@ def copy_row(row, **columns):
 
 @limits.patiently()
 def add_history(count):
-    """That many events, deliveries, audit entries and past bookings, over the last four weeks."""
+    """That many events, deliveries, audit entries, sign-ins and past bookings, over the last four weeks.
+
+    Half of the events are of a catalogue that has personal fields.
+    """
     fill(find_city("city"), "marker")
     start, step = timezone.now() - timedelta(days=28), timedelta(days=28) / count
     with city_context(find_city("city")):
         delivery = Delivery.objects.filter(status="failed", probe="").earliest("id")
         entry, booking = AuditEntry.objects.latest("id"), Booking.objects.earliest("id")
+        sign_in = SignInEntry.objects.latest("id")
         Event.objects.filter(position__gt=0).update(position=None)
         for first in range(0, count, 20_000):
             numbers = range(first, min(count, first + 20_000))
@@ -59,9 +70,13 @@ def add_history(count):
             ids = [UUID(int=first_id_at(time).int | random.getrandbits(64)) for time in times]
             statuses = random.choices(["succeeded", "failed", "held"], [97, 2, 1], k=len(ids))
             rides = [time - timedelta(days=2) for time in times]
-            copy_row(delivery.event, id=ids, created_at=times, position=[n + 1 for n in numbers])
+            types = random.choices([delivery.event.type, "booking.created"], k=len(ids))
+            copy_row(delivery.event, id=ids, created_at=times, type=types, position=[n + 1 for n in numbers])
             copy_row(delivery, id=ids, event_id=ids, status=statuses)
-            copy_row(entry, id=ids, created_at=times, object_id=list(map(str, ids)))
+            copy_row(
+                entry, id=ids, created_at=times, object_id=list(map(str, ids)), position=[2 * n + 1 for n in numbers]
+            )
+            copy_row(sign_in, id=ids, created_at=times, position=[2 * n + 2 for n in numbers])
             copy_row(
                 Booking(id=booking.id),
                 id=ids,
@@ -78,30 +93,35 @@ def add_history(count):
     if connection.vendor == "postgresql":  # as autovacuum would have done over those weeks
         with connection.cursor() as cursor:
             cursor.execute("VACUUM ANALYZE")
+    search_new_events()  # and a worker this
 
 
 def addresses():
     """Every admin page and API list, by a name that holds across installations, each with its credentials."""
     city, found = find_city("city"), {}
-    for site, user in ((city_site, make_member(city)), (operator_site, make_operator())):
+    application, endpoint = _integration()
+    for who, site, user in (
+        ("admin", city_site, make_member(city)),
+        ("integrator", city_site, make_integrator(application)),
+        ("operator", operator_site, make_operator()),
+    ):
         client = signed_in(user)
         cookie = {"Cookie": _cookie_of(client)}
         for page in admin_pages(site, city):
-            name = f"{site.name} {page.admin.opts.model_name if page.admin else ''} {page.name}"
+            name = f"{who} {page.admin.opts.model_name if page.admin else ''} {page.name}"
             if name not in found:  # a page may apply to some rows only, and turn the others back
                 address = parse_address(page.url)
                 url = str(address._replace(slug=city.slug)) if address else page.url
                 if client.get(url, SERVER_NAME="127.0.0.1").status_code == 200:
                     found[name] = url, cookie
         for model, query in _ADMIN_QUERIES if site is city_site else ():
-            url, _ = found[f"admin {model} changelist"]
-            found[f"admin {model} changelist ?{query}"] = f"{url}?{query}", cookie
+            if listed := found.get(name := f"{who} {model} changelist"):
+                found[f"{name} ?{query}"] = f"{listed[0]}?{query}", cookie
     for model, query in product(("booking", "stopgroup", "trip"), ("q=stop+1", "q=nowhere")):
         url, cookie = found[f"admin {model} suggestions"]
         found[f"admin {model} suggestions ?{query}"] = f"{url}?{query}", cookie
+    log = f"webhook_endpoints/{endpoint.public_id}/deliveries"
     with city_context(city):
-        application = Application.objects.get(name="Application marker")
-        log = f"webhook_endpoints/{application.endpoints.get().public_id}/deliveries"
         middle = Event.objects.filter(position=Feed.objects.get().last_position // 2).get().public_id
     bearer = {"Authorization": f"Bearer {make_key(city, *scopes.registry, application=application).token}"}
     lists = [route.path() for route in api_routes() if "GET" in route.methods and not route.parameters]
@@ -116,17 +136,64 @@ def addresses():
         "trips?date": f"trips?date={today}",
     }
     found |= {f"API {name}": (f"/api/v1/{path}", bearer) for name, path in paths.items()}
-    return {f"page {name}": address for name, address in found.items()}
+    return {f"page {name}": address for name, address in found.items()} | _operator_routes(application, endpoint)
 
 
-def things_to_change():
-    city = find_city("city")
-    with city_context(city):
+def _operator_routes(application, endpoint):
+    """Every GET. Each list's first page is asked for."""
+    with city_context(application.municipality_id):
+        ids = {
+            "applications": application.pk,
+            "api_keys": application.keys.first().pk,
+            "webhook_endpoints": endpoint.public_id,
+            "members": Membership.objects.first().pk,
+            "invitations": Invitation.objects.first().pk,
+        }
+    paths = {"audit?limit=500": "audit?limit=500"}
+    for route in api_routes("project.operator_api.urls"):
+        if "GET" in route.methods and "openapi" not in route.template:
+            known = {"slug": "city", "name": "Standard"} | {
+                "id": one for at, one in ids.items() if at in route.template
+            }
+            name = route.path(*(f"{{{name}}}" for name in route.parameters))
+            paths[name] = route.path(*map(known.get, route.parameters))
+    bearer = {"Authorization": _operator_bearer()}
+    return {f"operator page {name}": (f"/api/operator/v1/{path}", bearer) for name, path in paths.items()}
+
+
+def _operator_bearer():
+    return f"Bearer {issue_operator_key('Benchmark', actor=ACTOR)[1]}"
+
+
+def _integration():
+    """The application and the endpoint that have the history."""
+    with city_context(find_city("city")):
         application = Application.objects.get(name="Application marker")
-        endpoint, booking = application.endpoints.get(), Booking.objects.get(needs_attention=True)
+        return application, application.endpoints.get(description="Endpoint marker")
+
+
+def things_to_change(runs, provider_metadata):
+    city, (application, endpoint) = find_city("city"), _integration()
+    with city_context(city):
+        booking, provider = Booking.objects.get(needs_attention=True), IdentityProvider.objects.get()
+        provider.issuer, provider.metadata = provider_metadata["issuer"], provider_metadata
+        provider.client_id, provider.client_secret, provider.administrator_groups = CLIENT_ID, CLIENT_SECRET, ["IT"]
+        provider.save()
+        subjects, example = [f"bk_{n}" for n in range(501 * runs)], catalog.find_type("booking.created").example
+        publish_drafts(
+            [
+                draft("booking.created", {**example, "id": one, "phone": "+4915112345678"}, livemode=True)
+                for one in subjects
+            ]
+        )
     ride = {name: str(getattr(booking, name)) for name in ("trip", "date", "from_stop", "to_stop")}
     return {
         "bearer": f"Bearer {make_key(city, *scopes.registry, application=application).token}",
+        "operator": _operator_bearer(),
+        "spare_keys": [make_key(city, "read:charging", application=application).key.pk for _ in range(runs)],
+        "spare_members": [breadth.add_member(city, f"spare-{n}@city.example").pk for n in range(runs)],
+        "largest_endpoint": breadth.largest_endpoint(),
+        "subjects": subjects,
         "cookie": _cookie_of(signed_in(make_member(city, email="changes@city.example"))),
         "application": str(application.pk),
         "endpoint": endpoint.public_id,
@@ -155,5 +222,7 @@ _ADMIN_QUERIES = [
     ("delivery", "type=device.error"),
     ("auditentry", "action=key.revoked"),
     ("auditentry", "q=nobody"),
+    ("signinentry", "event__exact=locked_out"),
+    ("signinentry", "q=nobody"),
 ]
 _API_QUERIES = ["events?type=device.error", "bookings?status=cancelled", "bookings?updated_since=2000-01-01T00:00:00Z"]

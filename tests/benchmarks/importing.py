@@ -1,16 +1,15 @@
 """`importdata` for an operator with many customers."""
 
 import json
-import os
 import secrets
 
 from tests.benchmarks.portability import publisher, watch
 
-CITIES = int(os.environ.get("BENCH_CITIES", 10_000))
+CITIES = 10_000
 
 
-def lines():
-    for number in range(CITIES):
+def lines(cities):
+    for number in range(cities):
         slug = f"imported-{number}"
         yield {"object": "city", "slug": slug, "name": f"City {number}"}
         for name in ("Billing", "Mobility app", "Open data"):
@@ -25,7 +24,7 @@ def importdata(bench):
     """10,000 cities, each with three applications that have a key and an endpoint, while another city publishes."""
     file = bench.folder / "cities.jsonl"
     with file.open("w") as output:
-        output.writelines(f"{json.dumps(line)}\n" for line in lines())
+        output.writelines(f"{json.dumps(line)}\n" for line in lines(int(CITIES * bench.scale)))
     for database in bench.databases:
         with bench.installation(database) as product:
             token = product.call("product.add_city", "healthy", ["http://127.0.0.1:9/never-called"])
@@ -38,7 +37,7 @@ def importdata(bench):
 def measure(process, publish):
     waits = []
     seconds, megabytes, p99 = watch(process, lambda: waits.append(publish()) or waits[-1])
-    return f"{seconds:.0f} s, {megabytes:.0f} MB; other city p99 {p99:.0f} ms, longest {max(waits) * 1000:,.0f} ms"
+    return f"{seconds:.1f} s, {megabytes:.0f} MB; other city p99 {p99:.0f} ms, longest {max(waits) * 1000:,.0f} ms"
 
 
 BENCHMARKS = [importdata]

@@ -1,7 +1,6 @@
 """The operator API. No worker runs."""
 
 import json
-import os
 import statistics
 import time
 
@@ -9,7 +8,7 @@ import requests
 
 from tests.benchmarks.payloads import session as session_data
 
-CITIES = int(os.environ.get("BENCH_CITIES", 500))
+CITIES = 500
 ROUNDS = 3
 
 

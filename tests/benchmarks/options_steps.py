@@ -1,10 +1,17 @@
 """The steps of `options` that run inside an installation."""
 
+import time
+
+from django.db import transaction
+
 from tenants.cities import find_city
 from tenants.context import city_context
 from tests.benchmarks import product
-from tests.support.factories import ACTOR
+from tests.benchmarks.payloads import session
+from tests.support.factories import ACTOR, make_city
+from tests.support.webhooks import make_endpoint
 from webhooks.endpoints.editing import update_endpoint
+from webhooks.events.publishing import draft, publish_drafts
 from webhooks.models import Endpoint
 
 
@@ -13,3 +20,16 @@ def add_backlog(url, options, events):
     with city_context(find_city("city")):
         update_endpoint(Endpoint.objects.get(), actor=ACTOR, **options)
     product.add_events("city", events, 500)
+
+
+def publish_to_new_city(slug, urls, options, events, size):
+    """In one transaction, so that a running worker finds a backlog. Gives the processor seconds of publishing."""
+    city, contents = make_city(slug), [session(size) for _ in range(events)]
+    for url in urls:
+        make_endpoint(city, url, **options)
+    with city_context(city), transaction.atomic():
+        start = time.process_time()
+        for first in range(0, events, 500):
+            batch = contents[first : first + 500]
+            publish_drafts([draft("session.started", data, livemode=True) for data in batch])
+        return time.process_time() - start

@@ -8,7 +8,7 @@ import requests
 from tests.benchmarks.harness import percentile
 from tests.benchmarks.payloads import session as session_data
 
-DELIVERIES = int(os.environ.get("BENCH_DELIVERIES", 1_000_000))
+DELIVERIES = 1_000_000
 
 
 def watch(process, api):
@@ -38,7 +38,7 @@ def moving(bench):
     urls = [f"http://127.0.0.1:9/never-called-{n}" for n in range(10)]
     for database in bench.databases:
         with bench.installation(database) as product:
-            product.call("product.add_backlog", urls, 1, DELIVERIES, 500)
+            product.call("product.add_backlog", urls, 1, int(DELIVERIES * bench.scale), 500)
             token = product.call("product.add_city", "healthy", urls[:1])
             api = publisher(product.listen("web").url, token)
             bench.report(f"Alone, {database}", f"p99 {percentile([api() for _ in range(200)][20:], 99) * 1000:.0f} ms")
