@@ -24,6 +24,7 @@ MODULES = [
     "portability",
     "importing",
     "checking",
+    "clients",
     "transit",
     "bookings",
 ]
@@ -40,7 +41,7 @@ def main():
     parser.add_argument("--runs", type=int, default=3, help="alternating runs, of which the median counts")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="default: a fresh one")
     parser.add_argument("--database", choices=["postgresql", "sqlite"], help="default: both")
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the events in `services`, and the cities")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the large sizes of most benchmarks")
     options = parser.parse_args()
     print(f"Seed {options.seed}, median of {options.runs} runs.")
     random.seed(options.seed)
