@@ -5,8 +5,8 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import Exists, OuterRef
-from django.http import HttpResponse
+from django.db.models import Exists, OuterRef, QuerySet
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
@@ -17,6 +17,7 @@ from tenants.accounts import two_factor
 from tenants.admin import cities, products, team, team_pages
 from tenants.admin.access import AdminRequest, admit_operator
 from tenants.admin.base import CityModelAdmin
+from tenants.admin.city_choice import CITY_FILTER
 from tenants.admin.dashboard import Attention, Panel, Step
 from tenants.admin.display import badge, city_url
 from tenants.admin.pages import ChangePage
@@ -183,9 +184,14 @@ class StaffAdmin(team.Members):
     menu_group = _CUSTOMERS
     menu_order = 12
     list_display = ["person", "municipality", "role_label", "two_factor", "since"]
-    list_filter = ["municipality", "role"]
+    list_filter = [CITY_FILTER, "role"]
     search_fields = ["user__email"]
     pages = [team_pages.ChangeRole, ResetTwoFactor, team_pages.Remove]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Membership]:
+        """Without a join to the cities, which a search would make for every member."""
+        members = super().get_queryset(request).select_related(None).select_related("user__authenticator")
+        return members.prefetch_related("municipality", "application")
 
 
 @admin.register(Invitation, site=operator_site)
