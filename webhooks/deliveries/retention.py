@@ -55,7 +55,7 @@ def clean_up() -> None:
 
 
 def remove_deleted_endpoints() -> None:
-    for endpoint in Endpoint.objects.exclude(deleted_at=None):
+    for endpoint in Endpoint.objects.filter(deleted_at__isnull=False):
         delete_in_batches(Delivery.objects.filter(endpoint=endpoint))
         if endpoint.deleted_at and endpoint.deleted_at < timezone.now() - _TOMBSTONE_LIFETIME:
             endpoint.delete()
