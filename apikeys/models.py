@@ -23,6 +23,13 @@ class Application(TenantModel):
 
     class Meta(TenantModel.Meta):
         constraints = [models.UniqueConstraint(fields=["municipality", "name"], name="one_application_per_name")]
+        indexes = [
+            models.Index(
+                fields=["agreement_ends_at"],
+                condition=models.Q(agreement_ends_at__isnull=False),
+                name="agreements_by_end",
+            )
+        ]
         ordering = ["name"]
         verbose_name = _("application")
         verbose_name_plural = _("applications")
@@ -132,7 +139,11 @@ class ApiKey(TenantModel, Key):
 
     class Meta(TenantModel.Meta):
         constraints = [models.UniqueConstraint(fields=["digest"], name="one_key_per_digest")]
-        indexes = [models.Index(fields=["application", "livemode", "created_at", "id"], name="keys_by_age")]
+        indexes = [
+            models.Index(fields=["application", "livemode", "created_at", "id"], name="keys_by_age"),
+            models.Index(fields=["expires_at"], condition=models.Q(expires_at__isnull=False), name="keys_by_end"),
+            models.Index(fields=["-revoked_at", "-created_at"], name="keys_as_listed"),
+        ]
         verbose_name = _("API key")
         verbose_name_plural = _("API keys")
 
@@ -170,6 +181,11 @@ class KeyUsage(TenantModel):
     reserved = models.BigIntegerField(default=0, help_text="Requests handed out to processes in this window")
     refused_at = models.DateTimeField(null=True, help_text="When it last came from outside its allowed networks")
     refused_address = models.TextField(default="", db_default="", help_text="From where; empty if that is unknown")
+
+    class Meta(TenantModel.Meta):
+        indexes = [
+            models.Index(fields=["refused_at"], condition=models.Q(refused_at__isnull=False), name="keys_refused")
+        ]
 
 
 class RequestRecord(models.Model):

@@ -82,6 +82,7 @@ class Municipality(CityBoundModel):
     created_at = models.DateTimeField(_("created"), default=now, editable=False)
 
     class Meta(CityBoundModel.Meta):
+        indexes = [models.Index(fields=["name"], name="cities_by_name")]
         ordering = ["name"]
         verbose_name = _("city")
         verbose_name_plural = _("cities")

@@ -28,6 +28,7 @@ class User(AbstractUser):
                 Lower("email"), condition=~models.Q(email="") & models.Q(is_external=False), name="one_user_per_email"
             )
         ]
+        indexes = [models.Index(fields=["email"], name="users_by_email")]
 
     def __str__(self) -> str:
         return self.email or self.username

@@ -118,3 +118,10 @@ class Subtotal(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["name", "source"], name="one_subtotal_per_source")]
+
+
+class PastTotals(models.Model):
+    """Where all counters stood at one moment, so that `tenants.totals` can tell how far they have risen since."""
+
+    noted_at = models.DateTimeField()
+    amounts = models.JSONField()

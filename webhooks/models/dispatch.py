@@ -7,6 +7,8 @@ from tenants.db import clock
 from tenants.isolation import TenantModel, city_field
 from webhooks.models.endpoints import Endpoint
 
+FAILING_UNWARNED = (models.Q(failing_since__isnull=False) | models.Q(gave_up=True)) & models.Q(warned_at=None)
+
 
 class EndpointState(TenantModel):
     """What the send loop knows of an endpoint, kept apart so that it never waits for the admin or the API."""
@@ -34,7 +36,13 @@ class EndpointState(TenantModel):
 
     class Meta(TenantModel.Meta):
         indexes = [
-            models.Index(fields=["next_due_at"], condition=models.Q(next_due_at__isnull=False), name="endpoints_due")
+            models.Index(fields=["next_due_at"], condition=models.Q(next_due_at__isnull=False), name="endpoints_due"),
+            # For the recurring jobs. A healthy endpoint is in none of these, so recording a success stays as cheap.
+            models.Index(
+                fields=["failing_since"], condition=models.Q(failing_since__isnull=False), name="endpoints_failing"
+            ),
+            models.Index(fields=["endpoint"], condition=FAILING_UNWARNED, name="endpoints_unwarned"),
+            models.Index(fields=["blocker_id"], condition=models.Q(blocker_id__isnull=False), name="endpoints_blocked"),
         ]
 
 
@@ -68,7 +76,10 @@ class HourlyStatistics(TenantModel):
 
     class Meta(TenantModel.Meta):
         constraints = [models.UniqueConstraint(fields=["endpoint", "hour"], name="statistics_once_per_hour")]
-        indexes = [models.Index(fields=["municipality", "hour"], name="statistics_by_city")]
+        indexes = [
+            models.Index(fields=["municipality", "hour"], name="statistics_by_city"),
+            models.Index(fields=["hour"], name="statistics_by_age"),
+        ]
 
 
 class Heartbeat(models.Model):

@@ -88,6 +88,14 @@ class Endpoint(TenantModel):
                 violation_error_message=_("Only a webhook can belong to an application."),
             )
         ]
+        indexes = [
+            models.Index(fields=["deleted_at"], condition=models.Q(deleted_at__isnull=False), name="endpoints_deleted"),
+            models.Index(
+                fields=["previous_secret_expires_at"],
+                condition=models.Q(previous_secret_expires_at__isnull=False),
+                name="endpoints_with_old_secret",
+            ),
+        ]
         verbose_name = _("webhook endpoint")
         verbose_name_plural = _("webhook endpoints")
 
