@@ -98,13 +98,16 @@ def erase_expired() -> None:
     personal = Booking.objects.filter(phone_digest__gt="")
     # In the order of an index, as PostgreSQL may answer `Exists` by reading all bookings once per city.
     oldest = personal.filter(municipality=OuterRef("pk")).order_by("occupied_until").values("occupied_until")[:1]
+    now, default = timezone.now(), PrivacySettings._meta.get_field("retention_days").default
     with all_cities():
-        concerned = Municipality.objects.alias(oldest=Subquery(oldest)).filter(oldest__lt=timezone.now())
-        cities = list(concerned.values_list("pk", flat=True))
-    for city in cities:
-        with city_context(city):
-            limit = timezone.now() - timedelta(days=privacy_settings().retention_days)
-            in_batches(personal.filter(occupied_until__lt=limit), _erase)
+        days = dict(PrivacySettings.objects.values_list("municipality", "retention_days"))
+        concerned = Municipality.objects.annotate(oldest=Subquery(oldest)).filter(oldest__lt=now).order_by()
+        cities = list(concerned.values_list("pk", "oldest"))
+    for city, oldest_ride in cities:
+        if oldest_ride < now - timedelta(days=days.get(city, default)):
+            with city_context(city):
+                limit = now - timedelta(days=privacy_settings().retention_days)  # it may just have been raised
+                in_batches(personal.filter(occupied_until__lt=limit), _erase)
 
 
 @transaction.atomic
