@@ -112,6 +112,22 @@ def test_batches_are_bounded_by_count_and_by_size(outbox, proxy):
     assert outbox.arrived() == texts(range(507))
 
 
+def test_forming_a_batch_of_large_events_does_not_read_all_that_wait(outbox):
+    queries = outbox.run("""
+        from django.db import connection
+        from django.test.utils import CaptureQueriesContext
+        from stadttor_client.django.relay import Relay
+
+        rent(*range(25), note="x" * 100_000)
+        with CaptureQueriesContext(connection) as queries:
+            Relay(None, "default")._form_batch()
+        print([query["sql"].rpartition("LIMIT ")[2] for query in queries if "LENGTH" in query["sql"]])
+        OutboxEvent.objects.all().delete()
+    """)
+
+    assert queries.endswith("['20']\n")
+
+
 def test_a_refused_event_is_set_aside_and_reported_and_the_rest_goes_on(outbox, stadttor, product):
     later = f"{outbox.city}-later"
     outbox.run(f"""

@@ -43,10 +43,14 @@ class Relay:
         return True
 
     def _form_batch(self) -> UUID | None:
-        oldest = list(self._rows.filter(refused_at=None).values_list("id", Length("entry"))[:MAX_EVENTS])
+        waiting = self._rows.filter(refused_at=None).values_list("id", Length("entry"))
+        # The database reads an entry to tell its length, so this looks little further than a batch reaches.
+        for limit in (MAX_EVENTS // 25, MAX_EVENTS // 5, MAX_EVENTS):
+            oldest = list(waiting[:limit])
+            if (fitting := sum(total <= MAX_BYTES for total in accumulate(size for _id, size in oldest))) < limit:
+                break
         if not oldest:
             return None
-        fitting = sum(total <= MAX_BYTES for total in accumulate(size for _id, size in oldest))
         ids, batch = [id for id, _size in oldest[: fitting or 1]], uuid4()
         with transaction.atomic(self._database):
             if self._rows.filter(id__in=ids, batch=None, refused_at=None).update(batch=batch) < len(ids):
