@@ -24,6 +24,7 @@ from django_stubs_ext import StrOrPromise
 
 from tenants import audit
 from tenants.admin.base import CityModelAdmin
+from tenants.admin.city_choice import CITY_FILTER
 from tenants.admin.dashboard import Panel
 from tenants.admin.display import exact_time, with_help
 from tenants.admin.exports import ExportLog
@@ -205,5 +206,5 @@ class AuditAdmin(CityModelAdmin[AuditEntry]):
 class OperatorAuditAdmin(AuditAdmin):
     menu_group = _("Operations")
     list_display = ["time", "municipality", "what", "listed_subject", "who"]
-    list_filter = ["municipality", *AuditAdmin.list_filter]
+    list_filter = [CITY_FILTER, *AuditAdmin.list_filter]
     fields = ["municipality", "time", "actor", "channel", "subject"]

@@ -10,6 +10,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
 from tenants.admin.base import CityModelAdmin
+from tenants.admin.city_choice import CITY_FILTER
 from tenants.admin.display import badge, exact_time, with_help
 from tenants.admin.exports import ExportLog
 from tenants.admin.lists import PeriodFilter
@@ -70,5 +71,5 @@ class SignInAdmin(CityModelAdmin[SignInEntry]):
 class OperatorSignInAdmin(SignInAdmin):
     menu_group = _("Operations")
     list_display = ["time", "municipality", "what", "who", "method", "address"]
-    list_filter = ["municipality", *SignInAdmin.list_filter]
+    list_filter = [CITY_FILTER, *SignInAdmin.list_filter]
     list_select_related = ["municipality"]
