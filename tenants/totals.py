@@ -17,10 +17,11 @@ from django.db.models import Max, Sum
 from tenants.db import clock
 from tenants.db.batches import BATCH
 from tenants.db.sql import Statement, rows
-from tenants.models import Subtotal
+from tenants.models import PastTotals, Subtotal
 
 _MERGED = "merged"
 _MERGE_AFTER = timedelta(hours=1)
+_PAST_KEPT = timedelta(days=2)
 
 _ADD = Statement(
     """
@@ -42,6 +43,18 @@ def add(amounts: Mapping[str, int]) -> None:
 
 def read() -> Counter[str]:
     return Counter(dict(Subtotal.objects.values_list("name").annotate(Sum("amount"))))
+
+
+def read_since(moment: datetime) -> tuple[datetime, Counter[str]]:
+    """The last time up to that moment at which the counters were noted, or else their start; and their rise since."""
+    past = PastTotals.objects.filter(noted_at__lte=moment).order_by("noted_at").last()
+    return (past.noted_at, read() - Counter(past.amounts)) if past else (counted_since(), read())
+
+
+def note_present() -> None:
+    now = clock.now()
+    PastTotals.objects.create(noted_at=now, amounts=read())
+    PastTotals.objects.filter(noted_at__lt=now - _PAST_KEPT).delete()
 
 
 def changed_since(names: Iterable[str], moment: datetime) -> bool:

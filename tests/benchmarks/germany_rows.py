@@ -9,7 +9,7 @@ from apikeys.models import ApiKey, KeyUsage
 from project.transit.models import Booking, Timetable
 from tenants.context import all_cities, city_context
 from tenants.db import limits
-from tenants.models import AuditEntry, Invitation, Membership, Municipality
+from tenants.models import AuditEntry, Invitation, Membership, Municipality, SignInEntry
 from tests.support.factories import make_city, make_key
 from tests.support.rows import FILLERS
 from tests.support.webhooks import fail, make_endpoint, publish_in
@@ -185,6 +185,8 @@ def _history(numbers):
 
 
 def _audit_log(numbers):
+    sign_in = {"id": _id("sign-in", "n", "100"), "municipality_id": _city("n", numbers)}
+    yield SignInEntry.objects.latest("id"), 4 * numbers.cities, sign_in
     columns = {"id": _id("entry", "n"), "municipality_id": _city("n", numbers), "object_id": "md5('' || n)"}
     yield AuditEntry.objects.filter(action="key.issued").latest("id"), 10 * numbers.cities, columns
 

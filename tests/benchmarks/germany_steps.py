@@ -19,7 +19,9 @@ _DEVICE = {"id": "dev_1", "object": "device", "state": "error"}
 _QUERIES = {
     "municipality": ["p=2", "q=city-77", "q=nowhere", "is_active__exact=0"],
     "membership": ["q=staff-77@", "role__exact=viewer", "municipality__id__exact={city}"],
-    "apikey": ["q=nothing", "may=publish", "municipality__id__exact={city}"],
+    "apikey": ["q=nothing", "may=publish", "o=5", "city_search=city-77", "municipality__id__exact={city}"],
+    "auditentry": ["q=nobody", "action=key.revoked", "municipality__id__exact={city}"],
+    "signinentry": ["q=nobody", "municipality__id__exact={city}"],
 }
 
 

@@ -1,17 +1,17 @@
 """How sending is doing across all cities, for the operator's panel, the readiness check and the metrics."""
 
-from dataclasses import dataclass, fields
-from datetime import datetime, timedelta
-from uuid import UUID
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 
-from django.db.models import Case, Exists, Func, Min, OuterRef, Q, Subquery, Sum, When
+from django.db.models import Case, Exists, Func, Min, OuterRef, Q, Subquery, When
 from django.db.models.functions import Coalesce, Greatest
 
-from tenants import stalls
+from tenants import stalls, totals
 from tenants.context import all_cities
 from tenants.db import clock
-from tenants.models import Municipality
-from webhooks.models import Delivery, EndpointState, Heartbeat, HourlyStatistics, Wakeup
+from tenants.db.sql import Statement
+from webhooks.deliveries import latencies
+from webhooks.models import Delivery, EndpointState, Heartbeat, Wakeup
 
 COUNT_LIMIT = 100_000
 """Counting stops here, so that looking at a huge backlog does not slow down the work on it."""
@@ -20,11 +20,16 @@ SILENCE_LIMIT = timedelta(seconds=30)
 MOVED = "deliveries.rounds"
 """The counter of the rounds in which a send loop recorded an outcome, or had a request open."""
 
+_LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
+# By index, since statistics from the time of a large backlog would have PostgreSQL read the whole log to find none.
+_BACKLOG = Statement(
+    "SELECT count(*) FROM (SELECT 1 FROM webhooks_delivery WHERE next_attempt_at IS NOT NULL LIMIT %(limit)s) pending",
+    by_index=True,
+)
+
 
 @dataclass(frozen=True)
 class Attempts:
-    """The sums of `HourlyStatistics`."""
-
     succeeded: int
     retried: int
     failed: int
@@ -45,7 +50,7 @@ class QueueHealth:
     """How long the longest-waiting delivery has been due. Zero if none is. `Waits` says what does not count."""
     attempts: Attempts
     since: datetime
-    """The full hour from which `attempts` counts."""
+    """From when `attempts` counts."""
 
 
 @dataclass(frozen=True)
@@ -58,13 +63,15 @@ class Waits:
     """The longest that an endpoint with a due delivery has gone without a send loop."""
 
 
-def queue_health(since: datetime | None = None) -> QueueHealth:
-    """Attempts count from the start of the hour of `since`; by default, over the last 24 hours."""
-    since = (since or clock.now() - timedelta(hours=23)).replace(minute=0, second=0, microsecond=0)
-    with all_cities():
-        statistics = HourlyStatistics.objects.filter(municipality__in=_cities(), hour__gte=since)
-        sums = statistics.aggregate(**{field.name: Sum(field.name, default=0) for field in fields(Attempts)})
-    return QueueHealth(live_workers(), backlog(), waits().oldest_due, Attempts(**sums), since)
+def queue_health() -> QueueHealth:
+    """Attempts count over about the last 24 hours."""
+    since, sums = totals.read_since(clock.now() - timedelta(hours=23))
+    attempts = Attempts(
+        **{outcome: sums[latencies.total_of(outcome)] for outcome in latencies.OUTCOMES.values()},
+        duration_ms=latencies.DURATION.sum_ms(sums),
+        delay_ms=latencies.DELAY.sum_ms(sums),
+    )
+    return QueueHealth(live_workers(), backlog(), waits().oldest_due, attempts, since)
 
 
 def live_workers() -> int:
@@ -73,7 +80,8 @@ def live_workers() -> int:
 
 def backlog() -> int:
     with all_cities():
-        return Delivery.objects.filter(municipality__in=_cities(), status=Delivery.Status.PENDING)[:COUNT_LIMIT].count()
+        [(count,)] = _BACKLOG.fetch(tuple[int], limit=COUNT_LIMIT)
+    return count
 
 
 def waits() -> Waits:
@@ -81,18 +89,16 @@ def waits() -> Waits:
     pending = Delivery.objects.filter(endpoint=OuterRef("pk"), next_attempt_at__isnull=False)
     first: Func | Case = Coalesce(Subquery(pending.order_by("next_attempt_at").values("next_attempt_at")[:1]), now)
     first = Case(When(blocker_id=None, then=first), default=Coalesce("next_due_at", now))
-    due_since = Greatest(first, Coalesce("not_before", first), Coalesce("paced_until", first))
+    due_since = Greatest(first, Coalesce("not_before", _LONG_AGO), Coalesce("paced_until", _LONG_AGO))
+    earliest = {
+        "oldest_due": Min(due_since, default=now),
+        "unserved": Min(Greatest(due_since, "leased_until"), filter=Q(leased_until__lt=now), default=now),
+    }
     with all_cities():
-        due = EndpointState.objects.filter(Q(next_due_at__lte=now) | Q(pk__in=Wakeup.objects.values("endpoint")))
-        earliest = due.aggregate(
-            oldest_due=Min(due_since, default=now), unserved=Min(Greatest(due_since, "leased_until"), default=now)
-        )
-    return Waits(**{name: now - min(moment, now) for name, moment in earliest.items()})
-
-
-def _cities() -> list[UUID]:
-    """For a query to name, because the indexes start with the city."""
-    return list(Municipality.objects.values_list("id", flat=True))
+        # Asked apart, because for both at once the database would read the state of every endpoint.
+        due = Q(next_due_at__lte=now), Q(pk__in=Wakeup.objects.values("endpoint"))
+        found = [EndpointState.objects.filter(condition).aggregate(**earliest) for condition in due]
+    return Waits(**{name: now - min(now, *(moments[name] for moments in found)) for name in earliest})
 
 
 def _was_due_at(moment: datetime) -> bool:

@@ -9,16 +9,21 @@ from apikeys.mail import mail_about
 from tenants import changes
 from tenants.audit import SYSTEM
 from tenants.context import all_cities, city_context
+from tenants.db import clock
 from webhooks.endpoints.editing import disable_endpoint
 from webhooks.models import Endpoint, EndpointState
+from webhooks.models.dispatch import FAILING_UNWARNED
 
 WARN_AFTER = timedelta(hours=1)
 DISABLE_AFTER = timedelta(days=5)
 
 
 def review_failing_endpoints() -> None:
+    # The first condition of each follows from its second. It leads to an index, past those that merely go on failing.
+    long_failing = models.Q(failing_since__lte=clock.now() - DISABLE_AFTER) & _to_disable()
+    unwarned = FAILING_UNWARNED & _to_warn()
     with all_cities():
-        states = list(EndpointState.objects.filter(_to_disable() | _to_warn()).select_related("endpoint"))
+        states = list(EndpointState.objects.filter(long_failing | unwarned).select_related("endpoint"))
     for state in states:
         with city_context(state.municipality_id):
             _review(state.endpoint)
