@@ -1,13 +1,19 @@
 """The keys of all cities on the operator site, where the operator grants and reviews the right to publish."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from functools import reduce
+from operator import or_
 from typing import Any, ClassVar
 
 from django.contrib import admin, messages
-from django.db.models import Q, QuerySet
+from django.core.exceptions import ValidationError
+from django.db import connection
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
+from django.utils.functional import cached_property
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
@@ -19,18 +25,25 @@ from apikeys.admin.ownership import OwnedChange
 from apikeys.keys import approve_key
 from apikeys.models import ApiKey, Application
 from tenants.admin.access import AdminRequest
+from tenants.admin.city_choice import CITY_FILTER, CityChoice
 from tenants.admin.dashboard import Attention, Panel
 from tenants.admin.display import day_of
 from tenants.admin.pages import Page
 from tenants.admin.sites import operator_site
+from tenants.admin.widgets import LongSelect
+
+_KEYS_SHOWN = 20
+
+
+def _lists_any(field: str, names: Collection[str]) -> Q:
+    """SQLite cannot look for an item in JSON, so there it searches the list's text."""
+    if connection.vendor == "postgresql" and names:
+        return Q((f"{field}__has_any_keys", sorted(names)))
+    return reduce(or_, (Q((f"{field}__icontains", f'"{name}"')) for name in names), Q(pk__in=[]))
 
 
 def _publishing(keys: QuerySet[ApiKey]) -> QuerySet[ApiKey]:
-    """Searches the list's text, since SQLite cannot look for an item in JSON."""
-    holds_one = Q(pk__in=[])
-    for name in scopes.publishing:
-        holds_one |= Q(scopes__icontains=f'"{name}"')
-    return keys.filter(holds_one, livemode=True)
+    return keys.filter(_lists_any("scopes", scopes.publishing), livemode=True)
 
 
 class PublishingFilter(admin.SimpleListFilter):
@@ -46,6 +59,11 @@ class PublishingFilter(admin.SimpleListFilter):
 
 class IssueInAnyCity(Issue):
     intro = _("With a key, a vendor's software can do what you tick here, in its application's city only.")
+    template_name = "apikeys/issue_in_any_city.html"
+
+    @cached_property
+    def cities(self) -> CityChoice:
+        return CityChoice(self.request)
 
     def without_application(self) -> HttpResponse:
         messages.info(self.request, _("No city has added an application yet."))
@@ -55,7 +73,15 @@ class IssueInAnyCity(Issue):
         form = super().get_form(form_class)
         field = form.fields["application"]
         field.queryset = Application.objects.select_related("municipality").order_by("municipality__name", "name")
-        field.label_from_instance = lambda one: f"{one.municipality}: {one}"
+        # Any application is accepted, but only a few cities' are listed, and the one that is already chosen.
+        listed = Q(municipality__in=self.cities.names)
+        with suppress(ValidationError):
+            listed |= Q(pk=Application._meta.pk.to_python(form["application"].value()))
+        choices = [
+            (one.pk, f"{self.cities.names.get(one.municipality_id, one.municipality)}: {one}")
+            for one in field.queryset.filter(listed)
+        ]
+        field.widget = LongSelect(choices=[("", field.empty_label), *choices])
         return form
 
 
@@ -102,29 +128,51 @@ class AllCitiesKeyAdmin(KeyAdmin):
     menu_group = _("Customers")
     menu_order = 14
     list_display = ["key", "municipality", "holder", "state", "last_used", "valid_until"]
-    list_filter = ["municipality", PublishingFilter, StatusFilter, UseFilter, "livemode"]
+    list_filter = [CITY_FILTER, PublishingFilter, StatusFilter, UseFilter, "livemode"]
     fields = ["municipality", *KeyAdmin.fields]
     pages: ClassVar[list[type[Page]]] = [IssueInAnyCity, Approve, Edit, Rotate, Revoke]
     notices: ClassVar[list[Panel]] = [*KeyAdmin.notices, _approval_notice]
+    list_select_related = ()
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[ApiKey]:
+        """Without joins, which a filtered list would make for all cities' keys before it picks one page of them."""
+        keys = super().get_queryset(request).select_related(None)
+        return keys.prefetch_related("application", "usage", "municipality__plan")
 
 
 def _url_of(key: ApiKey) -> str:
     return reverse("operator:apikeys_apikey_change", args=[key.pk])
 
 
+def _first_of(keys: QuerySet[ApiKey], item: Callable[[ApiKey], Attention], more: StrOrPromise) -> Iterator[Attention]:
+    found = list(keys.select_related("application", "municipality")[: _KEYS_SHOWN + 1])
+    yield from map(item, found[:_KEYS_SHOWN])
+    if len(found) > _KEYS_SHOWN:
+        url = f"{reverse('operator:apikeys_apikey_changelist')}?may=publish&status=active"
+        yield item(found[-1])._replace(text=more, url=url, link_text=_("View"))
+
+
 def _unapproved_keys(request: AdminRequest) -> Iterator[Attention]:
-    keys = _publishing(ApiKey.objects.filter(ApiKey.valid())).select_related("application", "municipality")
-    for key in keys.order_by("created_at"):
-        if key.unapproved_scopes:
-            yield Attention(_why_unapproved(key), _url_of(key), _("Approve or revoke"), urgent=True)
+    def item(key: ApiKey) -> Attention:
+        return Attention(_why_unapproved(key), _url_of(key), _("Approve or revoke"), urgent=True)
+
+    each = (_lists_any("scopes", [name]) & ~_lists_any("approved_scopes", [name]) for name in scopes.publishing)
+    keys = _publishing(ApiKey.objects.filter(ApiKey.valid())).filter(reduce(or_, each, Q(pk__in=[])))
+    more = _("Further keys wait for your approval. They appear here once you have dealt with these.")
+    return _first_of(keys.order_by("created_at"), item, more)
 
 
 def _expiring_keys(request: AdminRequest) -> Iterator[Attention]:
     """Those that the cities cannot rotate themselves."""
-    keys = _publishing(reminders.expiring_keys()).select_related("application", "municipality")
-    for key in keys.exclude(successors__in=ApiKey.objects.filter(ApiKey.valid())).order_by("expires_at"):
+
+    def item(key: ApiKey) -> Attention:
         text = _("The key %(key)s of “%(application)s” in %(city)s expires on %(day)s, and only you can rotate it.")
-        yield Attention(text % {**_names_of(key), "day": day_of(key.expires_at)}, _url_of(key), _("View"))
+        return Attention(text % {**_names_of(key), "day": day_of(key.expires_at)}, _url_of(key), _("View"))
+
+    successors = ApiKey.objects.filter(ApiKey.valid(), predecessor=OuterRef("pk"))
+    keys = _publishing(reminders.expiring_keys()).filter(~Exists(successors))
+    more = _("Further keys that only you can rotate expire soon. They appear here once you have dealt with these.")
+    return _first_of(keys.order_by("expires_at"), item, more)
 
 
 operator_site.dashboard.attention += [_unapproved_keys, _expiring_keys]
