@@ -9,8 +9,9 @@ from rest_framework import serializers
 
 from apikeys import applications
 from apikeys.models import Application
+from project.importing.batches import batches_of
 from project.importing.cities import Cities
-from project.importing.kind import Kind, Values, batches_of, id_for
+from project.importing.kind import Kind, Values, id_for
 from project.importing.report import FollowsFromAnother
 from project.operator_api.applications import NewApplicationSerializer
 from tenants.audit import snapshot

@@ -6,7 +6,8 @@ from uuid import UUID
 from django.core.exceptions import ValidationError
 from rest_framework import serializers
 
-from project.importing.kind import Kind, Values, batches_of
+from project.importing.batches import batches_of
+from project.importing.kind import Kind, Values
 from project.importing.pending import Pending
 from project.importing.report import FollowsFromAnother, Report
 from project.operator_api.cities import CityChangeSerializer
@@ -35,9 +36,7 @@ class Cities(Kind):
         self.stored_ids = [city.pk for city in self._by_slug.values()]
         """Of the cities that the file names and that exist."""
         self._deleted = {record.slug: record for record in DeletedCity.objects.order_by("started_at")}
-        self._spellings = {
-            slug.lower(): slug for slug in Municipality.objects.values_list("slug", flat=True)
-        }
+        self._spellings = {slug.lower(): slug for slug in Municipality.objects.values_list("slug", flat=True)}
         self._slugs_by_id: dict[UUID, str] = {}
         self._mentioned: set[str] = set()
 

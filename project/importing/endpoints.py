@@ -7,8 +7,9 @@ from uuid import UUID
 
 from rest_framework import serializers
 
+from project.importing.batches import batches_of
 from project.importing.keys import Keys
-from project.importing.kind import Kind, Values, batches_of, id_for
+from project.importing.kind import Kind, Values, id_for
 from project.operator_api.endpoints import NewCityEndpointSerializer
 from tenants.audit import snapshot
 from tenants.models import AuditEntry

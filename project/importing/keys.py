@@ -15,7 +15,8 @@ from apikeys.auth import networks, tokens
 from apikeys.models import ApiKey, Application, KeyUsage
 from apikeys.scopes import complete
 from project.importing.applications import Applications
-from project.importing.kind import Kind, Values, batches_of
+from project.importing.batches import batches_of
+from project.importing.kind import Kind, Values
 from project.operator_api.keys import NewKeySerializer
 from tenants.audit import snapshot
 

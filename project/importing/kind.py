@@ -1,23 +1,22 @@
 """What the four kinds of line share."""
 
-from collections.abc import Hashable, Iterator, Sequence
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Hashable, Sequence
+from typing import Any, ClassVar
 from uuid import UUID
 
 from django.core.exceptions import ValidationError
 
 from apikeys import payloads
 from apikeys.api.fields import InputSerializer
+from project.importing.batches import BATCH, batches_of
 from project.importing.pending import Pending
 from project.importing.reading import Line, parse
 from project.importing.report import Report
 from tenants.encryption.digests import digest
 from tenants.portability.tables import Progress
 
-T = TypeVar("T")
 Values = dict[str, Any]
 
-_BATCH = 500
 _NEVER_GUESSED = {"active", "livemode", "status", "events"}
 """Null could mean "off" or "none" for these, which is the opposite of their default."""
 
@@ -49,7 +48,7 @@ class Kind:
                 with self.report.checking(line.number):
                     is_new = not self._is_repeat(line, values) and self.add(line.number, values)
                     (self.report.new if is_new else self.report.existing)[self.plural] += 1
-            progress(f"Checked {self.plural}", done * _BATCH + len(batch))
+            progress(f"Checked {self.plural}", done * BATCH + len(batch))
         self._first_lines.clear()
 
     def mention(self, given: Values) -> None:
@@ -80,10 +79,6 @@ class Kind:
         if differing := sorted(name for name in earlier | present if earlier.get(name) != present.get(name)):
             raise ValidationError(f"Line {first.number} has the same {self.name}, with another {', '.join(differing)}.")
         return True
-
-
-def batches_of(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    return (items[start : start + _BATCH] for start in range(0, len(items), _BATCH))
 
 
 def id_for(*identity: object) -> UUID:

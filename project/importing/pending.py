@@ -13,6 +13,7 @@ from typing import Any
 from django.db import transaction
 
 from apikeys.models import ApiKey, Application, KeyUsage
+from project.importing.batches import BATCH, batches_of
 from tenants.audit import Action, Actor
 from tenants.cities import ensure_plan
 from tenants.context import city_context
@@ -23,7 +24,6 @@ from tenants.portability.tables import Progress
 from webhooks.models import Endpoint, EndpointState
 
 _IN_ORDER: list[type[TenantModel]] = [Application, ApiKey, KeyUsage, Endpoint, EndpointState, AuditEntry]
-_ROWS_PER_STATEMENT = 500
 
 
 class Pending(ExitStack):
@@ -41,7 +41,7 @@ class Pending(ExitStack):
             waiting = self._rows[type(row)]
             waiting.append(row)
             self._counts[type(row)] += 1
-            if len(waiting) == _ROWS_PER_STATEMENT:
+            if len(waiting) == BATCH:
                 self._set_aside(type(row))
 
     def record(self, action: Action, row: CityBoundModel, after: Mapping[str, Any]) -> None:
@@ -58,7 +58,7 @@ class Pending(ExitStack):
             for model, file in self._files.items():
                 for done, batch in enumerate(file, 1):
                     insert_encoded(model, batch.decode())
-                    progress(f"Stored {model._meta.label_lower}", min(done * _ROWS_PER_STATEMENT, self._counts[model]))
+                    progress(f"Stored {model._meta.label_lower}", min(done * BATCH, self._counts[model]))
 
     def _set_aside(self, model: type[TenantModel]) -> None:
         if waiting := self._rows[model]:
@@ -70,5 +70,5 @@ class Pending(ExitStack):
             if city.plan.pk is None:  # the default plan, which all its cities share
                 city.plan.pk = ensure_plan(city.plan, actor=self.actor)[0].pk
             city.plan_id = city.plan.pk
-        for start in range(0, len(self.cities), _ROWS_PER_STATEMENT):
-            insert(self.cities[start : start + _ROWS_PER_STATEMENT])
+        for batch in batches_of(self.cities):
+            insert(batch)

@@ -5,11 +5,12 @@ from django.urls import path
 from apikeys.api.router import Router
 from project.operator_api.applications import ApplicationViewSet
 from project.operator_api.audit import AuditViewSet
-from project.operator_api.cities import CityViewSet, PlanViewSet
+from project.operator_api.cities import CityViewSet
 from project.operator_api.endpoints import CityEndpointViewSet
 from project.operator_api.erasures import ErasureViewSet
 from project.operator_api.events import CityEventViewSet
 from project.operator_api.keys import CityKeyViewSet
+from project.operator_api.plans import PlanViewSet
 from project.operator_api.portal import PortalSessionViewSet
 from project.operator_api.team import InvitationViewSet, MemberViewSet
 from project.reference.views import operator_openapi

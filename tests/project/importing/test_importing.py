@@ -285,7 +285,7 @@ def test_an_imported_key_is_diagnosed_rotated_exported_and_revoked_by_its_text(
     ],
 )
 def test_a_file_as_people_save_it_gives_the_same(importdata, saved):
-    lines = [{**CITY, "name": "Alt\u2028städt"}, *LINES[1:]]
+    lines = [{**CITY, "name": "Altstädt"}, *LINES[1:3], {**LINES[3], "secret": "Geheim\u2028!2024"}]
     text = "\n".join(json.dumps(line, ensure_ascii=False) for line in lines).encode()
 
     assert counts(importdata(saved(text)), "new") == [1] * 4
