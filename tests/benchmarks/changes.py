@@ -4,6 +4,7 @@ import json
 import random
 import re
 import time
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from urllib.parse import urlsplit
 
@@ -65,7 +66,8 @@ def _change_endpoints(api, routes, owner, things, publish):
     new = f"{routes}/{api('POST', routes, url='https://127.0.0.1/new', ordered=True, **owner)['id']}"
     api("PATCH", new, "disabling", status="disabled")
     publish(**_event())
-    api("POST", f"{new}/deliveries/{api('GET', new)['blocking_delivery_id']}/skip")
+    blocker = api("PATCH", new, "blocked", description="Blocked")["blocking_delivery_id"]
+    api("POST", f"{new}/deliveries/{blocker}/skip")
     api("DELETE", new)
     api("DELETE", f"{routes}/{api('POST', routes, 'largest input', **things['largest_endpoint'], **owner)['id']}")
 
@@ -108,6 +110,9 @@ def _as_staff(city, things):
     issued = admin("issue key", f"{keys}add/", 200, application=things["application"], **grant)
     successor = admin("rotate key", f"{keys}{key_in(issued)}/rotate/", 200)
     admin("revoke key", f"{keys}{key_in(successor)}/revoke/")
+    day = str(datetime.now(UTC).date() - timedelta(days=3))
+    for log in ("signinentry", "auditentry"):
+        admin(f"export a day of {log}", f"/admin/city/city/tenants/{log}/export/", 200, first=day, last=day)
     for page in ("disable", "enable", "test"):
         admin(f"{page} endpoint", f"{things['endpoint_page']}{page}/")
 

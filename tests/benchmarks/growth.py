@@ -152,9 +152,8 @@ def _operator_routes(application, endpoint):
     paths = {"audit?limit=500": "audit?limit=500"}
     for route in api_routes("project.operator_api.urls"):
         if "GET" in route.methods and "openapi" not in route.template:
-            known = {"slug": "city", "name": "Standard"} | {
-                "id": one for at, one in ids.items() if at in route.template
-            }
+            resource = route.template.split("/")[2] if "id" in route.parameters else ""
+            known = {"slug": "city", "name": "Standard", "id": ids.get(resource)}
             name = route.path(*(f"{{{name}}}" for name in route.parameters))
             paths[name] = route.path(*map(known.get, route.parameters))
     bearer = {"Authorization": _operator_bearer()}
