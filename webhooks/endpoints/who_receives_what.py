@@ -20,26 +20,35 @@ from webhooks.events import catalog
 from webhooks.models import Delivery, Endpoint
 
 _NO_FILTER = "{}"
+# The keys are gathered in a subquery. Joined, each would repeat its endpoints' rows, with their filters.
 _SELECT = f"""
     SELECT endpoint.municipality_id, endpoint.livemode,
            endpoint.id, endpoint.events, endpoint.scopes, endpoint.disabled_by, endpoint.application_id IS NULL,
            city.is_active, {IS_ENTITLED}, {PRODUCTS},
-           application.agreement_reference, application.agreement_ends_at, key.scopes, endpoint.filter,
-           endpoint.consent
+           application.agreement_reference, application.agreement_ends_at,
+           (
+               SELECT group_concat(CAST(key.scopes AS text), ',') FROM apikeys_apikey key
+               WHERE key.application_id = endpoint.application_id AND key.livemode = endpoint.livemode
+                   AND {KEY_IS_VALID}
+           ),
+           endpoint.filter, endpoint.consent
     FROM webhooks_endpoint endpoint
     JOIN tenants_municipality city ON city.id = endpoint.municipality_id
     JOIN tenants_plan plan ON plan.id = city.plan_id
     LEFT JOIN apikeys_application application ON application.id = endpoint.application_id
-    LEFT JOIN apikeys_apikey key
-        ON key.application_id = endpoint.application_id AND key.livemode = endpoint.livemode AND {KEY_IS_VALID}
     WHERE endpoint.deleted_at IS NULL
 """
-_OF_CITIES = Statement(
-    f"""{_SELECT} AND (endpoint.municipality_id, endpoint.livemode) IN ROWS(wanted: city uuid, livemode boolean)
-    ORDER BY endpoint.id""",
-    prepared=True,
+
+
+def _select(condition: str) -> Statement:
+    sql = f"{_SELECT} AND {condition}"
+    return Statement(sql, postgresql=sql.replace("group_concat", "string_agg"), prepared=True)
+
+
+_OF_CITIES = _select(
+    "(endpoint.municipality_id, endpoint.livemode) IN ROWS(wanted: city uuid, livemode boolean) ORDER BY endpoint.id"
 )
-_OF_ENDPOINTS = Statement(f"{_SELECT} AND endpoint.id = ANY(%(ids)s)", prepared=True)
+_OF_ENDPOINTS = _select("endpoint.id = ANY(%(ids)s)")
 
 
 class Status(models.TextChoices):
@@ -120,8 +129,6 @@ class Access:
 
 
 class _Row(NamedTuple):
-    """An endpoint beside one of its application's valid keys."""
-
     city_id: UUID
     livemode: bool
     endpoint_id: UUID
@@ -135,6 +142,7 @@ class _Row(NamedTuple):
     agreement_reference: str | None
     agreement_ends_at: datetime | None
     key_scopes: str | None
+    """A JSON list for each of the application's valid keys, separated by commas."""
     filter: str
     consent: str
 
@@ -142,39 +150,26 @@ class _Row(NamedTuple):
 def access_in_cities(wanted: set[tuple[UUID, bool]]) -> dict[tuple[UUID, bool], list[Access]]:
     """The endpoints of each of these cities and modes, oldest first."""
     now = timezone.now()
-    found: dict[tuple[UUID, bool], list[_Row]] = {city_and_mode: [] for city_and_mode in wanted}
+    found: dict[tuple[UUID, bool], list[Access]] = {city_and_mode: [] for city_and_mode in wanted}
     for row in _OF_CITIES.fetch(_Row, wanted=rows(wanted), now=now):
-        found[row.city_id, row.livemode].append(row)
-    return {city_and_mode: list(_combine(own, now).values()) for city_and_mode, own in found.items()}
+        found[row.city_id, row.livemode].append(_access(row, now))
+    return found
 
 
 def access_of(endpoint_ids: Iterable[UUID]) -> dict[UUID, Access]:
     now = timezone.now()
-    return _combine(_OF_ENDPOINTS.fetch(_Row, ids=list(endpoint_ids), now=now), now)
+    return {row.endpoint_id: _access(row, now) for row in _OF_ENDPOINTS.fetch(_Row, ids=list(endpoint_ids), now=now)}
 
 
-def _combine(found: list[_Row], now: datetime) -> dict[UUID, Access]:
-    accesses: dict[UUID, Access] = {}
-    for row in found:
-        max_scopes = frozenset(() if row.consent else _names(row.max_scopes))  # without consent, nothing is even kept
-        held = max_scopes if row.belongs_to_city else max_scopes.intersection(_names(row.key_scopes or "[]"))
-        has_agreement = agreement_holds(row.agreement_reference or "", row.agreement_ends_at, now)
-        sold = _names(row.products) if row.products else None
-        granted = scopes.in_plan(scopes.effective(held, has_agreement=has_agreement), sold)
-        if known := accesses.get(row.endpoint_id):
-            known.granted |= granted
-        else:
-            accesses[row.endpoint_id] = Access(
-                row.endpoint_id,
-                _names(row.events),
-                max_scopes,
-                row.disabled_by,
-                granted,
-                _withdrawal(row),
-                sold,
-                row.filter,
-            )
-    return accesses
+def _access(row: _Row, now: datetime) -> Access:
+    max_scopes = frozenset(() if row.consent else _names(row.max_scopes))  # without consent, nothing is even kept
+    held = max_scopes if row.belongs_to_city else max_scopes & _names_in_any(row.key_scopes or "")
+    has_agreement = agreement_holds(row.agreement_reference or "", row.agreement_ends_at, now)
+    sold = _names(row.products) if row.products else None
+    granted = scopes.in_plan(scopes.effective(held, has_agreement=has_agreement), sold)
+    return Access(
+        row.endpoint_id, _names(row.events), max_scopes, row.disabled_by, granted, _withdrawal(row), sold, row.filter
+    )
 
 
 def _withdrawal(row: _Row) -> Withdrawal | Endpoint.Consent | None:
@@ -190,3 +185,8 @@ def _withdrawal(row: _Row) -> Withdrawal | Endpoint.Consent | None:
 @lru_cache(maxsize=1024)
 def _names(json_list: str) -> tuple[str, ...]:
     return msgspec.json.decode(json_list, type=tuple[str, ...])
+
+
+@lru_cache(maxsize=1024)
+def _names_in_any(json_lists: str) -> frozenset[str]:
+    return frozenset().union(*msgspec.json.decode(f"[{json_lists}]", type=list[list[str]]))
