@@ -1,11 +1,15 @@
 """The delivery that blocks an ordered endpoint, and skipping it."""
 
+from collections.abc import Iterable
+from uuid import UUID
+
 from django.db import transaction
 from django.utils.translation import gettext_lazy as _
 
 from tenants import changes
 from tenants.audit import Action, Actor
 from tenants.db import clock
+from tenants.db.sql import Statement, rows
 from tenants.errors import Conflict
 from webhooks.dispatch.line import front_of_line
 from webhooks.dispatch.wakeups import wake
@@ -14,11 +18,35 @@ from webhooks.models import Delivery, Endpoint, EndpointState
 
 SKIPPED = Action("delivery.skipped", _("Delivery skipped"))
 
+_WITH_A_LINE = Statement(
+    """
+    SELECT wanted.id FROM ROWS(endpoints: id uuid) wanted WHERE coalesce(
+        (
+            SELECT id FROM webhooks_delivery WHERE endpoint_id = wanted.id AND next_attempt_at IS NOT NULL
+            ORDER BY next_attempt_at LIMIT 1
+        ),
+        (
+            SELECT id FROM webhooks_delivery
+            WHERE endpoint_id = wanted.id AND (status = 'failed' OR status = 'held') AND resolution = ''
+            ORDER BY id LIMIT 1
+        )
+    ) IS NOT NULL
+    """,
+    by_index=True,
+)
+
 
 def blocking_delivery(endpoint: Endpoint) -> Delivery | None:
     """The first in an ordered endpoint's line, if it is held or an attempt at it has failed."""
     first = _first_in_line(endpoint) if endpoint.ordered else None
     return first if first and (first.is_missed or first.failures) else None
+
+
+def blocking_deliveries(endpoints: Iterable[Endpoint]) -> dict[UUID, Delivery | None]:
+    """For a list. One statement rules out the endpoints that have nothing to send, which are most."""
+    ordered = {endpoint.id: endpoint for endpoint in endpoints if endpoint.ordered}
+    busy = _WITH_A_LINE.fetch(tuple[UUID], endpoints=rows((one,) for one in ordered)) if ordered else []
+    return {one: blocking_delivery(ordered[one]) for (one,) in busy}
 
 
 def blocked_by(delivery: Delivery) -> Delivery | None:
