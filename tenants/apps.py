@@ -20,5 +20,6 @@ class TenantsConfig(AppConfig):
         jobs.watch_messages("mail", mail.unsent)
         jobs.repeat(stalls.log_stalls, minutes=1)
         jobs.repeat(totals.merge_old_rows, minutes=60)
+        jobs.repeat(totals.note_present, minutes=60)
         for job in (submissions.forget_old, sign_in.forget_expired, invitations.forget_expired):
             jobs.repeat(job, minutes=60)

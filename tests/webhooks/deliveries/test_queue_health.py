@@ -1,8 +1,11 @@
 from datetime import timedelta
 
+import pytest
 import time_machine
 from django.utils import timezone
 
+from tenants import totals
+from tenants.models import PastTotals
 from tests.support.receiver import answer
 from tests.support.webhooks import make_endpoint, publish_in, send_due
 from webhooks.deliveries import queue_health as module
@@ -37,7 +40,24 @@ def test_backlog_and_outcomes_cover_all_cities(city, other_city, receivers):
     assert (after.backlog, after.oldest_due) == (1, timedelta())  # a retry that is not due yet
     assert (after.attempts.succeeded, after.attempts.retried, after.attempts.failed) == (1, 1, 0)
     assert after.attempts.delay_ms >= 2 * 600_000
-    assert queue_health(timezone.now() + timedelta(hours=2)).attempts.count == 0
+
+
+def test_attempts_count_from_the_totals_of_a_day_ago(city, receiver):
+    make_endpoint(city, receiver.url)
+    start = timezone.now()
+    for hours in (0, 1, 2, 3):
+        with time_machine.travel(start + timedelta(hours=hours)):
+            totals.note_present()
+            publish_in(city)
+            send_due()
+
+    with time_machine.travel(start + timedelta(hours=24.5)):
+        health = queue_health()
+    with time_machine.travel(start + timedelta(days=3)):
+        totals.note_present()
+
+    assert (health.attempts.succeeded, (health.since - start) / timedelta(hours=1)) == (3, pytest.approx(1, abs=0.1))
+    assert PastTotals.objects.count() == 1
 
 
 def test_counting_stops_at_the_limit(city, receiver, monkeypatch):
