@@ -10,13 +10,13 @@ from apikeys.api.fields import InputSerializer, ObjectField, PublicIdField, Time
 from tenants.errors import Conflict
 from webhooks.api.credential_serializers import CredentialsInput, CredentialsOutput
 from webhooks.api.option_serializers import OptionsInput, OptionsOutput
-from webhooks.deliveries.ordering import blocking_delivery
+from webhooks.deliveries.ordering import blocking_deliveries
 from webhooks.destinations.http.addresses import check_url
 from webhooks.destinations.http.custom_headers import MAX_HEADERS
 from webhooks.destinations.http.profiles import PROFILES
 from webhooks.endpoints.editing import DEFAULT_OVERLAP, MAX_OVERLAP, MAX_PATTERNS
 from webhooks.endpoints.who_receives_what import Access, Status, Withdrawal, access_of
-from webhooks.models import DELIVERY_PREFIX, ENDPOINT_PREFIX, Endpoint
+from webhooks.models import DELIVERY_PREFIX, ENDPOINT_PREFIX, Delivery, Endpoint
 
 
 class _EndpointInput(OptionsInput, CredentialsInput):
@@ -63,6 +63,12 @@ class RecoverySerializer(InputSerializer):
     since = TimestampField(default=None, allow_null=True, help_text="Default: everything that is still kept.")
 
 
+class TestSerializer(InputSerializer):
+    type = serializers.CharField(
+        required=False, allow_null=True, help_text="Send this type's example. Only for an endpoint in test mode."
+    )
+
+
 class EndpointSerializer(OptionsOutput, CredentialsOutput):
     id = PublicIdField(ENDPOINT_PREFIX)
     object = ObjectField("webhook_endpoint")
@@ -87,16 +93,17 @@ class EndpointSerializer(OptionsOutput, CredentialsOutput):
     created_at = TimestampField()
 
     @cached_property
-    def _accesses(self) -> dict[UUID, Access]:
-        """One statement for the whole page."""
+    def _standings(self) -> tuple[dict[UUID, Access], dict[UUID, Delivery | None]]:
+        """Read for the whole page at once."""
         page: Any = self.parent.instance if self.parent else [self.instance]
-        return access_of(endpoint.id for endpoint in page)
+        return access_of(endpoint.id for endpoint in page), blocking_deliveries(page)
 
     def to_representation(self, instance: Any) -> Any:
-        if (access := self._accesses.get(instance.id)) is None:
+        accesses, blockers = self._standings
+        if instance.id not in accesses:
             raise Conflict("An endpoint was deleted during this request. Try again.")
-        blocker = blocking_delivery(instance)
-        instance.access, instance.blocking_delivery_id = access, blocker and blocker.id
+        blocker = blockers.get(instance.id)
+        instance.access, instance.blocking_delivery_id = accesses[instance.id], blocker and blocker.id
         return super().to_representation(instance)
 
 

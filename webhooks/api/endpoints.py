@@ -16,7 +16,8 @@ from apikeys.api.posts import Post
 from apikeys.api.views import ApiViewSet, find, in_order
 from apikeys.auth.callers import Caller
 from apikeys.scopes import MissingScope
-from webhooks.api.deliveries import CheckSerializer, DeliveryQuery, DeliverySerializer, deliveries_with_type
+from webhooks.api.check_serializers import CheckSerializer
+from webhooks.api.deliveries import DeliveryQuery, DeliverySerializer, deliveries_with_type
 from webhooks.api.endpoint_serializers import (
     EndpointChangeSerializer,
     EndpointSerializer,
@@ -24,8 +25,8 @@ from webhooks.api.endpoint_serializers import (
     NewEndpointSerializer,
     RecoverySerializer,
     RotationSerializer,
+    TestSerializer,
 )
-from webhooks.api.option_serializers import TestSerializer
 from webhooks.deliveries.log import matching
 from webhooks.deliveries.ordering import skip_delivery
 from webhooks.deliveries.recovery import recover_endpoint
@@ -123,15 +124,13 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
     @Post(gives=DeliverySerializer, status=202)
     def retry(self, data: dict[str, Any], id: str, delivery_id: str) -> Delivery:
         """Bring a pending delivery's next attempt forward to now. Its schedule then goes on."""
-        delivery = find(self._managed().deliveries.all(), delivery_id, DELIVERY_PREFIX)
-        return retry_delivery(delivery, actor=self.caller.actor)
+        return retry_delivery(self._delivery(delivery_id), actor=self.caller.actor)
 
     @action(["POST"], detail=True, url_path="deliveries/(?P<delivery_id>[^/]+)/skip")
     @Post(gives=DeliverySerializer, status=200)
     def skip(self, data: dict[str, Any], id: str, delivery_id: str) -> Delivery:
         """Cancel the failed or held delivery that blocks an ordered endpoint, so that the later ones can go."""
-        delivery = find(self._managed().deliveries.all(), delivery_id, DELIVERY_PREFIX)
-        return skip_delivery(delivery, actor=self.caller.actor)
+        return skip_delivery(self._delivery(delivery_id), actor=self.caller.actor)
 
     @action(["POST"], detail=True)
     @Post(takes=TestSerializer, gives=DeliverySerializer, status=202)
@@ -179,6 +178,9 @@ class EndpointViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, ApiViewS
         endpoint = self.get_object()
         self._require_granted(_max_scopes_of(endpoint))
         return endpoint
+
+    def _delivery(self, delivery_id: str) -> Delivery:
+        return find(self._managed().deliveries.all(), delivery_id, DELIVERY_PREFIX)
 
     def _require_granted(self, names: set[str]) -> None:
         """Granted, and not in effect: an ended agreement must not lock a vendor out of its own endpoint."""

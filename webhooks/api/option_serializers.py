@@ -77,9 +77,3 @@ class OptionsOutput(serializers.Serializer[Any]):
     max_per_minute = serializers.IntegerField(allow_null=True, help_text=_RATE)
     batch_size = serializers.IntegerField(help_text=_BATCH_SIZE)
     template = TemplateField(allow_null=True, help_text=_TEMPLATE)
-
-
-class TestSerializer(InputSerializer):
-    type = serializers.CharField(
-        required=False, allow_null=True, help_text="Send this type's example. Only for an endpoint in test mode."
-    )
