@@ -142,7 +142,7 @@ class ApiKey(TenantModel, Key):
         indexes = [
             models.Index(fields=["application", "livemode", "created_at", "id"], name="keys_by_age"),
             models.Index(fields=["expires_at"], condition=models.Q(expires_at__isnull=False), name="keys_by_end"),
-            models.Index(fields=["-revoked_at", "-created_at"], name="keys_as_listed"),
+            models.Index(fields=["created_at"], name="keys_of_all_cities"),
         ]
         verbose_name = _("API key")
         verbose_name_plural = _("API keys")

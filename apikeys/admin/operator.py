@@ -133,6 +133,8 @@ class AllCitiesKeyAdmin(KeyAdmin):
     pages: ClassVar[list[type[Page]]] = [IssueInAnyCity, Approve, Edit, Rotate, Revoke]
     notices: ClassVar[list[Panel]] = [*KeyAdmin.notices, _approval_notice]
     list_select_related = ()
+    # Revoked keys do not come last, since SQLite would prefer an index for that order to a city's own.
+    ordering = ["-created_at"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[ApiKey]:
         """Without joins, which a filtered list would make for all cities' keys before it picks one page of them."""
