@@ -1,9 +1,11 @@
 import logging
 import random
 import time
+from functools import partial
 
 from django.http import HttpRequest, HttpResponseBase
 
+from apikeys.api.pending import PendingResponse
 from project.logs import request_id
 from tenants.types import Handler
 
@@ -19,10 +21,15 @@ def identify_request(get_response: Handler) -> Handler:
         response = get_response(request)
         response["X-Request-Id"] = request_id.get()
         if logger.isEnabledFor(logging.INFO):
-            took = round((time.monotonic() - started) * 1000, 1)
-            logger.info(
-                "Answered", extra={"request": request, "status_code": response.status_code, "duration_ms": took}
-            )
+            if isinstance(response, PendingResponse) and not response.is_settled:
+                response.when_settled = partial(_log, request, response, started)
+            else:
+                _log(request, response, started)
         return response
 
     return middleware
+
+
+def _log(request: HttpRequest, response: HttpResponseBase, started: float) -> None:
+    took = round((time.monotonic() - started) * 1000, 1)
+    logger.info("Answered", extra={"request": request, "status_code": response.status_code, "duration_ms": took})

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any, ClassVar
 from uuid import UUID
 
@@ -64,6 +65,27 @@ class ObjectField(serializers.ChoiceField):
 
     def to_representation(self, value: Any) -> str:
         return self.name
+
+
+class BuiltOnce(serializers.Serializer[Any]):
+    """For the busiest routes, where building the fields would take longer than all else in the request.
+
+    Requests share the fields, so only the serializer's own methods may read the context.
+    """
+
+    def __init__(self, instance: Any = None, data: Any = serializers.empty, **options: Any) -> None:
+        if [name for name, value in options.items() if value] != ["context"]:
+            super().__init__(instance, data, **options)
+            return
+        vars(self).update(_built(type(self)), instance=instance, _context=options["context"])
+        if data is not serializers.empty:
+            self.initial_data = data
+
+
+@cache
+def _built(kind: type[BuiltOnce]) -> dict[str, Any]:
+    serializer = kind()
+    return {"fields": serializer.fields, **vars(serializer)}
 
 
 class InputSerializer(serializers.Serializer[Any]):

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import partial, wraps
 from typing import Any
 
+from django.http import HttpResponse
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
 from apikeys.api.fields import InputSerializer
+from apikeys.api.pending import SETTLES, PendingResponse, Store, store_together
 from apikeys.api.views import ApiViewSet
 
 _Change = Callable[..., Any]
@@ -27,21 +29,32 @@ class Post:
     gives: type[BaseSerializer[Any]]
     status: int
     many: bool = False
+    stored_by: Store | None = None
+    """For a handler that only prepares its row. The rows of many requests are then stored in one transaction."""
 
-    def __call__(self, handler: _Change) -> Callable[..., Response]:
+    def __call__(self, handler: _Change) -> Callable[..., HttpResponse]:
         @wraps(handler)
-        def action(view: ApiViewSet[Any], request: Request, **path: str) -> Response:
+        def action(view: ApiViewSet[Any], request: Request, **path: str) -> HttpResponse:
             return self._answer(view, handler, path)
 
         action.post = self  # type: ignore[attr-defined]  # read by the API description
         return action
 
-    def _answer(self, view: ApiViewSet[Any], handler: _Change, path: dict[str, str]) -> Response:
+    def _answer(self, view: ApiViewSet[Any], handler: _Change, path: dict[str, str]) -> HttpResponse:
         def change(data: dict[str, Any]) -> Sequence[Any]:
             result = handler(view, data, **path)
+            if self.stored_by:
+                return self.stored_by([result])
             return list(result) if self.many else [result]
 
         key = view.request.META.get("HTTP_IDEMPOTENCY_KEY")
+        if key is None and self.stored_by:
+            row = handler(view, view.validated(self.takes), **path)
+            show = partial(self._show, view)
+            pending = PendingResponse(view.request._request, row, self.stored_by, show, self.status)
+            if SETTLES not in view.request.META:
+                store_together([pending])
+            return pending
         if key is None:
             return self._render(view, change(view.validated(self.takes)))
         route = f"{view.basename} {view.action} {path}\n"  # the same below /api/v1 and /v1
@@ -54,6 +67,9 @@ class Post:
         response["Idempotent-Replayed"] = "true"
         return response
 
-    def _render(self, view: ApiViewSet[Any], results: Sequence[Any]) -> Response:
-        shown = view.variant_of(self.gives)(results, many=True, context=view.get_serializer_context()).data
-        return Response({"data": shown} if self.many else shown[0], self.status)
+    def _render(self, view: ApiViewSet[Any], results: Sequence[Any]) -> HttpResponse:
+        return Response(self._show(view, results if self.many else results[0]), self.status)
+
+    def _show(self, view: ApiViewSet[Any], result: Any) -> Any:
+        shown = view.variant_of(self.gives)(result, many=self.many, context=view.get_serializer_context()).data
+        return {"data": shown} if self.many else shown

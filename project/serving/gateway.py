@@ -20,7 +20,9 @@ from django.conf import settings
 from django.db import Error
 
 from apikeys.api.media import MAX_BODY_BYTES
+from apikeys.api.pending import SETTLES, PendingResponse
 from project.serving.bodies import Body
+from project.serving.commits import Commits
 from project.serving.owners import ANONYMOUS, Owners
 from project.serving.sign_in import MAX_UPLOAD_BYTES, ask_to_sign_in, is_upload
 from project.serving.threads import FairThreads, Overloaded
@@ -40,6 +42,8 @@ class _Answer(NamedTuple):
     status: int
     headers: list[tuple[str, str]]
     content: bytes | IO[bytes]
+    pending: PendingResponse | None = None
+    """If set, the rest does not count yet."""
 
 
 class Gateway:
@@ -49,17 +53,17 @@ class Gateway:
     def __rsgi_init__(self, loop: asyncio.AbstractEventLoop) -> None:
         wait = settings.STADTTOR_DATABASE_TIMEOUT
         self._threads = FairThreads(loop, count=THREADS, max_waiting=MAX_WAITING, max_wait=wait)
-        self._owners = Owners(self._threads)
+        self._owners, self._commits = Owners(self._threads), Commits(loop, self._threads)
 
     async def __rsgi__(self, scope: Any, protocol: Any) -> None:
         environ = _environ_of(scope)
         length = None if "HTTP_TRANSFER_ENCODING" in environ else int(environ.get("CONTENT_LENGTH") or 0)
         body = None if length == 0 else Body(aiter(protocol), length)
         try:
-            status, headers, content = await self._answer(environ, body)
+            status, headers, content, _pending = await self._answer(environ, body)
         except (Overloaded, Error) as error:
             logger.error("A request could not be started: %s", cause_of(error))
-            status, headers, content = _call(unavailable, environ)
+            status, headers, content, _pending = _call(unavailable, environ)
         if body:
             await body.finish(MAX_UPLOAD_BYTES if is_upload(environ) else MAX_BODY_BYTES)
         if isinstance(content, bytes):
@@ -74,7 +78,11 @@ class Gateway:
             if owner is ANONYMOUS and is_upload(environ):
                 return await self._threads.run(owner, partial(_call, ask_to_sign_in, environ))
             environ["wsgi.input"] = await body.prefetch(may_be_long=owner is not ANONYMOUS)
-        return await self._threads.run(owner, partial(_call, self._application, environ))
+        answer = await self._threads.run(owner, partial(_call, self._application, environ))
+        if pending := answer.pending:
+            await self._commits.settle(owner, pending)
+            return _Answer(pending.status_code, list(pending.items()), pending.content)
+        return answer
 
 
 def _environ_of(scope: Any) -> dict[str, Any]:
@@ -89,6 +97,7 @@ def _environ_of(scope: Any) -> dict[str, Any]:
         "SERVER_PORT": port,
         "wsgi.url_scheme": scope.scheme,
         "wsgi.input": io.BytesIO(),
+        SETTLES: True,
     }
     headers = scope.headers
     for name in headers:
@@ -117,7 +126,7 @@ def _respond(application: Any, environ: dict[str, Any]) -> _Answer:
         content = _gathered(response) if response.streaming else _set_aside(response.content)
     if not isinstance(content, bytes) and not response.has_header("Content-Length"):
         head[1].append(("Content-Length", str(content.tell())))
-    return _Answer(int(head[0][:3]), head[1], content)
+    return _Answer(int(head[0][:3]), head[1], content, response if isinstance(response, PendingResponse) else None)
 
 
 def _set_aside(content: bytes) -> bytes | IO[bytes]:

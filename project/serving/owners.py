@@ -2,6 +2,7 @@
 
 import time
 from collections import OrderedDict
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
@@ -13,11 +14,11 @@ from django.db import close_old_connections
 from django.http import parse_cookie
 
 from apikeys.api.authentication import CHECKED, KeyCheck, token_in
-from apikeys.auth.admission import Credentials, admit_all
+from apikeys.auth.admission import Credentials, Stray, admit_all
 from apikeys.auth.callers import Caller
 from apikeys.operator.callers import identify_operators
 from project.monitoring import PROBES
-from project.serving.key_checks import KeyChecks
+from project.serving.batches import Batches
 from project.serving.threads import FairThreads
 from project.sso import attempts
 from tenants.accounts import visits
@@ -43,8 +44,11 @@ class _Session(NamedTuple):
 class Owners:
     def __init__(self, threads: FairThreads) -> None:
         self._threads = threads
-        self._keys = KeyChecks(threads, "(key checks)", admit_all)
-        self._operator_keys = KeyChecks(threads, "(operator key checks)", identify_operators)
+        # A batch begins after all its requests have arrived, so none of them misses a revocation.
+        self._keys = Batches(threads, "(key checks)", _check_keys)
+        self._operator_keys = Batches[str, dict[str, Any]](
+            threads, "(operator key checks)", lambda tokens: identify_operators(set(tokens))
+        )
         self._sessions: OrderedDict[int, _Session] = OrderedDict()
 
     async def of(self, environ: dict[str, Any]) -> str:
@@ -54,10 +58,11 @@ class Owners:
             return f"({path})"
         if token := token_in(environ):
             if path.startswith(_OPERATOR_API):
-                operator, _began_at = await self._operator_keys.check(token)
+                operator = (await self._operator_keys.add(token)).get(token)
                 # A line for each key, so that a busy publisher does not hold up the revocation of a city's key.
                 return f"(operator key {operator.id})" if operator else ANONYMOUS
-            check = environ[CHECKED] = KeyCheck(*await self._keys.check(Credentials.of(token, environ)))
+            began_at, callers = await self._keys.add(credentials := Credentials.of(token, environ))
+            check = environ[CHECKED] = KeyCheck(callers.get(credentials), began_at)
             return check.caller.city_slug if isinstance(check.caller, Caller) else ANONYMOUS
         cookies = parse_cookie(environ.get("HTTP_COOKIE", ""))
         if path.startswith(attempts.CALLBACKS) and environ["REQUEST_METHOD"] == "GET":
@@ -79,6 +84,10 @@ class Owners:
             if len(self._sessions) > _REMEMBERED:
                 self._sessions.popitem(last=False)
         return session.owners
+
+
+def _check_keys(presented: list[Credentials]) -> tuple[float, Mapping[Credentials, Caller | Stray]]:
+    return time.monotonic(), admit_all(set(presented))
 
 
 def _provider_for(cookies: dict[str, str], query: str) -> str:

@@ -26,11 +26,13 @@ class _Job:
 class FairThreads:
     """An owner gets another thread only while it uses fewer than remain free. Its other work waits in its own line.
 
-    Use it only from the event loop's thread.
+    Call `run` only from the event loop's thread. A thread that has finished takes the next job by itself, since
+    going back to the loop for each would cost more than a short request does.
     """
 
     def __init__(self, loop: asyncio.AbstractEventLoop, *, count: int, max_waiting: int, max_wait: float) -> None:
         self._loop, self._max_waiting, self._max_wait = loop, max_waiting, max_wait
+        self._lock = threading.Lock()
         self._running: Counter[str] = Counter()
         self._lines: dict[str, deque[_Job]] = {}
         # A stack, so that a quiet process keeps to a few threads, and so to a few database connections.
@@ -40,13 +42,14 @@ class FairThreads:
 
     def run(self, owner: str, work: Callable[[], T]) -> asyncio.Future[T]:
         job = _Job(owner, work, self._loop.create_future())
-        if self._may_start(owner):
-            self._start(job)
-        elif len(line := self._lines.setdefault(owner, deque())) < self._max_waiting:
-            line.append(job)
-            job.patience = self._loop.call_later(self._max_wait, self._give_up, job)
-        else:
-            job.outcome.set_exception(Overloaded(f"{self._max_waiting} requests of {owner} are waiting"))
+        with self._lock:
+            if self._may_start(owner):
+                self._start(job)
+            elif len(line := self._lines.setdefault(owner, deque())) < self._max_waiting:
+                line.append(job)
+                job.patience = self._loop.call_later(self._max_wait, self._give_up, job)
+            else:
+                job.outcome.set_exception(Overloaded(f"{self._max_waiting} requests of {owner} are waiting"))
         return job.outcome
 
     def _may_start(self, owner: str) -> bool:
@@ -58,22 +61,24 @@ class FairThreads:
 
     def _serve(self, inbox: SimpleQueue[_Job]) -> None:
         while True:
-            self._loop.call_soon_threadsafe(self._finish, inbox, *_attempt(inbox.get()))
+            self._do(inbox.get(), inbox)
 
-    def _finish(self, inbox: SimpleQueue[_Job], job: _Job, result: object, error: BaseException | None) -> None:
-        self._free.append(inbox)
-        self._running[job.owner] -= 1
-        if not self._running[job.owner]:
-            del self._running[job.owner]
-        while self._lines and self._may_start(owner := min(self._lines, key=self._running.__getitem__)):
-            self._start(self._leave_line(self._lines[owner][0]))
-        if error:
-            job.outcome.set_exception(error)
-        else:
-            job.outcome.set_result(result)
+    def _do(self, job: _Job, inbox: SimpleQueue[_Job]) -> None:
+        result, error = _attempt(job.work)
+        with self._lock:
+            self._free.append(inbox)
+            self._running[job.owner] -= 1
+            if not self._running[job.owner]:
+                del self._running[job.owner]
+            while self._lines and self._may_start(owner := min(self._lines, key=self._running.__getitem__)):
+                self._start(self._leave_line(self._lines[owner][0]))
+        self._loop.call_soon_threadsafe(_finish, job, result, error)
 
     def _give_up(self, job: _Job) -> None:
-        self._leave_line(job).outcome.set_exception(Overloaded(f"a request of {job.owner} waited {self._max_wait} s"))
+        with self._lock:
+            if job in self._lines.get(job.owner, ()):
+                self._leave_line(job)
+                job.outcome.set_exception(Overloaded(f"a request of {job.owner} waited {self._max_wait} s"))
 
     def _leave_line(self, job: _Job) -> _Job:
         """The owner goes behind the others, so that those who use equally many threads take turns."""
@@ -81,13 +86,20 @@ class FairThreads:
         line.remove(job)
         if line:
             self._lines[job.owner] = line
-        if job.patience:
-            job.patience.cancel()
         return job
 
 
-def _attempt(job: _Job) -> tuple[_Job, object, BaseException | None]:
+def _attempt(work: Callable[[], object]) -> tuple[object, Exception | None]:
     try:
-        return job, job.work(), None
+        return work(), None
     except BaseException as error:  # even a view's sys.exit() must not cost the thread
-        return job, None, error if isinstance(error, Exception) else RuntimeError(error)
+        return None, error if isinstance(error, Exception) else RuntimeError(error)
+
+
+def _finish(job: _Job, result: object, error: Exception | None) -> None:
+    if job.patience:
+        job.patience.cancel()
+    if error:
+        job.outcome.set_exception(error)
+    else:
+        job.outcome.set_result(result)

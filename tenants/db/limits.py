@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS, connections
 
+_GAVE_UP = ("55P03", "57014", "40P01")  # the lock's limit, the statement's limit, a deadlock
+
 
 class Limits(NamedTuple):
     """In seconds. As in PostgreSQL, 0 means no limit."""
@@ -41,6 +43,18 @@ def patiently() -> Iterator[None]:
         yield
     finally:
         database.set_limits(before)
+
+
+def become_impatient(seconds: float) -> None:
+    """From now on, this thread waits that long for a lock, and not much longer for a statement."""
+    database: Any = connections[DEFAULT_DB_ALIAS]
+    if database.vendor == "postgresql" and database.limits.lock != seconds:
+        database.set_limits(database.limits._replace(lock=seconds, statement=3 * seconds))
+
+
+def gave_up(error: Exception) -> bool:
+    """Whether PostgreSQL ended a statement that waited or ran for too long. Its transaction has then been undone."""
+    return getattr(error.__cause__, "sqlstate", None) in _GAVE_UP
 
 
 def cause_of(error: BaseException) -> str:

@@ -5,13 +5,15 @@ On SQLite nothing confines such a statement to a city, so each one names the cit
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 from uuid import UUID
 
 import msgspec
-from django.db import DEFAULT_DB_ALIAS, connections
+from django.db import DEFAULT_DB_ALIAS, connections, transaction
 from django.db.backends.utils import CursorWrapper
 
 Row = TypeVar("Row")
@@ -24,6 +26,7 @@ _BY_INDEX = "SET LOCAL plan_cache_mode = force_generic_plan; " + "".join(
     for method in ("seqscan", "bitmapscan", "hashjoin", "mergejoin", "sort", "incremental_sort", "material")
 )
 _encoder = msgspec.json.Encoder(uuid_format="hex")
+_held_back: ContextVar[list[str] | None] = ContextVar("held_back", default=None)
 
 
 class Statement:
@@ -54,7 +57,11 @@ class Statement:
             self._postgresql = _BY_INDEX + self._postgresql
 
     def run(self, **params: Any) -> None:
-        self._execute(params).close()
+        if (held_back := _held_back.get()) is None:
+            self._execute(params).close()
+        else:
+            with self._prepared_cursor() as cursor:
+                held_back.append(cursor.mogrify(self._postgresql, params))
 
     def fetch(self, row_type: type[Row], **params: Any) -> list[Row]:
         """The result as `row_type`, a tuple or an array-like struct, with the same values on both databases."""
@@ -65,16 +72,45 @@ class Statement:
         return msgspec.convert(found, list[row_type], strict=False)  # type: ignore[valid-type]
 
     def _execute(self, params: dict[str, Any]) -> CursorWrapper:
+        cursor = self._prepared_cursor()
+        if cursor.db.vendor == "sqlite":
+            cursor.execute(self._sqlite, {name: _for_sqlite(value) for name, value in params.items()})
+        else:
+            cursor.execute(self._postgresql, params)
+        return cursor
+
+    def _prepared_cursor(self) -> CursorWrapper:
         database: Any = connections[DEFAULT_DB_ALIAS]
         cursor: CursorWrapper = database.cursor()
-        if database.vendor == "sqlite":
-            cursor.execute(self._sqlite, {name: _for_sqlite(value) for name, value in params.items()})
-            return cursor
-        if self._name and self._name not in database.prepared_statements:
+        if database.vendor == "postgresql" and self._name and self._name not in database.prepared_statements:
             cursor.execute(self._preparation)
             database.prepared_statements.add(self._name)
-        cursor.execute(self._postgresql, params)
         return cursor
+
+
+@contextmanager
+def together() -> Iterator[None]:
+    """The block's calls of `Statement.run` take effect all or none, within the caller's transaction if there is one.
+
+    PostgreSQL gets them in one message when the block ends. So nothing in the block may depend on them or change
+    the city context, and only they may write.
+    """
+    database = connections[DEFAULT_DB_ALIAS]
+    if database.vendor == "sqlite":
+        with transaction.atomic(savepoint=False):
+            yield
+    elif _held_back.get() is not None:
+        yield
+    else:
+        statements: list[str] = []
+        token = _held_back.set(statements)
+        try:
+            yield
+        finally:
+            _held_back.reset(token)
+        if statements:
+            with transaction.mark_for_rollback_on_error(), database.cursor() as cursor:
+                cursor.execute("; ".join(statements))
 
 
 def rows(tuples: Iterable[Sequence[Any]]) -> str:

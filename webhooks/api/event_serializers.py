@@ -6,7 +6,7 @@ import msgspec
 from rest_framework import serializers
 
 from apikeys.api.errors import TOO_LARGE
-from apikeys.api.fields import InputSerializer, ObjectField, PublicIdField, TimestampField
+from apikeys.api.fields import BuiltOnce, InputSerializer, ObjectField, PublicIdField, TimestampField
 from apikeys.auth.callers import Caller
 from tenants.errors import TooLarge
 from webhooks.events import catalog
@@ -34,7 +34,7 @@ def _may_see_personal(event: Event, caller: Caller) -> bool:
     return catalog.event_types[event.type].catalog.personal_scope in caller.scopes
 
 
-class NewEventSerializer(InputSerializer):
+class NewEventSerializer(BuiltOnce, InputSerializer):
     type = serializers.CharField()
     data = ObjectValueField(help_text="At most 256 KiB, checked against the type's schema.")  # type: ignore[assignment]
     occurred_at = TimestampField(required=False, allow_null=True, help_text="Default: now.")
@@ -76,7 +76,7 @@ class FeedQuerySerializer(serializers.Serializer[Any]):
     )
 
 
-class EventSerializer(serializers.Serializer[Any]):
+class EventSerializer(BuiltOnce):
     id = PublicIdField(EVENT_PREFIX)
     object = ObjectField("event")
     type = serializers.CharField()

@@ -105,10 +105,11 @@ class EventViewSet(ApiViewSet[Event]):
         self.caller.require(catalog.event_types[event.type].catalog.read_scope)
         return Response(self._disclose([event])[0])
 
-    @Post(takes=NewEventSerializer, gives=EventSerializer, status=201)
+    @Post(takes=NewEventSerializer, gives=EventSerializer, status=201, stored_by=publish_drafts)
     def create(self, data: dict[str, Any]) -> Event:
         """Publish an event. Needs its catalogue's write scope. The answer comes once it is durable."""
-        return publish_drafts([data["draft"]])[0]
+        event: Event = data["draft"]
+        return event
 
     @action(["POST"], detail=False)
     @Post(takes=NewEventsSerializer, gives=EventSerializer, status=201, many=True)

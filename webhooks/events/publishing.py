@@ -13,7 +13,7 @@ from django.utils import timezone
 from apikeys import payloads
 from apikeys.auth.callers import Caller
 from tenants.db import clock
-from tenants.db.sql import Statement, rows
+from tenants.db.sql import Statement, rows, together
 from tenants.encryption import encrypt
 from tenants.errors import TooLarge
 from tenants.ids import new_id
@@ -112,15 +112,16 @@ def publish_drafts(drafts: Sequence[Event]) -> list[Event]:
     for event in drafts:
         event.require_visible()
     events = [event for event in drafts if not readings.is_reading(event)]
-    with transaction.atomic(savepoint=False):
+    # Only with a repeat key or a reading does one step depend on what the one before has stored.
+    in_steps = any(event.repeat_key or readings.concerns(event) for event in drafts)
+    with transaction.atomic(savepoint=False) if in_steps else together():
         stored = _insert(events) if events else set()
         if stored:
             _fan_out([event for event in events if event.id in stored])
         readings.keep(event for event in drafts if event.id in stored or readings.is_reading(event))
-    repeats = [event.repeat_key for event in events if event.id not in stored]
-    firsts = (
-        {e.repeat_key: e for e in Event.objects.filter(repeat_key__gt="", repeat_key__in=repeats)} if repeats else {}
-    )
+        repeats = [event.repeat_key for event in events if event.id not in stored]
+        earlier = Event.objects.filter(repeat_key__gt="", repeat_key__in=repeats) if repeats else ()
+        firsts = {event.repeat_key: event for event in earlier}
     return [firsts.get(event.repeat_key, event) for event in drafts]
 
 
@@ -144,7 +145,10 @@ def _insert(events: list[Event]) -> set[UUID]:
          e.publisher_id, e.publisher_key, e.external_id, e.repeat_key)
         for e in sorted(events, key=lambda event: event.repeat_key)  # one order, or parallel batches could deadlock
     )  # fmt: skip
-    return {one for (one,) in _INSERT_EVENTS.fetch(tuple[UUID], events=rows(values))}
+    if any(event.repeat_key for event in events):
+        return {one for (one,) in _INSERT_EVENTS.fetch(tuple[UUID], events=rows(values))}
+    _INSERT_EVENTS.run(events=rows(values))
+    return {event.id for event in events}
 
 
 def _fan_out(events: list[Event]) -> None:
@@ -165,7 +169,8 @@ def _fan_out(events: list[Event]) -> None:
             deliveries.append((city, new_id(), access.endpoint_id, event.id, status, due_at))
             if due_at:
                 woken.add((city, access.endpoint_id))
-    if deliveries:
-        _INSERT_DELIVERIES.run(deliveries=rows(deliveries))
-    if woken:
-        wake_in_cities(woken, now)
+    with together():
+        if deliveries:
+            _INSERT_DELIVERIES.run(deliveries=rows(deliveries))
+        if woken:
+            wake_in_cities(woken, now)

@@ -18,6 +18,11 @@ def is_reading(event: Event) -> bool:
     return catalog.event_types[event.type].live_only
 
 
+def concerns(event: Event) -> bool:
+    """Whether `keep` may have something to store for it."""
+    return is_reading(event) or event.type in catalog.ending_types
+
+
 def keep(events: Iterable[Event]) -> None:
     """Store the readings among these events, and note those that end an object's readings."""
     latest = {}
@@ -26,6 +31,8 @@ def keep(events: Iterable[Event]) -> None:
             latest[event.municipality_id, event.livemode, event.type, event.subject] = event
         elif event.type in catalog.ending_types and (object_id := _object_id(event)):
             latest[event.municipality_id, event.livemode, event.type, object_id] = event
+    if not latest:
+        return
     now = timezone.now()
     Reading.objects.bulk_create(
         [

@@ -1,0 +1,53 @@
+"""Work that the waiting requests share, so that together they cost one round trip to the database."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import Generic, TypeVar
+
+from django.db import close_old_connections
+
+from project.serving.threads import FairThreads
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Batches(Generic[Item, Result]):
+    """One batch at a time, of the items that arrived before it began. No item waits for others to arrive."""
+
+    def __init__(self, threads: FairThreads, owner: str, work: Callable[[list[Item]], Result]) -> None:
+        self._threads, self._owner, self._work = threads, owner, work
+        self._items: list[Item] = []
+        self._waiting: list[asyncio.Future[Result]] = []
+        self._is_running = False
+
+    def add(self, item: Item) -> asyncio.Future[Result]:
+        """The result of the whole batch that takes this item."""
+        loop = asyncio.get_running_loop()
+        self._items.append(item)
+        self._waiting.append(outcome := loop.create_future())
+        if not self._is_running:
+            self._is_running = True
+            loop.call_soon(self._begin)
+        return outcome
+
+    def _begin(self) -> None:
+        done = self._threads.run(self._owner, partial(self._run, self._items))
+        done.add_done_callback(partial(self._end, self._waiting))
+        self._items, self._waiting = [], []
+
+    def _end(self, waiting: list[asyncio.Future[Result]], done: asyncio.Future[Result]) -> None:
+        for outcome in waiting:
+            if error := done.exception():
+                outcome.set_exception(error)
+            else:
+                outcome.set_result(done.result())
+        if self._items:
+            self._begin()
+        else:
+            self._is_running = False
+
+    def _run(self, items: list[Item]) -> Result:
+        close_old_connections()
+        return self._work(items)

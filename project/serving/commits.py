@@ -1,0 +1,48 @@
+"""Shared commits: what waiting requests have left to be stored goes into one transaction, whichever their cities."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from typing import NamedTuple
+
+from apikeys.api.pending import PendingResponse, store_together
+from project.serving.batches import Batches
+from project.serving.threads import FairThreads
+from tenants.db import limits
+
+_SLOW_SECONDS = 0.1
+_SECONDS_APART = 10
+
+
+class _Apart(NamedTuple):
+    commits: Batches[PendingResponse, None]
+    until: float
+
+
+class Commits:
+    """One city must not hold up the others, by a lock or by the number of its endpoints.
+
+    So the common commit has a thread of its own, whose connection soon gives up. If it does, or is slow, each city
+    that took part commits by itself for a while, within its share of the request threads.
+    """
+
+    def __init__(self, loop: asyncio.AbstractEventLoop, threads: FairThreads) -> None:
+        self._threads = threads
+        own_thread = FairThreads(loop, count=1, max_waiting=0, max_wait=0)
+        self._common = Batches(own_thread, "(commits)", _store_if_quick)
+        self._apart: OrderedDict[str, _Apart] = OrderedDict()
+
+    async def settle(self, owner: str, response: PendingResponse) -> None:
+        while self._apart and next(iter(self._apart.values())).until < time.monotonic():
+            self._apart.popitem(last=False)
+        if owner not in self._apart and not await self._common.add(response) and owner not in self._apart:
+            self._apart[owner] = _Apart(Batches(self._threads, owner, store_together), time.monotonic() + _SECONDS_APART)
+        if not response.is_settled:
+            await self._apart[owner].commits.add(response)
+
+
+def _store_if_quick(responses: list[PendingResponse]) -> bool:
+    began_at = time.monotonic()
+    limits.become_impatient(_SLOW_SECONDS)
+    store_together(responses, unless=limits.gave_up)
+    return all(response.is_settled for response in responses) and time.monotonic() - began_at < _SLOW_SECONDS
