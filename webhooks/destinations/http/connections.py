@@ -1,4 +1,4 @@
-"""A connection to a receiver: opened under the address rule, and then used through requests and urllib3.
+"""A connection to a receiver: opened under the address rule, and then used through requests and http.client.
 
 This calls requests' adapter and not a `Session`, which would share cookies between cities, apply `.netrc` and
 proxy variables, and read the whole body of a redirect.
@@ -8,21 +8,20 @@ import socket
 import ssl
 from contextlib import closing, suppress
 from email.message import Message
-from functools import partial
-from http.client import HTTPException
+from functools import lru_cache, partial
+from http.client import HTTPConnection, HTTPException
 from typing import Any, NamedTuple
 
-import urllib3
 from requests import PreparedRequest, RequestException
 from requests.adapters import HTTPAdapter
-from urllib3.connection import HTTPConnection
+from urllib3.util import wait_for_read
 
 from webhooks.destinations.http import addresses, proxy
 from webhooks.destinations.http.deadlines import Deadline
 from webhooks.destinations.http.responses import MAX_BYTES, BoundedResponse
 from webhooks.destinations.http.tls import Tls, tls_context
 
-ERRORS = (RequestException, HTTPException, urllib3.exceptions.HTTPError, OSError, addresses.AddressRefused)
+ERRORS = (RequestException, HTTPException, OSError, addresses.AddressRefused)
 _BODY_BYTES = 4096
 _BODY_SECONDS = 1
 
@@ -52,14 +51,25 @@ class Answer(NamedTuple):
 
 
 class Connection(HTTPConnection):
-    """urllib3's connection, on a socket that is opened here. It serves one request at a time, and never reopens."""
+    """On a socket that is opened here. It serves one request at a time, and never reopens."""
 
     response_class = BoundedResponse
 
     def __init__(self, route: Route, deadline: Deadline) -> None:
-        super().__init__(route.host, route.port, timeout=None)
-        self.default_port = 443 if route.tls else 80  # type: ignore[misc]  # which the Host header leaves out
+        super().__init__(route.host.rstrip("."), route.port)
+        self.default_port = 443 if route.tls else 80  # which the Host header leaves out
         self.sock = self._socket = _open(route, deadline)
+        self._socket.settimeout(None)  # from here on, each request's deadline bounds the waiting
+        self._unsent: list[bytes] = []
+
+    @property
+    def is_closed(self) -> bool:
+        return self.sock is None
+
+    @property
+    def is_quiet(self) -> bool:
+        """The receiver has neither closed it nor written to it since its last answer."""
+        return not wait_for_read(self._socket, timeout=0)
 
     def post(self, path: str, headers: dict[str, str], body: bytes, deadline: Deadline) -> Answer:
         """Raises one of `ERRORS`. The connection stays open only if it is fit for another request."""
@@ -73,15 +83,16 @@ class Connection(HTTPConnection):
                 deadline.shorten(_BODY_SECONDS)
                 start = b""
                 with suppress(*ERRORS):
-                    start = response.read(_BODY_BYTES, decode_content=False)
-                    is_fit = response.isclosed() and response.status >= 200 and not deadline.has_cut_off
+                    start = response.read(_BODY_BYTES)
+                    is_whole = response.isclosed() and not response.length
+                    is_fit = is_whole and response.status >= 200 and not deadline.has_cut_off
             finally:
                 response.close()
         finally:
             deadline.socket = None
             if not is_fit:
                 self.close()
-        return Answer(response.status, _text(start, response.headers), response.headers.get("Retry-After", ""))
+        return Answer(response.status, _text(start, response), response.header(b"retry-after"))
 
     def fetch(
         self, method: str, path: str, headers: dict[str, str], body: bytes, deadline: Deadline, max_bytes: int
@@ -92,22 +103,28 @@ class Connection(HTTPConnection):
         try:
             response: Any = _adapter.send(_Request(self, method, path, headers, body), stream=True)
             with closing(response):
-                whole = response.read(max_bytes + 1, decode_content=False)
+                whole = response.read(max_bytes + 1)
         finally:
             deadline.socket = None
             self.close()
         if deadline.has_cut_off:
             raise TimeoutError
-        if len(whole) > max_bytes or response.length_remaining:
+        if len(whole) > max_bytes or response.length:
             raise HTTPException("The body is too long, or was cut short.")
-        return Answer(response.status, _text(whole, response.headers), response.headers.get("Retry-After", ""), whole)
+        return Answer(response.status, _text(whole, response), response.header(b"retry-after"), whole)
 
     def urlopen(self, method: str, url: str, body: bytes | None, headers: dict[str, str], **_options: Any) -> Any:
         """What requests calls, in place of a urllib3 pool. That would encode the path anew, and break a signed URL."""
+        self.request(method, url, body, headers)
+        whole, self._unsent = b"".join(self._unsent), []
         # A receiver may answer, or turn the client certificate down, and close before it has read all.
         with suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):
-            self.request(method, url, body, headers, preload_content=False)
+            self._socket.sendall(whole)
         return self.getresponse()
+
+    def send(self, data: Any) -> None:
+        """The head and the body leave in one piece, which spares both sides a system call and a TLS record."""
+        self._unsent.append(data)
 
 
 def _open(route: Route, deadline: Deadline) -> socket.socket:
@@ -132,15 +149,20 @@ def _connect(route: Route, address: str, seconds: float) -> socket.socket:
     return socket.create_connection((address, route.port), seconds)
 
 
-def _text(body: bytes, headers: urllib3.HTTPHeaderDict) -> str:
-    if not body or "Content-Encoding" in headers:
+def _text(body: bytes, response: BoundedResponse) -> str:
+    if not body or response.header(b"content-encoding"):
         return ""
-    declared = Message()
-    declared["Content-Type"] = headers.get("Content-Type", "")
     try:
-        return body.decode(declared.get_content_charset("utf-8"), errors="replace")
+        return body.decode(_charset(response.header(b"content-type")[:200]), errors="replace")
     except (LookupError, ValueError):  # the receiver named no character set that exists
         return body.decode(errors="replace")
+
+
+@lru_cache(maxsize=256)
+def _charset(content_type: str) -> str:
+    declared = Message()
+    declared["Content-Type"] = content_type
+    return declared.get_content_charset("utf-8")
 
 
 class _Request(PreparedRequest):
@@ -152,7 +174,7 @@ class _Request(PreparedRequest):
 
 
 class _Adapter(HTTPAdapter):
-    """Sends on the request's own connection, which has been verified, and returns urllib3's response as it is."""
+    """Sends on the request's own connection, which has been verified, and returns its response as it is."""
 
     def get_connection_with_tls_context(self, request: Any, *args: Any, **options: Any) -> Any:
         return request.connection

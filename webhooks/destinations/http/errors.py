@@ -31,7 +31,7 @@ _BY_TYPE: list[tuple[type[BaseException], Failure]] = [
 
 
 def classify(error: BaseException) -> Failure:
-    """requests and urllib3 wrap the cause several times over."""
+    """requests wraps the cause in an exception of its own."""
     for cause in _chain(error):
         if isinstance(cause, ssl.SSLCertVerificationError):
             return _BY_VERIFY_CODE.get(cause.verify_code, Failure.CERTIFICATE_UNTRUSTED)

@@ -28,16 +28,16 @@ class BoundedResponse(http.client.HTTPResponse):
     def begin(self) -> None:
         self.fp = io.BufferedReader(_Capped(self.fp.detach(), self._max_bytes))
         self.version, self.status = _read_status(self.fp)
-        self.reason, headers = "", _read_headers(self.fp)
-        self.headers = self.msg = http.client.HTTPMessage()
-        for name, value in headers.items():
-            self.headers.set_raw(name.decode(), value.decode("latin-1"))
+        self._kept = headers = _read_headers(self.fp)
         length = 0 if self.status in _WITHOUT_BODY else headers.get(b"content-length")
         self.length = None if length is None else int(length)
         self.chunked, self.chunk_left = self.length is None and b"transfer-encoding" in headers, None
         connection = headers.get(b"connection", b"").lower()
         stays_open = b"close" not in connection and (self.version == 11 or b"keep-alive" in connection)
         self.will_close = not stays_open or (self.length is None and not self.chunked)
+
+    def header(self, name: bytes) -> str:
+        return self._kept.get(name, b"").decode("latin-1")
 
 
 class _Capped(io.RawIOBase):

@@ -90,7 +90,6 @@ def _failure(error: BaseException, route: Route, deadline: Deadline) -> Failure:
 
 
 def _take(route: Route) -> Connection | None:
-    """A kept connection that the receiver has neither closed nor written to since its last answer."""
-    while (connection := pool.take(route)) and not connection.is_connected:
+    while (connection := pool.take(route)) and not connection.is_quiet:
         connection.close()
     return connection
