@@ -16,10 +16,15 @@ from webhooks.dispatch.scheduling import Schedule
 
 LEASE = timedelta(seconds=15)
 
+_COLUMNS = """
+    state.endpoint_id, municipality_id, prefetch, concurrency,
+    holder <> %(holder)s AND leased_until > %(lately)s AND coalesce(next_due_at <= leased_until, FALSE)
+        AS begun_by_another
+"""
 # An endpoint is due by its own row, or because of a wake-up. Both are found by index, so one that waits is not visited.
 # `woken` steps from each endpoint's first wake-up to the next endpoint's, however many each of them has.
 _DUE = Statement(
-    """
+    f"""
     WITH RECURSIVE woken (endpoint_id) AS (
         SELECT (SELECT endpoint_id FROM webhooks_wakeup WHERE due_at <= %(due_by)s ORDER BY endpoint_id LIMIT 1)
         UNION ALL
@@ -28,14 +33,22 @@ _DUE = Statement(
         FROM woken WHERE endpoint_id IS NOT NULL
     ), due AS (
         SELECT endpoint_id FROM woken
-        UNION SELECT endpoint_id FROM webhooks_endpointstate WHERE next_due_at <= %(due_by)s
+        UNION SELECT endpoint_id FROM webhooks_endpointstate WHERE next_due_at <= %(due_by)s AND leased_until <= %(now)s
     )
-    SELECT state.endpoint_id, municipality_id, prefetch, concurrency,
-           leased_until <= %(now)s OR holder = %(holder)s AS is_free,
-           holder <> %(holder)s AND leased_until > %(lately)s AND coalesce(next_due_at <= leased_until, FALSE)
-               AS begun_by_another
-    FROM due CROSS JOIN webhooks_endpointstate state
-    WHERE state.endpoint_id = due.endpoint_id AND coalesce(paced_until <= %(due_by)s, TRUE)
+    SELECT {_COLUMNS} FROM due CROSS JOIN webhooks_endpointstate state
+    WHERE state.endpoint_id = due.endpoint_id AND leased_until <= %(now)s AND coalesce(paced_until <= %(due_by)s, TRUE)
+    ORDER BY leased_until
+    """,
+    prepared=True,
+    by_index=True,
+)
+_DUE_AMONG = Statement(
+    f"""
+    SELECT {_COLUMNS} FROM webhooks_endpointstate state
+    WHERE endpoint_id = ANY(%(ids)s) AND (leased_until <= %(now)s OR holder = %(holder)s)
+        AND coalesce(paced_until <= %(now)s, TRUE)
+        AND (next_due_at <= %(now)s
+             OR (SELECT TRUE FROM webhooks_wakeup WHERE endpoint_id = state.endpoint_id AND due_at <= %(now)s LIMIT 1))
     ORDER BY leased_until
     """,
     prepared=True,
@@ -82,20 +95,24 @@ class DueEndpoint(NamedTuple):
     city_id: UUID
     prefetch: int
     concurrency: int
-    is_free: bool
-    """Leased by nobody, or by the asker."""
-    begun_by_another: bool
+    begun_by_another: bool = False
     """Another loop has lately worked on this backlog, and has a connection open for it."""
 
 
 def due_endpoints(holder: str = "nobody", overdue: timedelta = timedelta()) -> list[DueEndpoint]:
-    """The one that has gone unserved for longest comes first."""
+    """Those that no loop has leased. The one that has gone unserved for longest comes first."""
     now = clock.now()
     return _DUE.fetch(DueEndpoint, holder=holder, now=now, due_by=now - overdue, lately=now - LEASE)
+
+
+def due_among(endpoint_ids: Iterable[UUID], holder: str) -> list[DueEndpoint]:
+    """The same for a few endpoints, those included that the asker has leased."""
+    now = clock.now()
+    return _DUE_AMONG.fetch(DueEndpoint, ids=list(endpoint_ids), holder=holder, now=now, lately=now - LEASE)
 
 
 def lease(holder: str, endpoint_ids: Iterable[UUID]) -> list[EndpointQueue]:
     """An empty queue for each endpoint that no other loop has taken in the meantime."""
     now = clock.now()
     taken = _LEASE.fetch(_Leased, holder=holder, now=now, until=now + LEASE, ids=list(endpoint_ids))
-    return [EndpointQueue(row.endpoint_id, row.city_id, Schedule(*row[2:])) for row in taken]
+    return [EndpointQueue(row.endpoint_id, row.city_id, Schedule(*row[2:]), leased_at=now) for row in taken]

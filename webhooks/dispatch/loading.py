@@ -29,6 +29,8 @@ def fill(queues: Sequence[EndpointQueue]) -> None:
     found, chosen_by = _with_options([queue for queue in queues if queue.schedule.has_options], now)
     for row in _plain([queue for queue in queues if queue.endpoint_id not in chosen_by], now):
         found[row.endpoint_id].append(row)
+    for queue in queues:
+        queue.may_have_more = False  # unless its load is full
     if not found:
         return
     # These are read after the deliveries, so that neither is older than any of them.

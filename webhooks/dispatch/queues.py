@@ -1,5 +1,7 @@
 """A leased endpoint's loaded deliveries, and the sender threads that work them off."""
 
+import math
+import sys
 import threading
 import time
 from collections import deque
@@ -39,13 +41,20 @@ class Report(NamedTuple):
 
     outcomes: Sequence[Outcome]
     schedule: Schedule
+    keeps_lease: bool
 
 
 class EndpointQueue:
     """The loop's thread fills it and collects the outcomes. Sender threads call `send_all`, and nothing else."""
 
-    def __init__(self, endpoint_id: UUID, city_id: UUID, schedule: Schedule) -> None:
+    def __init__(self, endpoint_id: UUID, city_id: UUID, schedule: Schedule, *, leased_at: datetime) -> None:
         self.endpoint_id, self.city_id = endpoint_id, city_id
+        self.leased_at = leased_at
+        """When the lease was taken, or last renewed together with the endpoint's next due time."""
+        self.may_have_more = False
+        """The database may have due deliveries beyond those in hand."""
+        self.moved_at = -math.inf
+        """When it was last filled, or a request ended, by `time.monotonic`."""
         self.schedule = self.recorded_schedule = schedule
         self.senders = 0
         self.waiting: deque[list[LoadedDelivery]] = deque()
@@ -62,11 +71,13 @@ class EndpointQueue:
     def config(self) -> EndpointConfig:
         return self._load.config
 
-    def room_for_senders(self, share: int) -> int:
-        """How many more may start, if the endpoint's share of the loop's connections is this large."""
-        if scheduling.wait_for_rate(self.schedule, clock.estimate()) > scheduling.LEAD:
-            return 0
-        return min(scheduling.max_requests(self._limits, self.schedule), share) - self.senders
+    @property
+    def max_senders(self) -> int:
+        return scheduling.max_requests(self._limits, self.schedule)
+
+    def is_plain(self, now: datetime) -> bool:
+        """Whether what it sends next depends on nothing that has yet to be recorded, and on no time."""
+        return not (self.schedule.has_options or self._is_halted or scheduling.is_resting(self.schedule, now))
 
     def learn(self, **values: Any) -> None:
         """Change these parts of the schedule."""
@@ -79,8 +90,9 @@ class EndpointQueue:
         size = sum(len(delivery.message.data) for delivery in to_send)
         with self._lock:
             self._load, self._has_begun = load._replace(to_send=(), not_to_send=()), False
-            self._is_halted = False
+            self._is_halted, self.moved_at = False, time.monotonic()
             self._limits = destination_for(load.config).limits
+            self.may_have_more = len(loaded) >= self.schedule.prefetch
             self.schedule = scheduling.after_load(self.schedule, len(load.to_send) + len(load.not_to_send), size)
             self.waiting.extend(load.to_send)
             self.unrecorded.extend(load.not_to_send)
@@ -92,6 +104,7 @@ class EndpointQueue:
             if self.waiting and (even_fresh or not self.senders or not self._is_fresh()):
                 self.in_hand.difference_update(delivery.id for request in self.waiting for delivery in request)
                 self.waiting.clear()
+                self.may_have_more = True
                 self.schedule = scheduling.after_leftovers(self.schedule)
 
     def add_sender(self) -> None:
@@ -102,11 +115,13 @@ class EndpointQueue:
         while work := self._next_request():
             self._note(*make_attempt(*work))
 
-    def report(self, busy_endpoints: int) -> Report:
+    def report(self, busy_endpoints: int = 1, share: int = sys.maxsize, *, lingers: bool = False) -> Report:
+        """`share` is how many of the loop's connections it may use. With `lingers`, it keeps its lease though idle."""
         with self._lock:
             durations = [outcome.attempt["duration_ms"] for outcome in self.unrecorded if outcome.attempt]
-            self.schedule = scheduling.after_round(self._limits, self.schedule, durations, busy_endpoints)
-            return Report(list(self.unrecorded), self.schedule)
+            limits = self._limits._replace(max_requests=min(self._limits.max_requests, share))
+            self.schedule = scheduling.after_round(limits, self.schedule, durations, busy_endpoints)
+            return Report(list(self.unrecorded), self.schedule, lingers or len(self.in_hand) > len(self.unrecorded))
 
     def forget(self, recorded: Report) -> None:
         with self._lock:
@@ -143,6 +158,7 @@ class EndpointQueue:
     def _note(self, result: Result, outcomes: Sequence[Outcome]) -> None:
         with self._lock:
             self.unrecorded.extend(outcomes)
+            self.moved_at = time.monotonic()
             self._is_halted |= result.gone or (self._limits.ordered and not result.accepted)
             if result.was_repeated:
                 self.schedule = scheduling.after_repeat(self._limits, self.schedule, clock.estimate())

@@ -1,7 +1,7 @@
 """Recording: outcomes, the endpoints' state and the statistics are written in bulk, in one transaction."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
@@ -16,7 +16,7 @@ from apikeys.models import Disclosure
 from tenants import totals
 from tenants.context import city_context
 from tenants.db import clock
-from tenants.db.sql import Statement, rows
+from tenants.db.sql import Statement, rows, together
 from tenants.encryption import decrypt, encrypt
 from webhooks.deliveries import latencies, queue_health
 from webhooks.destinations.interface import OUTAGES
@@ -144,26 +144,28 @@ _POSTPONE = Statement(
 
 
 @transaction.atomic
-def record(holder: str, reports: Mapping[EndpointQueue, Report], *, tidy: bool = False) -> set[EndpointQueue]:
-    """A queue with more in hand has its lease renewed and is returned. The others' leases end.
+def record(
+    holder: str, reports: Mapping[EndpointQueue, Report], *, tidy: Collection[EndpointQueue] = ()
+) -> set[EndpointQueue]:
+    """Returns the queues whose leases were renewed. The others' leases end.
 
-    An endpoint's wake-ups are traded for its next due time when its lease ends, and with `tidy` in any case.
+    An endpoint's wake-ups are traded for its next due time when its lease ends, and for those in `tidy` in any case.
     """
     now = clock.now()
-    busy = {queue for queue, report in reports.items() if len(queue.in_hand) > len(report.outcomes)}
-    states = rows(_state(queue, report, now + LEASE if queue in busy else now) for queue, report in reports.items())
+    states = rows(_state(queue, one, now + LEASE if one.keeps_lease else now) for queue, one in reports.items())
     still_leased = {one for (one,) in _STATES.fetch(tuple[UUID], holder=holder, states=states)}
     held = {queue: report for queue, report in reports.items() if queue.endpoint_id in still_leased}
     counted = {queue: _counted(report) for queue, report in reports.items()}
-    renewed = busy & held.keys()
-    if changed := [row for report in held.values() for row in _deliveries(report)]:
-        _DELIVERIES.run(outcomes=rows(changed))
-    if sums := [_sums(queue, counted[queue]) for queue in held if counted[queue]]:
-        _STATISTICS.run(hour=now.replace(minute=0, second=0, microsecond=0), sums=rows(sums))
-    if changed or renewed:
-        totals.add(_amounts([outcome for queue in held for outcome in counted[queue]]))
-    if done := {queue.endpoint_id: report.schedule for queue, report in held.items() if tidy or queue not in busy}:
-        _set_next_due(done)
+    renewed = {queue for queue, report in held.items() if report.keeps_lease}
+    with together():
+        if changed := [row for report in held.values() for row in _deliveries(report)]:
+            _DELIVERIES.run(outcomes=rows(changed))
+        if sums := [_sums(queue, counted[queue]) for queue in held if counted[queue]]:
+            _STATISTICS.run(hour=now.replace(minute=0, second=0, microsecond=0), sums=rows(sums))
+        if changed or renewed:
+            totals.add(_amounts([outcome for queue in held for outcome in counted[queue]]))
+        if done := [queue for queue in held if queue in tidy or queue not in renewed]:
+            _set_next_due({queue.endpoint_id: held[queue].schedule for queue in done})
     for queue, attempted in counted.items():  # with or without the lease: the data has left
         _record_disclosures(queue, attempted)
     return renewed

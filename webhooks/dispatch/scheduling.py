@@ -111,15 +111,18 @@ def after_result(schedule: Schedule, result: Result, now: datetime) -> Schedule:
 
 
 def after_round(limits: Limits, schedule: Schedule, durations_ms: Sequence[int], busy_endpoints: int) -> Schedule:
-    """Concurrency rises by one a round while the receiver is slow, and falls at once when it is quick.
+    """Concurrency rises fourfold a round while the receiver is slow, and falls at once when it is quick.
 
     Further requests help only with the time that the receiver takes. That is judged by the round's quickest attempt,
-    less the time that it waited for the processor while the other busy endpoints had their turns.
+    less the time that it waited for the processor while the other busy endpoints had their turns. For a slow receiver,
+    no more is loaded than can start within `HORIZON`.
     """
     if not durations_ms:
         return schedule
     receivers_ms = max(0, min(durations_ms) - busy_endpoints // _ATTEMPTS_PER_MS)
-    return schedule._replace(concurrency=min(1 + 2 * receivers_ms, schedule.concurrency + 1, limits.max_requests))
+    concurrency = min(1 + 2 * receivers_ms, 4 * schedule.concurrency, limits.max_requests)
+    can_start = concurrency * (1 + HORIZON // timedelta(milliseconds=receivers_ms or 1))
+    return schedule._replace(concurrency=concurrency, prefetch=min(schedule.prefetch, can_start))
 
 
 def after_load(schedule: Schedule, count: int, size_in_bytes: int) -> Schedule:
@@ -137,5 +140,8 @@ def after_load(schedule: Schedule, count: int, size_in_bytes: int) -> Schedule:
 
 
 def after_leftovers(schedule: Schedule) -> Schedule:
-    """More was loaded than could be started in time. This undoes the doubling of `after_load`, and then halves."""
-    return schedule._replace(prefetch=max(schedule.prefetch // 4, 2))
+    """More was loaded than could be started in time. This undoes the doubling of `after_load`, and then halves.
+
+    One request for each sender can always be started.
+    """
+    return schedule._replace(prefetch=max(schedule.prefetch // 4, min(schedule.prefetch, schedule.concurrency), 2))

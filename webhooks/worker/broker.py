@@ -143,7 +143,7 @@ class Broker(Queue):
         with all_cities():
             # A further loop is worth starting only for what the running ones have left waiting.
             due = claiming.due_endpoints(overdue=timedelta(seconds=_BUSY_SECONDS if self.loops.in_use else 0))
-        if not any(endpoint.is_free for endpoint in due):
+        if not due:
             return None
         slot = self.loops.take()
         task = {

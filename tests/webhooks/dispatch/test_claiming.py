@@ -20,7 +20,7 @@ from webhooks.models import EndpointState, Wakeup
 
 def due_ids():
     with all_cities():
-        return [due.endpoint_id for due in claiming.due_endpoints() if due.is_free]
+        return [due.endpoint_id for due in claiming.due_endpoints()]
 
 
 def test_an_endpoint_that_waits_for_a_retry_is_not_found_until_then(city, receivers):

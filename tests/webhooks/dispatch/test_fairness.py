@@ -90,7 +90,7 @@ def test_a_backlog_stays_with_the_loop_that_began_it_but_a_new_event_is_anybodys
 
     def order_for(holder):
         with all_cities():
-            return [due.endpoint_id for due in RoundRobin().in_order(claiming.due_endpoints(holder)) if due.is_free]
+            return [due.endpoint_id for due in RoundRobin().in_order(claiming.due_endpoints(holder))]
 
     assert order_for("first") == [begun.id, idle.id]
     assert order_for("second") == [idle.id, begun.id]
