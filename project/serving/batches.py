@@ -12,12 +12,23 @@ from project.serving.threads import FairThreads
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_PAUSES, _PAUSE_SECONDS = 4, 0.001
+
 
 class Batches(Generic[Item, Result]):
-    """One batch at a time, of the items that arrived before it began. No item waits for others to arrive."""
+    """One batch at a time, of the items that arrived before it began.
 
-    def __init__(self, threads: FairThreads, owner: str, work: Callable[[list[Item]], Result]) -> None:
-        self._threads, self._owner, self._work = threads, owner, work
+    It begins at once, unless `expects_more`. Then it waits a few milliseconds at most.
+    """
+
+    def __init__(
+        self,
+        threads: FairThreads,
+        owner: str,
+        work: Callable[[list[Item]], Result],
+        expects_more: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._threads, self._owner, self._work, self._expects_more = threads, owner, work, expects_more
         self._items: list[Item] = []
         self._waiting: list[asyncio.Future[Result]] = []
         self._is_running = False
@@ -32,7 +43,10 @@ class Batches(Generic[Item, Result]):
             loop.call_soon(self._begin)
         return outcome
 
-    def _begin(self) -> None:
+    def _begin(self, pauses_left: int = _PAUSES) -> None:
+        if pauses_left and self._expects_more():
+            asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self._begin, pauses_left - 1)
+            return
         done = self._threads.run(self._owner, partial(self._run, self._items))
         done.add_done_callback(partial(self._end, self._waiting))
         self._items, self._waiting = [], []

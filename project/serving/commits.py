@@ -12,6 +12,7 @@ from tenants.db import limits
 
 _SLOW_SECONDS = 0.1
 _SECONDS_APART = 10
+_WORTH_WAITING_FOR = int(__import__('os').environ.get('W',3))
 
 
 class _Apart(NamedTuple):
@@ -28,8 +29,9 @@ class Commits:
 
     def __init__(self, loop: asyncio.AbstractEventLoop, threads: FairThreads) -> None:
         self._threads = threads
+        self.on_their_way = 0
         own_thread = FairThreads(loop, count=1, max_waiting=0, max_wait=0)
-        self._common = Batches(own_thread, "(commits)", _store_if_quick)
+        self._common = Batches(own_thread, "(commits)", _store_if_quick, lambda: self.on_their_way >= _WORTH_WAITING_FOR)
         self._apart: OrderedDict[str, _Apart] = OrderedDict()
 
     async def settle(self, owner: str, response: PendingResponse) -> None:

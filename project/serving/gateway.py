@@ -73,12 +73,16 @@ class Gateway:
             asyncio.get_running_loop().call_later(_SECONDS_TO_OPEN, content.close)
 
     async def _answer(self, environ: dict[str, Any], body: Body | None) -> _Answer:
-        owner = await self._owners.of(environ)
-        if body:
-            if owner is ANONYMOUS and is_upload(environ):
-                return await self._threads.run(owner, partial(_call, ask_to_sign_in, environ))
-            environ["wsgi.input"] = await body.prefetch(may_be_long=owner is not ANONYMOUS)
-        answer = await self._threads.run(owner, partial(_call, self._application, environ))
+        self._commits.on_their_way += bool(body)
+        try:
+            owner = await self._owners.of(environ)
+            if body:
+                if owner is ANONYMOUS and is_upload(environ):
+                    return await self._threads.run(owner, partial(_call, ask_to_sign_in, environ))
+                environ["wsgi.input"] = await body.prefetch(may_be_long=owner is not ANONYMOUS)
+            answer = await self._threads.run(owner, partial(_call, self._application, environ))
+        finally:
+            self._commits.on_their_way -= bool(body)
         if pending := answer.pending:
             await self._commits.settle(owner, pending)
             return _Answer(pending.status_code, list(pending.items()), pending.content)
