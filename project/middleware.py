@@ -22,7 +22,7 @@ def identify_request(get_response: Handler) -> Handler:
         response["X-Request-Id"] = request_id.get()
         if logger.isEnabledFor(logging.INFO):
             if isinstance(response, PendingResponse) and not response.is_settled:
-                response.when_settled = partial(_log, request, response, started)
+                response.when_settled.append(partial(_log, request, response, started))
             else:
                 _log(request, response, started)
         return response

@@ -6,6 +6,7 @@ from django.urls import URLResolver, get_resolver
 from django.utils import timezone, translation
 
 from apikeys.api.errors import handle_exception
+from apikeys.api.pending import SETTLES, PendingResponse, store_together
 from tenants.types import Handler
 
 _NAMESPACES = ("api", "operator_api")
@@ -45,6 +46,8 @@ def serve_api(get_response: Handler) -> Handler:
             response = match.func(request, *match.args, **match.kwargs)
             if isinstance(response, SimpleTemplateResponse):
                 response.render()
+            elif isinstance(response, PendingResponse) and SETTLES not in request.META:
+                store_together([response])
         except Exception as error:
             response = handle_exception(error)
         response.setdefault("Cache-Control", "no-store")

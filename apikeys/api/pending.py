@@ -5,8 +5,9 @@ from contextvars import copy_context
 from typing import Any
 
 from django.db import InterfaceError, OperationalError
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpResponse
 from django.utils.log import log_response
+from rest_framework.views import APIView
 
 from apikeys import payloads
 from apikeys.api.errors import handle_exception
@@ -21,11 +22,11 @@ Store = Callable[[Sequence[Any]], Sequence[Any]]
 
 
 class PendingResponse(HttpResponse):
-    def __init__(self, request: HttpRequest, row: Any, store: Store, show: Callable[[Any], Any], status: int) -> None:
+    def __init__(self, view: APIView, row: Any, store: Store, show: Callable[[Any], Any], status: int) -> None:
         super().__init__(content_type=JSONRenderer.media_type, status=status)
-        self.row, self.store, self._request, self._show = row, store, request, show
+        self.row, self.store, self._view, self._show = row, store, view, show
         self.is_settled = False
-        self.when_settled: Callable[[], None] = lambda: None
+        self.when_settled: list[Callable[[], None]] = []
         self._context = copy_context()  # the request's city, and its id for the log
 
     def settle(self, result: Any) -> None:
@@ -42,9 +43,13 @@ class PendingResponse(HttpResponse):
             self.status_code, self.content = refusal.status_code, refusal.content
             for name, value in refusal.items():
                 self[name] = value
-            log_response("%s: %s", self.reason_phrase, self._request.path, response=self, request=self._request)
+            log_response("%s", self.reason_phrase, response=self, request=self._view.request._request)
         self.is_settled = True
-        self.when_settled()
+        while self.when_settled:
+            self.when_settled.pop()()
+        # DRF's view and request refer to themselves. Having waited, they would keep the body until a full collection.
+        self._view.request.parser_context.clear()
+        vars(self._view).clear()
 
 
 def store_together(responses: Sequence[PendingResponse], unless: Callable[[Exception], bool] = lambda _: False) -> None:

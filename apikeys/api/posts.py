@@ -11,7 +11,7 @@ from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
 from apikeys.api.fields import InputSerializer
-from apikeys.api.pending import SETTLES, PendingResponse, Store, store_together
+from apikeys.api.pending import PendingResponse, Store
 from apikeys.api.views import ApiViewSet
 
 _Change = Callable[..., Any]
@@ -50,11 +50,7 @@ class Post:
         key = view.request.META.get("HTTP_IDEMPOTENCY_KEY")
         if key is None and self.stored_by:
             row = handler(view, view.validated(self.takes), **path)
-            show = partial(self._show, view)
-            pending = PendingResponse(view.request._request, row, self.stored_by, show, self.status)
-            if SETTLES not in view.request.META:
-                store_together([pending])
-            return pending
+            return PendingResponse(view, row, self.stored_by, partial(self._show, view), self.status)
         if key is None:
             return self._render(view, change(view.validated(self.takes)))
         route = f"{view.basename} {view.action} {path}\n"  # the same below /api/v1 and /v1

@@ -31,15 +31,16 @@ class Batches(Generic[Item, Result]):
         self._threads, self._owner, self._work, self._expects_more = threads, owner, work, expects_more
         self._items: list[Item] = []
         self._waiting: list[asyncio.Future[Result]] = []
-        self._is_running = False
+        self.count = 0
+        """The items that wait or are being worked on."""
 
     def add(self, item: Item) -> asyncio.Future[Result]:
         """The result of the whole batch that takes this item."""
         loop = asyncio.get_running_loop()
         self._items.append(item)
         self._waiting.append(outcome := loop.create_future())
-        if not self._is_running:
-            self._is_running = True
+        self.count += 1
+        if self.count == 1:
             loop.call_soon(self._begin)
         return outcome
 
@@ -57,10 +58,9 @@ class Batches(Generic[Item, Result]):
                 outcome.set_exception(error)
             else:
                 outcome.set_result(done.result())
-        if self._items:
+        self.count -= len(waiting)
+        if self.count:
             self._begin()
-        else:
-            self._is_running = False
 
     def _run(self, items: list[Item]) -> Result:
         close_old_connections()

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from apikeys.api.pending import PendingResponse, store_together
 from project.serving.batches import Batches
-from project.serving.threads import FairThreads
+from project.serving.threads import FairThreads, Overloaded
 from tenants.db import limits
 
 _SLOW_SECONDS = 0.1
 _SECONDS_APART = 10
-_WORTH_WAITING_FOR = int(__import__('os').environ.get('W',3))
+_WORTH_WAITING_FOR = 3
 
 
 class _Apart(NamedTuple):
@@ -30,17 +30,28 @@ class Commits:
     def __init__(self, loop: asyncio.AbstractEventLoop, threads: FairThreads) -> None:
         self._threads = threads
         self.on_their_way = 0
+        """The requests with a body that have not got this far. Some of them may yet join a commit."""
         own_thread = FairThreads(loop, count=1, max_waiting=0, max_wait=0)
-        self._common = Batches(own_thread, "(commits)", _store_if_quick, lambda: self.on_their_way >= _WORTH_WAITING_FOR)
+        self._common = Batches(own_thread, "", _store_if_quick, lambda: self.on_their_way >= _WORTH_WAITING_FOR)
         self._apart: OrderedDict[str, _Apart] = OrderedDict()
 
     async def settle(self, owner: str, response: PendingResponse) -> None:
-        while self._apart and next(iter(self._apart.values())).until < time.monotonic():
-            self._apart.popitem(last=False)
-        if owner not in self._apart and not await self._common.add(response) and owner not in self._apart:
-            self._apart[owner] = _Apart(Batches(self._threads, owner, store_together), time.monotonic() + _SECONDS_APART)
+        """Raises `Overloaded` if nothing was stored."""
+        self._forget_old()
+        if owner not in self._apart and not await self._common.add(response):
+            own_commits = Batches(self._threads, owner, store_together)
+            self._apart.setdefault(owner, _Apart(own_commits, time.monotonic() + _SECONDS_APART))
         if not response.is_settled:
-            await self._apart[owner].commits.add(response)
+            commits = self._apart[owner].commits
+            if commits.count >= self._threads.max_waiting:
+                raise Overloaded(f"{commits.count} requests of {owner} are waiting for their commit")
+            await commits.add(response)
+
+    def _forget_old(self) -> None:
+        while self._apart and next(iter(self._apart.values())).until < time.monotonic():
+            owner, apart = self._apart.popitem(last=False)
+            if apart.commits.count:
+                self._apart[owner] = apart._replace(until=time.monotonic() + _SECONDS_APART)
 
 
 def _store_if_quick(responses: list[PendingResponse]) -> bool:

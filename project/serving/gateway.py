@@ -13,7 +13,7 @@ from contextlib import closing, suppress
 from functools import lru_cache, partial
 from itertools import chain
 from tempfile import NamedTemporaryFile
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, cast
 from wsgiref.types import WSGIApplication
 
 from django.conf import settings
@@ -42,8 +42,6 @@ class _Answer(NamedTuple):
     status: int
     headers: list[tuple[str, str]]
     content: bytes | IO[bytes]
-    pending: PendingResponse | None = None
-    """If set, the rest does not count yet."""
 
 
 class Gateway:
@@ -60,10 +58,10 @@ class Gateway:
         length = None if "HTTP_TRANSFER_ENCODING" in environ else int(environ.get("CONTENT_LENGTH") or 0)
         body = None if length == 0 else Body(aiter(protocol), length)
         try:
-            status, headers, content, _pending = await self._answer(environ, body)
+            status, headers, content = await self._answer(environ, body)
         except (Overloaded, Error) as error:
             logger.error("A request could not be started: %s", cause_of(error))
-            status, headers, content, _pending = _call(unavailable, environ)
+            status, headers, content = cast(_Answer, _call(unavailable, environ))
         if body:
             await body.finish(MAX_UPLOAD_BYTES if is_upload(environ) else MAX_BODY_BYTES)
         if isinstance(content, bytes):
@@ -76,17 +74,20 @@ class Gateway:
         self._commits.on_their_way += bool(body)
         try:
             owner = await self._owners.of(environ)
-            if body:
-                if owner is ANONYMOUS and is_upload(environ):
-                    return await self._threads.run(owner, partial(_call, ask_to_sign_in, environ))
-                environ["wsgi.input"] = await body.prefetch(may_be_long=owner is not ANONYMOUS)
-            answer = await self._threads.run(owner, partial(_call, self._application, environ))
+            answer = await self._run(owner, environ, body)
         finally:
             self._commits.on_their_way -= bool(body)
-        if pending := answer.pending:
-            await self._commits.settle(owner, pending)
-            return _Answer(pending.status_code, list(pending.items()), pending.content)
+        if isinstance(answer, PendingResponse):
+            await self._commits.settle(owner, answer)
+            return _Answer(answer.status_code, list(answer.items()), answer.content)
         return answer
+
+    async def _run(self, owner: str, environ: dict[str, Any], body: Body | None) -> _Answer | PendingResponse:
+        if body:
+            if owner is ANONYMOUS and is_upload(environ):
+                return await self._threads.run(owner, partial(_call, ask_to_sign_in, environ))
+            environ["wsgi.input"] = await body.prefetch(may_be_long=owner is not ANONYMOUS)
+        return await self._threads.run(owner, partial(_call, self._application, environ))
 
 
 def _environ_of(scope: Any) -> dict[str, Any]:
@@ -116,21 +117,23 @@ def _variable_for(header: str) -> str:
     return name if name in ("CONTENT_TYPE", "CONTENT_LENGTH") else f"HTTP_{name}"
 
 
-def _call(application: Any, environ: dict[str, Any]) -> _Answer:
+def _call(application: Any, environ: dict[str, Any]) -> _Answer | PendingResponse:
     answer = _respond(application, environ)
-    if not isinstance(answer.content, bytes):
+    if isinstance(answer, _Answer) and not isinstance(answer.content, bytes):
         gc.collect()  # a response is part of a reference cycle, and the collector counts objects rather than bytes
     return answer
 
 
-def _respond(application: Any, environ: dict[str, Any]) -> _Answer:
+def _respond(application: Any, environ: dict[str, Any]) -> _Answer | PendingResponse:
     head: list[Any] = []
     response = application(environ, lambda *status_and_headers: head.extend(status_and_headers))
     with closing(response):
+        if isinstance(response, PendingResponse):
+            return response
         content = _gathered(response) if response.streaming else _set_aside(response.content)
     if not isinstance(content, bytes) and not response.has_header("Content-Length"):
         head[1].append(("Content-Length", str(content.tell())))
-    return _Answer(int(head[0][:3]), head[1], content, response if isinstance(response, PendingResponse) else None)
+    return _Answer(int(head[0][:3]), head[1], content)
 
 
 def _set_aside(content: bytes) -> bytes | IO[bytes]:

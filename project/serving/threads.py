@@ -31,7 +31,7 @@ class FairThreads:
     """
 
     def __init__(self, loop: asyncio.AbstractEventLoop, *, count: int, max_waiting: int, max_wait: float) -> None:
-        self._loop, self._max_waiting, self._max_wait = loop, max_waiting, max_wait
+        self._loop, self.max_waiting, self._max_wait = loop, max_waiting, max_wait
         self._lock = threading.Lock()
         self._running: Counter[str] = Counter()
         self._lines: dict[str, deque[_Job]] = {}
@@ -45,11 +45,11 @@ class FairThreads:
         with self._lock:
             if self._may_start(owner):
                 self._start(job)
-            elif len(line := self._lines.setdefault(owner, deque())) < self._max_waiting:
+            elif len(line := self._lines.setdefault(owner, deque())) < self.max_waiting:
                 line.append(job)
                 job.patience = self._loop.call_later(self._max_wait, self._give_up, job)
             else:
-                job.outcome.set_exception(Overloaded(f"{self._max_waiting} requests of {owner} are waiting"))
+                job.outcome.set_exception(Overloaded(f"{self.max_waiting} requests of {owner} are waiting"))
         return job.outcome
 
     def _may_start(self, owner: str) -> bool:

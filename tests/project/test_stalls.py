@@ -85,7 +85,7 @@ def test_a_resting_or_deleted_endpoint_is_not_stalled(clock, stalled, city, vend
 def test_a_backlog_behind_a_receiver_that_hangs_is_not_stalled(
     transactional_db, clock, stalled, city, receivers, monkeypatch
 ):
-    monkeypatch.setattr(loop, "_RENEW_SECONDS", 0)
+    monkeypatch.setattr(loop, "_RENEW_AFTER", timedelta())
     receiver = receivers()
     receiver.script = [hang]
     make_endpoint(city, receiver.url, profile="simple")

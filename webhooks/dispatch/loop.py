@@ -170,7 +170,7 @@ class _SendLoop:
         for queue, report in reports.items():
             queue.forget(report)
             self._active[queue] = None
-            if queue.may_have_more and queue not in renewed or not queue.is_plain(now):
+            if (queue.may_have_more and queue not in renewed) or not queue.is_plain(now):
                 self._finder.look_at([queue.endpoint_id])
                 self._pipe.wake()
             if queue not in renewed:

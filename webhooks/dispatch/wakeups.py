@@ -1,7 +1,7 @@
 """How the send loop learns of new work. Whoever makes a delivery due calls `wake` or `wake_for` in that transaction.
 
-The `Wakeup` row says which endpoint to look at. Its commit reaches a waiting loop through LISTEN on PostgreSQL, where the
-notification names the endpoints, and through a cheap poll on SQLite.
+The `Wakeup` row says which endpoint to look at. Its commit reaches a waiting loop through LISTEN on PostgreSQL,
+where the notification names the endpoints, and through a cheap poll on SQLite.
 """
 
 import re

@@ -1,0 +1,111 @@
+"""Requests that publish share their commits, in a real `stadttor web` with one process."""
+
+import json
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import requests
+from django.db import connection
+
+from tenants.context import all_cities
+from tenants.models import Municipality
+from tests.support.factories import make_api
+from tests.support.processes import wait_for
+from tests.support.threads import uncommitted
+from tests.support.webhooks import SESSION, VENDOR_SCOPES, deliveries_of, make_endpoint
+from webhooks.models import Event
+
+
+@pytest.fixture
+def web(processes):
+    return processes.listen("web", "--workers", "1", STADTTOR_LOG_LEVEL="info", STADTTOR_DATABASE_TIMEOUT="9")
+
+
+@pytest.fixture
+def other_vendor(other_city):
+    return make_api(other_city, *VENDOR_SCOPES)
+
+
+def publish(web, api, note="", **fields):
+    event = {"type": "session.started", "data": {**SESSION, "note": note}, **fields}
+    return requests.post(f"{web.url}/v1/events", json=event, headers={"Authorization": f"Bearer {api.token}"})
+
+
+def ask(statement):
+    with all_cities(), connection.cursor() as cursor:
+        cursor.execute(statement)
+        return cursor.description and cursor.fetchone()[0]
+
+
+def lock(city):
+    with all_cities():
+        Municipality.objects.select_for_update().get(pk=city.pk)
+
+
+def test_each_of_many_requests_gets_its_own_answer_once_its_event_is_stored(
+    web, city, other_city, vendor, other_vendor, receiver
+):
+    chance, apis = random.Random(7), {city.id: vendor, other_city.id: other_vendor}
+    endpoints = {one.id: make_endpoint(one, receiver.url).id for one in (city, other_city)}
+    jobs = [(chance.choice(list(apis)), chance.choice([None, None, "a", "b"])) for _ in range(150)]
+
+    def run(number):
+        city_id, external_id = jobs[number]
+        return publish(web, apis[city_id], external_id or str(number), external_id=external_id)
+
+    with ThreadPoolExecutor(24) as threads:
+        answers = list(threads.map(run, range(len(jobs))))
+
+    with all_cities():
+        stored = {event.public_id: event for event in Event.objects.all()}
+    assert len(stored) == len({(city_id, external_id or n) for n, (city_id, external_id) in enumerate(jobs)})
+    for number, ((city_id, external_id), answer) in enumerate(zip(jobs, answers, strict=True)):
+        event = stored[answer.json()["id"]]
+        assert (answer.status_code, event.municipality_id) == (201, city_id)
+        assert answer.json()["data"]["note"] == json.loads(event.data)["note"] == (external_id or str(number))
+    for one in (city, other_city):
+        wanted = [(event.id, endpoints[one.id]) for event in stored.values() if event.municipality_id == one.id]
+        assert sorted((d.event_id, d.endpoint_id) for d in deliveries_of(one)) == sorted(wanted)
+    if connection.vendor == "postgresql":
+        assert ask("SELECT count(DISTINCT xmin::text) FROM webhooks_event") < len(stored)
+
+
+@pytest.mark.postgresql
+def test_a_locked_city_holds_up_no_other_and_publishes_once_when_it_is_free(web, city, vendor, other_vendor):
+    with ThreadPoolExecutor(8) as threads:
+        with uncommitted(lambda: lock(city)):
+            waiting = [threads.submit(publish, web, vendor) for _ in range(8)]
+            wait_for(lambda: ask("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+
+            assert [publish(web, other_vendor).status_code for _ in range(5)] == [201] * 5
+            assert not [request for request in waiting if request.done()]
+
+        assert [request.result().status_code for request in waiting] == [201] * 8
+    assert ask("SELECT count(*) FROM webhooks_event") == 13
+
+
+@pytest.mark.postgresql
+def test_a_commit_that_fails_is_answered_and_logged_as_a_failure(web, city, vendor):
+    with uncommitted(lambda: lock(city)):
+        answer = publish(web, vendor)
+
+    assert (answer.status_code, answer.json()["error"]["code"]) == (503, "UNAVAILABLE")
+    assert (answer.headers["Retry-After"], answer.headers["Cache-Control"]) == ("5", "no-store")
+    assert ask("SELECT count(*) FROM webhooks_event") == 0
+    lines = [json.loads(line) for line in web.log.read_text().splitlines() if answer.headers["X-Request-Id"] in line]
+    assert [(line["status"], line["city"]) for line in lines if line["message"] == "Answered"] == [(503, city.slug)]
+
+
+@pytest.mark.postgresql
+def test_an_event_that_the_database_refuses_costs_no_other_request(web, vendor, other_vendor):
+    ask("ALTER TABLE webhooks_event ADD CONSTRAINT unfit CHECK (strpos(data, 'unfit') = 0)")
+    notes = ["fit", "fit", "unfit"] * 20
+    try:
+        with ThreadPoolExecutor(20) as threads:
+            answers = list(threads.map(publish, [web] * 60, [vendor, other_vendor] * 30, notes))
+    finally:
+        ask("ALTER TABLE webhooks_event DROP CONSTRAINT unfit")
+
+    assert [answer.status_code for answer in answers] == [201, 201, 500] * 20
+    assert ask("SELECT count(*) FROM webhooks_event") == 40

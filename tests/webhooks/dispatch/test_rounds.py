@@ -1,0 +1,134 @@
+"""What a round of the send loop costs, and what it takes for granted, with the loop running as in a worker."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+from django.db import connection
+from django.utils import timezone
+
+from tenants.context import all_cities
+from tests.support.processes import wait_for
+from tests.support.receiver import hang
+from tests.support.webhooks import make_endpoint, publish_in, publish_many, send_due, statuses_of
+from webhooks.dispatch import claiming, finding, loading, loop, wakeups
+from webhooks.dispatch.lifecycle import stop
+from webhooks.models import EndpointState
+
+
+@contextmanager
+def running_loop():
+    def run():
+        try:
+            loop.run_send_loop(linger=60)
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(1) as thread:
+        ended = thread.submit(run)
+        try:
+            yield
+        finally:
+            stop.set()
+            ended.result()
+            stop.renew()
+
+
+def spy_on(monkeypatch, module, name):
+    calls, function = [], getattr(module, name)
+    monkeypatch.setattr(module, name, lambda *arguments: calls.append(arguments) or function(*arguments))
+    return calls
+
+
+def leased_count():
+    with all_cities():
+        return EndpointState.objects.filter(leased_until__gt=timezone.now()).count()
+
+
+def test_a_stream_of_events_costs_one_lease_which_ends_with_the_loop(transactional_db, city, receiver, monkeypatch):
+    monkeypatch.setattr(loop, "_KEEP_SECONDS", 60)
+    make_endpoint(city, receiver.url)
+    leases = spy_on(monkeypatch, claiming, "lease")
+
+    with running_loop():
+        for count in range(1, 6):
+            publish_in(city)
+            wait_for(lambda count=count: statuses_of(city) == ["succeeded"] * count)
+
+    assert (len(leases), len(receiver.requests), leased_count()) == (1, 5, 0)
+
+
+def test_an_idle_endpoint_is_given_up_while_the_loop_goes_on(transactional_db, city, receiver):
+    make_endpoint(city, receiver.url)
+
+    with running_loop():
+        publish_in(city)
+        receiver.wait_for(1)
+        wait_for(lambda: not leased_count())
+
+        assert statuses_of(city) == ["succeeded"]
+
+
+@pytest.mark.postgresql
+def test_a_new_event_needs_no_survey_and_no_look_at_endpoints_that_hang(
+    transactional_db, city, other_city, receivers, monkeypatch
+):
+    hanging, healthy = receivers(hang), receivers()
+    for _ in range(20):
+        make_endpoint(other_city, hanging.url, profile="simple")
+    endpoint = make_endpoint(city, healthy.url)
+    publish_in(other_city)
+    monkeypatch.setattr(finding, "SURVEY_SECONDS", 3600)
+    monkeypatch.setattr(loop, "_RENEW_AFTER", claiming.LEASE)
+    monkeypatch.setattr(loop, "_RENEW_BY", claiming.LEASE * 10)
+    loads = spy_on(monkeypatch, loading, "fill")
+    surveys = spy_on(monkeypatch, claiming, "due_endpoints")
+
+    with running_loop():
+        hanging.wait_for(20)
+        wait_for(lambda: len(surveys) == 2)  # the second follows the LISTEN
+        publish_in(city)
+        healthy.wait_for(1)
+        loads.clear()
+        for count in range(2, 6):
+            publish_in(city)
+            healthy.wait_for(count)
+        loaded = {queue.endpoint_id for (queues,) in loads for queue in queues}
+        hanging.closing.set()
+
+    assert (loaded, len(surveys)) == ({endpoint.id}, 2)
+
+
+def test_more_endpoints_than_a_notification_names_or_a_round_takes_are_all_served(
+    transactional_db, city, vendor, receiver, monkeypatch
+):
+    monkeypatch.setattr(wakeups, "_MOST_NAMED", 5)
+    monkeypatch.setattr(finding, "_NEXT_IN_LINE", 3)
+    for number in range(30):
+        make_endpoint(city, f"{receiver.url}/{number}")
+
+    with running_loop():
+        publish_many(vendor, 3)
+        wait_for(lambda: statuses_of(city) == ["succeeded"] * 90)
+
+    assert len(receiver.requests) == 90
+
+
+def test_a_hanging_endpoint_keeps_its_lease_by_renewal(transactional_db, city, receivers, monkeypatch):
+    monkeypatch.setattr(loop, "_RENEW_AFTER", claiming.LEASE / 1000)
+    hanging = receivers(hang)
+    make_endpoint(city, hanging.url, profile="simple")
+    publish_in(city)
+
+    def lease_ends_at():
+        with all_cities():
+            return EndpointState.objects.get().leased_until
+
+    with running_loop():
+        hanging.wait_for(1)
+        first = lease_ends_at()
+        wait_for(lambda: lease_ends_at() > first)
+        send_due()
+        hanging.closing.set()
+
+    assert len(hanging.requests) == 1
