@@ -35,10 +35,7 @@ class CityCursor(base.Cursor, psycopg.ClientCursor[Any]):
         if state == TransactionStatus.INERROR or (city is None and state == TransactionStatus.IDLE):
             return super().execute(query, params, **options)
         text = query.as_string(self) if isinstance(query, Composable) else query
-        super().execute(_with_city(text), params, **options)
-        while self.nextset():
-            pass
-        return self
+        return super().execute(_with_city(text), params, **options).set_result(-1)
 
     def executemany(self, query: Any, params_seq: Iterable[Any], **options: Any) -> None:
         for params in params_seq:
