@@ -7,11 +7,11 @@ from typing import Any
 from django.db import InterfaceError, OperationalError
 from django.http import HttpResponse
 from django.utils.log import log_response
-from rest_framework.views import APIView
 
 from apikeys import payloads
 from apikeys.api.errors import handle_exception
 from apikeys.api.media import JSONRenderer
+from apikeys.api.views import ApiViewSet
 from tenants.context import all_cities
 
 SETTLES = "stadttor.settles_answers"
@@ -22,9 +22,10 @@ Store = Callable[[Sequence[Any]], Sequence[Any]]
 
 
 class PendingResponse(HttpResponse):
-    def __init__(self, view: APIView, row: Any, store: Store, show: Callable[[Any], Any], status: int) -> None:
+    def __init__(self, view: ApiViewSet[Any], row: Any, store: Store, show: Callable[[Any], Any], status: int) -> None:
         super().__init__(content_type=JSONRenderer.media_type, status=status)
         self.row, self.store, self._view, self._show = row, store, view, show
+        self.size = len(view.raw_body)
         self.is_settled = False
         self.when_settled: list[Callable[[], None]] = []
         self._context = copy_context()  # the request's city, and its id for the log

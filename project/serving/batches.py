@@ -1,6 +1,7 @@
 """Work that the waiting requests share, so that together they cost one round trip to the database."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import Generic, TypeVar
@@ -18,7 +19,8 @@ _PAUSES, _PAUSE_SECONDS = 4, 0.001
 class Batches(Generic[Item, Result]):
     """One batch at a time, of the items that arrived before it began.
 
-    It begins at once, unless `expects_more`. Then it waits a few milliseconds at most.
+    It begins at once, unless `expects_more`. Then it waits a few milliseconds at most. `part_of_batch` says how
+    much of one an item fills. Those that do not fit go in the next.
     """
 
     def __init__(
@@ -26,19 +28,20 @@ class Batches(Generic[Item, Result]):
         threads: FairThreads,
         owner: str,
         work: Callable[[list[Item]], Result],
+        *,
         expects_more: Callable[[], bool] = lambda: False,
+        part_of_batch: Callable[[Item], float] = lambda _item: 0,
     ) -> None:
         self._threads, self._owner, self._work, self._expects_more = threads, owner, work, expects_more
-        self._items: list[Item] = []
-        self._waiting: list[asyncio.Future[Result]] = []
+        self._part_of_batch = part_of_batch
+        self._waiting: deque[tuple[Item, asyncio.Future[Result]]] = deque()
         self.count = 0
         """The items that wait or are being worked on."""
 
     def add(self, item: Item) -> asyncio.Future[Result]:
         """The result of the whole batch that takes this item."""
         loop = asyncio.get_running_loop()
-        self._items.append(item)
-        self._waiting.append(outcome := loop.create_future())
+        self._waiting.append((item, outcome := loop.create_future()))
         self.count += 1
         if self.count == 1:
             loop.call_soon(self._begin)
@@ -48,17 +51,22 @@ class Batches(Generic[Item, Result]):
         if pauses_left and self._expects_more():
             asyncio.get_running_loop().call_later(_PAUSE_SECONDS, self._begin, pauses_left - 1)
             return
-        done = self._threads.run(self._owner, partial(self._run, self._items))
-        done.add_done_callback(partial(self._end, self._waiting))
-        self._items, self._waiting = [], []
+        items, outcomes, filled = [], [], 0.0
+        while self._waiting and filled < 1:
+            item, outcome = self._waiting.popleft()
+            items.append(item)
+            outcomes.append(outcome)
+            filled += self._part_of_batch(item)
+        done = self._threads.run(self._owner, partial(self._run, items))
+        done.add_done_callback(partial(self._end, outcomes))
 
-    def _end(self, waiting: list[asyncio.Future[Result]], done: asyncio.Future[Result]) -> None:
-        for outcome in waiting:
+    def _end(self, outcomes: list[asyncio.Future[Result]], done: asyncio.Future[Result]) -> None:
+        for outcome in outcomes:
             if error := done.exception():
                 outcome.set_exception(error)
             else:
                 outcome.set_result(done.result())
-        self.count -= len(waiting)
+        self.count -= len(outcomes)
         if self.count:
             self._begin()
 

@@ -13,6 +13,8 @@ from tenants.db import limits
 _SLOW_SECONDS = 0.1
 _SECONDS_APART = 10
 _WORTH_WAITING_FOR = 3
+_MOST_ROWS, _MOST_BYTES = 128, 2_000_000
+"""Of one commit. Its statement is copied several times on its way, and has to finish within the time limit."""
 
 
 class _Apart(NamedTuple):
@@ -32,14 +34,20 @@ class Commits:
         self.on_their_way = 0
         """The requests with a body that have not got this far. Some of them may yet join a commit."""
         own_thread = FairThreads(loop, count=1, max_waiting=0, max_wait=0)
-        self._common = Batches(own_thread, "", _store_if_quick, lambda: self.on_their_way >= _WORTH_WAITING_FOR)
+        self._common = Batches(
+            own_thread,
+            "",
+            _store_if_quick,
+            expects_more=lambda: self.on_their_way >= _WORTH_WAITING_FOR,
+            part_of_batch=_part_of_commit,
+        )
         self._apart: OrderedDict[str, _Apart] = OrderedDict()
 
     async def settle(self, owner: str, response: PendingResponse) -> None:
         """Raises `Overloaded` if nothing was stored."""
         self._forget_old()
         if owner not in self._apart and not await self._common.add(response):
-            own_commits = Batches(self._threads, owner, store_together)
+            own_commits = Batches(self._threads, owner, store_together, part_of_batch=_part_of_commit)
             self._apart.setdefault(owner, _Apart(own_commits, time.monotonic() + _SECONDS_APART))
         if not response.is_settled:
             commits = self._apart[owner].commits
@@ -52,6 +60,10 @@ class Commits:
             owner, apart = self._apart.popitem(last=False)
             if apart.commits.count:
                 self._apart[owner] = apart._replace(until=time.monotonic() + _SECONDS_APART)
+
+
+def _part_of_commit(response: PendingResponse) -> float:
+    return max(1 / _MOST_ROWS, response.size / _MOST_BYTES)
 
 
 def _store_if_quick(responses: list[PendingResponse]) -> bool:

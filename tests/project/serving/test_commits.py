@@ -2,7 +2,9 @@
 
 import json
 import random
+import socket
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
 
 import pytest
 import requests
@@ -109,3 +111,31 @@ def test_an_event_that_the_database_refuses_costs_no_other_request(web, vendor, 
 
     assert [answer.status_code for answer in answers] == [201, 201, 500] * 20
     assert ask("SELECT count(*) FROM webhooks_event") == 40
+
+
+@pytest.mark.postgresql
+def test_a_client_that_leaves_while_its_commit_waits_holds_up_no_later_one(web, city, vendor):
+    body = json.dumps({"type": "session.started", "data": SESSION})
+    head = f"Host: 127.0.0.1\r\nAuthorization: Bearer {vendor.token}\r\nContent-Type: application/json"
+
+    with uncommitted(lambda: lock(city)), socket.create_connection(("127.0.0.1", urlsplit(web.url).port)) as client:
+        client.sendall(f"POST /v1/events HTTP/1.1\r\n{head}\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
+        wait_for(lambda: ask("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+
+    assert publish(web, vendor).status_code == 201
+    wait_for(lambda: ask("SELECT count(*) FROM webhooks_event") == 2)
+
+
+@pytest.mark.postgresql
+def test_large_events_that_have_piled_up_are_stored_a_few_at_a_time(processes, city, vendor):
+    web = processes.listen("web", "--workers", "1", STADTTOR_DATABASE_TIMEOUT="90")
+
+    with ThreadPoolExecutor(30) as threads:
+        with uncommitted(lambda: lock(city)):
+            waiting = [threads.submit(publish, web, vendor, "x" * 250_000) for _ in range(30)]
+            wait_for(lambda: ask("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+            for _ in range(30):  # these take the same threads, so the others get to their commit meanwhile
+                requests.get(f"{web.url}/v1/me", headers={"Authorization": f"Bearer {vendor.token}"})
+
+        assert [request.result().status_code for request in waiting] == [201] * 30
+    assert ask("SELECT max(n) FROM (SELECT count(*) AS n FROM webhooks_event GROUP BY xmin::text) commits") <= 8
