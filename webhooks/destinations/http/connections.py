@@ -154,7 +154,7 @@ def _text(body: bytes, response: BoundedResponse) -> str:
         return ""
     try:
         return body.decode(_charset(response.header(b"content-type")[:200]), errors="replace")
-    except (LookupError, ValueError):  # the receiver named no character set that exists
+    except (LookupError, ValueError, TypeError):  # no character set that exists, or one that `email` trips over
         return body.decode(errors="replace")
 
 

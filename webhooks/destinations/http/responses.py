@@ -36,6 +36,12 @@ class BoundedResponse(http.client.HTTPResponse):
         stays_open = b"close" not in connection and (self.version == 11 or b"keep-alive" in connection)
         self.will_close = not stays_open or (self.length is None and not self.chunked)
 
+    def read(self, amt: int | None = None) -> bytes:
+        try:
+            return super().read(amt)
+        except ValueError as error:  # http.client passes a chunk's negative size on
+            raise http.client.IncompleteRead(b"") from error
+
     def header(self, name: bytes) -> str:
         return self._kept.get(name, b"").decode("latin-1")
 

@@ -227,6 +227,8 @@ ODD_ANSWERS = {
     "broken lines": OK + b"No colon\r\nA space: 1\r\n folded\r\n\xfc\x00: \xff\rx\r\nContent-Length: 2\r\n\r\nok",
     "bare line feeds": b"\nHTTP/1.1 200\nContent-Length: 2\n\nok",
     "an unknown character set": OK + b"Content-Type: text/plain; charset=none\r\nContent-Length: 2\r\n\r\nok",
+    "a character set in parts": OK + b"Content-Type: a/b; charset*=a; charset*0=b\r\nContent-Length: 2\r\n\r\nok",
+    "a chunk of negative size": OK + b"Transfer-Encoding: chunked\r\n\r\n-5\r\nok",
     "half a character": OK + b"Content-Type: text/plain; charset=utf-7\r\nContent-Length: 5\r\n\r\n+2AA-",
 }
 
