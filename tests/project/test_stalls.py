@@ -18,7 +18,7 @@ from tests.support.receiver import answer, hang
 from tests.support.threads import uncommitted
 from tests.support.webhooks import make_endpoint, pretend_worker_runs, publish_in, send_due, statuses_of, subscribe
 from webhooks.deliveries import queue_health
-from webhooks.dispatch import claiming, loop, recording
+from webhooks.dispatch import claiming, holdings, recording
 from webhooks.models import Endpoint, EndpointState
 from webhooks.worker.broker import Broker
 
@@ -85,7 +85,7 @@ def test_a_resting_or_deleted_endpoint_is_not_stalled(clock, stalled, city, vend
 def test_a_backlog_behind_a_receiver_that_hangs_is_not_stalled(
     transactional_db, clock, stalled, city, receivers, monkeypatch
 ):
-    monkeypatch.setattr(loop, "_RENEW_AFTER", timedelta())
+    monkeypatch.setattr(holdings, "_RENEW_AFTER", timedelta())
     receiver = receivers()
     receiver.script = [hang]
     make_endpoint(city, receiver.url, profile="simple")

@@ -15,12 +15,10 @@ from webhooks.events import feed
 from webhooks.models import Delivery
 
 
-def next_rows(queue: EndpointQueue, limits: Limits, now: datetime, *, is_disabled: bool) -> list[Row]:
-    """In the order in which they are to be sent."""
-    if limits.ordered and queue.in_hand:  # what comes next depends on how those end
+def next_rows(queue: EndpointQueue, limits: Limits, now: datetime, *, is_disabled: bool) -> list[Row] | None:
+    """In the order in which they are to be sent. With None, the endpoint now rests until its batch has gathered."""
+    if _waits_for_outcomes(queue, limits):
         return []
-    if scheduling.is_resting(queue.schedule, now):
-        return _on_request(queue, limits, now)
     count = scheduling.load_size(limits, queue.schedule, now)
     if limits.ordered and not is_disabled:
         in_turn = _from_line(queue, count, now)
@@ -30,13 +28,21 @@ def next_rows(queue: EndpointQueue, limits: Limits, now: datetime, *, is_disable
         in_turn = rows.earliest_in_turn(queue.endpoint_id, queue.in_hand, count, now)
     if not is_disabled and (until := _gathers_until(in_turn, limits, now)):
         queue.learn(not_before=until)
-        return _on_request(queue, limits, now)
+        return None
     return rows.out_of_turn(queue.endpoint_id, queue.in_hand, now) + in_turn
 
 
-def _on_request(queue: EndpointQueue, limits: Limits, now: datetime) -> list[Row]:
+def on_request(queue: EndpointQueue, limits: Limits, now: datetime) -> list[Row]:
+    """What goes although the endpoint rests."""
+    if _waits_for_outcomes(queue, limits):
+        return []
     found = rows.on_request([queue.endpoint_id], queue.in_hand, now)
     return [row for row in found if row.out_of_turn or not limits.ordered]
+
+
+def _waits_for_outcomes(queue: EndpointQueue, limits: Limits) -> bool:
+    """What comes next in a line depends on how those in hand end."""
+    return limits.ordered and bool(queue.in_hand)
 
 
 def _from_line(queue: EndpointQueue, count: int, now: datetime) -> list[Row]:

@@ -98,6 +98,10 @@ class DueEndpoint(NamedTuple):
     begun_by_another: bool = False
     """Another loop has lately worked on this backlog, and has a connection open for it."""
 
+    @classmethod
+    def of(cls, queue: EndpointQueue) -> "DueEndpoint":
+        return cls(queue.endpoint_id, queue.city_id, queue.schedule.prefetch, queue.schedule.concurrency)
+
 
 def due_endpoints(holder: str = "nobody", overdue: timedelta = timedelta()) -> list[DueEndpoint]:
     """Those that no loop has leased. The one that has gone unserved for longest comes first."""

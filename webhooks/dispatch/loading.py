@@ -26,11 +26,13 @@ from webhooks.models import EVENT_PREFIX, Delivery, Event
 def fill(queues: Sequence[EndpointQueue]) -> None:
     """Give each queue its next deliveries, with access decided anew."""
     now = clock.now()
-    found, chosen_by = _with_options([queue for queue in queues if queue.schedule.has_options], now)
-    for row in _plain([queue for queue in queues if queue.endpoint_id not in chosen_by], now):
+    # Decided once: a rest that begins during the load must not pass all of it off as asked for by hand.
+    resting = {queue for queue in queues if scheduling.is_resting(queue.schedule, now)}
+    found, chosen_by = _with_options([queue for queue in queues if queue.schedule.has_options], resting, now)
+    for row in _plain([queue for queue in queues if queue.endpoint_id not in chosen_by], resting, now):
         found[row.endpoint_id].append(row)
     for queue in queues:
-        queue.may_have_more = False  # unless its load is full
+        queue.may_have_more = scheduling.is_resting(queue.schedule, now)
     if not found:
         return
     # These are read after the deliveries, so that neither is older than any of them.
@@ -44,16 +46,17 @@ def fill(queues: Sequence[EndpointQueue]) -> None:
                 queue.learn(has_options=not queue.schedule.has_options)
             if queue.endpoint_id not in chosen_by:
                 its_rows.sort(key=rows.by_due_time)
+            # With options, a load that is not full may still leave some behind.
+            queue.may_have_more |= queue.schedule.has_options or queue.endpoint_id in chosen_by
             # Rows that were chosen without knowing the present options are left, and chosen again in the next round.
             if not queue.schedule.has_options or chosen_by.get(queue.endpoint_id) == (config, access.disabled_by):
                 to_send, not_to_send = _decide(its_rows, queue.city_id, access, limits, now)
-                on_request = scheduling.is_resting(queue.schedule, now)
-                queue.fill(Load(config, into_requests(to_send, limits), not_to_send, decided_at, on_request))
+                queue.fill(Load(config, into_requests(to_send, limits), not_to_send, decided_at, queue in resting))
 
 
-def _plain(queues: Sequence[EndpointQueue], now: datetime) -> Iterator[Row]:
+def _plain(queues: Sequence[EndpointQueue], resting: set[EndpointQueue], now: datetime) -> Iterator[Row]:
     """Many endpoints share each statement."""
-    resting = {queue for queue in queues if scheduling.is_resting(queue.schedule, now)}
+    resting = resting.intersection(queues)
     for prefetch in {queue.schedule.prefetch for queue in queues if queue not in resting}:
         alike = [queue for queue in queues if queue.schedule.prefetch == prefetch and queue not in resting]
         in_hand = (one for queue in alike for one in queue.in_hand)
@@ -63,9 +66,12 @@ def _plain(queues: Sequence[EndpointQueue], now: datetime) -> Iterator[Row]:
 
 
 def _with_options(
-    queues: Sequence[EndpointQueue], now: datetime
+    queues: Sequence[EndpointQueue], resting: set[EndpointQueue], now: datetime
 ) -> tuple[defaultdict[UUID, list[Row]], dict[UUID, tuple[EndpointConfig, str]]]:
-    """Each endpoint's rows, and the configuration and the `disabled_by` by which they were chosen."""
+    """Each endpoint's rows, and the configuration and the `disabled_by` by which they were chosen.
+
+    Those that begin to rest, so as to gather a batch, are added to `resting`.
+    """
     found: defaultdict[UUID, list[Row]] = defaultdict(list)
     if not (ids := [queue.endpoint_id for queue in queues]):
         return found, {}
@@ -75,7 +81,13 @@ def _with_options(
         if queue.endpoint_id in chosen_by:
             config, disabled_by = chosen_by[queue.endpoint_id]
             limits = destination_for(config).limits
-            if its_rows := choosing.next_rows(queue, limits, now, is_disabled=bool(disabled_by)):
+            its_rows = (
+                None if queue in resting else choosing.next_rows(queue, limits, now, is_disabled=bool(disabled_by))
+            )
+            if its_rows is None:
+                resting.add(queue)
+                its_rows = choosing.on_request(queue, limits, now)
+            if its_rows:
                 found[queue.endpoint_id] = its_rows
     return found, chosen_by
 

@@ -90,9 +90,10 @@ class EndpointQueue:
         size = sum(len(delivery.message.data) for delivery in to_send)
         with self._lock:
             self._load, self._has_begun = load._replace(to_send=(), not_to_send=()), False
-            self._is_halted, self.moved_at = False, time.monotonic()
+            self._is_halted &= bool(self.unrecorded)  # the answer may have come while this was being loaded
+            self.moved_at = time.monotonic()
             self._limits = destination_for(load.config).limits
-            self.may_have_more = len(loaded) >= self.schedule.prefetch
+            self.may_have_more |= len(loaded) >= self.schedule.prefetch
             self.schedule = scheduling.after_load(self.schedule, len(load.to_send) + len(load.not_to_send), size)
             self.waiting.extend(load.to_send)
             self.unrecorded.extend(load.not_to_send)
