@@ -1,5 +1,6 @@
 """What a round of the send loop costs, and what it takes for granted, with the loop running as in a worker."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -9,9 +10,10 @@ from django.utils import timezone
 
 from tenants.context import all_cities
 from tests.support.processes import wait_for
-from tests.support.receiver import hang
+from tests.support.receiver import answer, hang
+from tests.support.threads import uncommitted
 from tests.support.webhooks import make_endpoint, publish_in, publish_many, send_due, statuses_of
-from webhooks.dispatch import claiming, finding, loading, loop, wakeups
+from webhooks.dispatch import claiming, finding, holdings, loading, loop, wakeups
 from webhooks.dispatch.lifecycle import stop
 from webhooks.models import EndpointState
 
@@ -46,7 +48,7 @@ def leased_count():
 
 
 def test_a_stream_of_events_costs_one_lease_which_ends_with_the_loop(transactional_db, city, receiver, monkeypatch):
-    monkeypatch.setattr(loop, "_KEEP_SECONDS", 60)
+    monkeypatch.setattr(holdings, "_KEEP_SECONDS", 60)
     make_endpoint(city, receiver.url)
     leases = spy_on(monkeypatch, claiming, "lease")
 
@@ -79,8 +81,8 @@ def test_a_new_event_needs_no_survey_and_no_look_at_endpoints_that_hang(
     endpoint = make_endpoint(city, healthy.url)
     publish_in(other_city)
     monkeypatch.setattr(finding, "SURVEY_SECONDS", 3600)
-    monkeypatch.setattr(loop, "_RENEW_AFTER", claiming.LEASE)
-    monkeypatch.setattr(loop, "_RENEW_BY", claiming.LEASE * 10)
+    monkeypatch.setattr(holdings, "_RENEW_AFTER", claiming.LEASE)
+    monkeypatch.setattr(holdings, "_RENEW_BY", claiming.LEASE * 10)
     loads = spy_on(monkeypatch, loading, "fill")
     surveys = spy_on(monkeypatch, claiming, "due_endpoints")
 
@@ -115,7 +117,7 @@ def test_more_endpoints_than_a_notification_names_or_a_round_takes_are_all_serve
 
 
 def test_a_hanging_endpoint_keeps_its_lease_by_renewal(transactional_db, city, receivers, monkeypatch):
-    monkeypatch.setattr(loop, "_RENEW_AFTER", claiming.LEASE / 1000)
+    monkeypatch.setattr(holdings, "_RENEW_AFTER", claiming.LEASE / 1000)
     hanging = receivers(hang)
     make_endpoint(city, hanging.url, profile="simple")
     publish_in(city)
@@ -132,3 +134,72 @@ def test_a_hanging_endpoint_keeps_its_lease_by_renewal(transactional_db, city, r
         hanging.closing.set()
 
     assert len(hanging.requests) == 1
+
+
+@pytest.mark.postgresql
+def test_a_due_endpoint_that_cannot_be_leased_does_not_keep_the_loop_spinning(transactional_db, city, receiver):
+    make_endpoint(city, receiver.url)
+    publish_in(city)
+
+    def lock():
+        with all_cities():
+            EndpointState.objects.select_for_update().get()
+
+    with uncommitted(lock):
+        send_due()
+    assert not receiver.requests
+
+    send_due()
+    assert statuses_of(city) == ["succeeded"]
+
+
+@pytest.mark.parametrize("options", [{}, {"batch_size": 2}], ids=["plain", "batches"])
+@pytest.mark.parametrize("refusal", [answer(429, Retry_After=600), answer(410)], ids=["rest", "gone"])
+def test_a_refusal_that_arrives_during_a_load_holds_that_load_back(
+    transactional_db, city, receiver, monkeypatch, refusal, options
+):
+    may_answer, access_of = threading.Event(), loading.access_of
+    make_endpoint(city, receiver.url, profile="cloudevents", **options)
+    with all_cities():
+        EndpointState.objects.update(one_at_a_time=False)
+    receiver.script = [lambda handler: may_answer.wait(30) and refusal(handler)]
+    loads = spy_on(monkeypatch, loading, "fill")
+
+    def refuse_meanwhile(found):
+        if receiver.requests and isinstance(found, dict) and not may_answer.is_set():
+            may_answer.set()
+            wait_for(lambda: loads[-1][0][0].unrecorded)
+        return access_of(found)
+
+    monkeypatch.setattr(loading, "access_of", refuse_meanwhile)
+    with running_loop():
+        publish_in(city)
+        receiver.wait_for(1)
+        publish_in(city)
+        wait_for(lambda: may_answer.is_set() and not leased_count())
+
+    assert len(receiver.requests) == 1
+
+
+@pytest.mark.postgresql
+@pytest.mark.parametrize("options", [{"batch_size": 10}, {"max_per_minute": 6000}], ids=["batches", "rate"])
+def test_a_hanging_endpoint_with_options_is_loaded_again_only_for_a_new_event(
+    transactional_db, city, receivers, monkeypatch, options
+):
+    monkeypatch.setattr(holdings, "_RENEW_AFTER", claiming.LEASE)
+    monkeypatch.setattr(holdings, "_RENEW_BY", claiming.LEASE)
+    hanging = receivers(hang)
+    make_endpoint(city, hanging.url, **options)
+    with all_cities():
+        EndpointState.objects.update(one_at_a_time=False)
+    publish_in(city)
+    loads, surveys = spy_on(monkeypatch, loading, "fill"), spy_on(monkeypatch, claiming, "due_endpoints")
+
+    with running_loop():
+        try:
+            wait_for(lambda: len(surveys) >= 8)
+            assert len(loads) <= 4
+            publish_in(city)
+            hanging.wait_for(2, seconds=10)
+        finally:
+            hanging.closing.set()
