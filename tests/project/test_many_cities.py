@@ -36,6 +36,6 @@ def test_jobs_and_probes_pass_over_what_is_well_or_merely_waits(transactional_db
 
     one_row_per_city = {erase_expired, search_new_events}
     assert all(count < CITIES * (1.5 if work in one_row_per_city else 0.5) for work, count in read.items()), read
-    with django_assert_num_queries(2):  # it looks at each city's oldest booking, but enters none of them
+    with django_assert_num_queries(2):  # it enters no city that has nothing to erase
         erase_expired()
     assert rows_read(queue_health.backlog) == queue_health.backlog() == 1200

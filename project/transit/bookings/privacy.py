@@ -11,7 +11,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import F, OuterRef, QuerySet, Subquery
+from django.db.models import F, Min, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -23,7 +23,6 @@ from tenants import changes, journal
 from tenants.audit import Action, Actor
 from tenants.context import all_cities, city_context
 from tenants.db.batches import in_batches
-from tenants.models import Municipality
 
 EXPORTED = Action("passenger.exported", _("Passenger’s data exported"))
 ERASED = Action("passenger.erased", _("Passenger’s data erased"))
@@ -96,13 +95,11 @@ def _erase_on_request(bookings: list[Booking], actor: Actor) -> None:
 
 def erase_expired() -> None:
     personal = Booking.objects.filter(phone_digest__gt="")
-    # In the order of an index, as PostgreSQL may answer `Exists` by reading all bookings once per city.
-    oldest = personal.filter(municipality=OuterRef("pk")).order_by("occupied_until").values("occupied_until")[:1]
     now, default = timezone.now(), PrivacySettings._meta.get_field("retention_days").default
     with all_cities():
         days = dict(PrivacySettings.objects.values_list("municipality", "retention_days"))
-        concerned = Municipality.objects.annotate(oldest=Subquery(oldest)).filter(oldest__lt=now).order_by()
-        cities = list(concerned.values_list("pk", "oldest"))
+        old = personal.filter(occupied_until__lt=now - timedelta(days=min([default, *days.values()])))
+        cities = list(old.values_list("municipality").annotate(Min("occupied_until")).order_by())
     for city, oldest_ride in cities:
         if oldest_ride < now - timedelta(days=days.get(city, default)):
             with city_context(city):
