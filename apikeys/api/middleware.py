@@ -1,8 +1,8 @@
-from functools import cache
+from functools import cache, lru_cache
 
 from django.http import Http404, HttpRequest, HttpResponseBase
 from django.template.response import SimpleTemplateResponse
-from django.urls import URLResolver, get_resolver
+from django.urls import ResolverMatch, URLResolver, get_resolver
 from django.utils import timezone, translation
 
 from apikeys.api.errors import handle_exception
@@ -24,6 +24,12 @@ def _apis() -> list[URLResolver]:
     return [entry for entry in entries if entry.namespace in _NAMESPACES]
 
 
+@lru_cache(maxsize=256)
+def _route(resolver: URLResolver, path: str) -> ResolverMatch:
+    """Django tries each route in turn, which takes a tenth of a short request."""
+    return resolver.resolve(path)
+
+
 def serve_api(get_response: Handler) -> Handler:
     """Answer API requests here, before sessions, CSRF, languages and redirects, which only browsers need."""
     _apis()  # loads the routes before the first request
@@ -42,7 +48,7 @@ def serve_api(get_response: Handler) -> Handler:
         try:
             if "\0" in path:
                 raise Http404
-            match = request.resolver_match = resolver.resolve(path.removesuffix("/"))
+            match = request.resolver_match = _route(resolver, path.removesuffix("/"))
             response = match.func(request, *match.args, **match.kwargs)
             if isinstance(response, SimpleTemplateResponse):
                 response.render()
