@@ -18,7 +18,7 @@ _MAX_QUEUED = 384
 """Small enough that a backlog spreads over the workers, and is sent while it is fresh."""
 _CONNECTIONS = 384
 """Spread over the endpoints that are due. With many, each gets one sender, since a further one costs a handshake."""
-_QUICK_SECONDS = 0.05
+_QUICK_SECONDS = 0.025
 """A queue that has not moved for this long waits for its receiver and not for us, so it takes no queue space."""
 
 

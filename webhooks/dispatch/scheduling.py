@@ -111,7 +111,7 @@ def after_result(schedule: Schedule, result: Result, now: datetime) -> Schedule:
 
 
 def after_round(limits: Limits, schedule: Schedule, durations_ms: Sequence[int], busy_endpoints: int) -> Schedule:
-    """Concurrency rises fourfold a round while the receiver is slow, and falls at once when it is quick.
+    """Concurrency rises eightfold a round while the receiver is slow, and falls at once when it is quick.
 
     Further requests help only with the time that the receiver takes. That is judged by the round's quickest attempt,
     less the time that it waited for the processor while the other busy endpoints had their turns. For a slow receiver,
@@ -120,7 +120,7 @@ def after_round(limits: Limits, schedule: Schedule, durations_ms: Sequence[int],
     if not durations_ms:
         return schedule
     receivers_ms = max(0, min(durations_ms) - busy_endpoints // _ATTEMPTS_PER_MS)
-    concurrency = min(1 + 2 * receivers_ms, 4 * schedule.concurrency, limits.max_requests)
+    concurrency = min(1 + 2 * receivers_ms, 8 * schedule.concurrency, limits.max_requests)
     can_start = concurrency * (1 + HORIZON // timedelta(milliseconds=receivers_ms or 1))
     return schedule._replace(concurrency=concurrency, prefetch=min(schedule.prefetch, can_start))
 

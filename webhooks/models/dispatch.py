@@ -19,7 +19,7 @@ class EndpointState(TenantModel):
     leased_until = models.DateTimeField(default=clock.now, help_text="Once past, when it was last served")
 
     # These are the scheduling policy's `Schedule`.
-    prefetch = models.PositiveSmallIntegerField(default=32)
+    prefetch = models.PositiveSmallIntegerField(default=16)
     concurrency = models.PositiveSmallIntegerField(default=1)
     one_at_a_time = models.BooleanField(default=False)
     not_before = models.DateTimeField(null=True)

@@ -79,6 +79,7 @@ class Broker(Queue):
         self._jobs: dict[int, str] = {}
         """By slot."""
         self._tasks_at = self._heartbeat_at = 0.0
+        self._has_just_started_loop = False
 
     def dequeue(self) -> list[tuple[Receipt, str]] | None:
         with surviving_outages():
@@ -86,7 +87,9 @@ class Broker(Queue):
             if task := self._next_task():
                 return task
             self._wait()
-            return self._next_loop()
+            task = self._next_loop()
+            self._has_just_started_loop = bool(task)
+            return task
         return None
 
     def acknowledge(self, receipt: Receipt) -> None:
@@ -133,7 +136,7 @@ class Broker(Queue):
     def _wait(self) -> None:
         if self.loops.in_use:  # a running loop listens for itself
             self._listener.close()
-            time.sleep(_BUSY_SECONDS)
+            time.sleep(0 if self._has_just_started_loop else _BUSY_SECONDS)  # a backlog may need the next one too
         else:
             self._listener.wait(_BUSY_SECONDS if self.tasks.in_use else _IDLE_SECONDS)
 
@@ -143,7 +146,7 @@ class Broker(Queue):
         with all_cities():
             # A further loop is worth starting only for what the running ones have left waiting.
             due = claiming.due_endpoints(overdue=timedelta(seconds=_BUSY_SECONDS if self.loops.in_use else 0))
-        if not due:
+        if len(due) <= self._has_just_started_loop:  # that one has yet to lease anything
             return None
         slot = self.loops.take()
         task = {

@@ -97,14 +97,14 @@ def test_there_is_no_retry_once_the_schedule_is_used_up():
 def test_concurrency_rises_step_by_step_for_a_slow_receiver_and_falls_at_once_for_a_quick_one():
     slow, quick = ("round", ([100, 120], 1)), ("round", ([0, 90], 1))
 
-    assert [repeated(NEW, slow, rounds).concurrency for rounds in (1, 2, 20)] == [4, 16, 16]
+    assert [repeated(NEW, slow, rounds).concurrency for rounds in (1, 2, 20)] == [8, 16, 16]
     assert after(repeated(NEW, slow), quick).concurrency == 1
 
 
 def test_no_more_is_loaded_for_a_slow_receiver_than_can_start_soon():
     behind = repeated(NEW, ("load", (MAX_PREFETCH, 1000)))
 
-    assert [repeated(behind, ("round", ([ms], 1)), 1).prefetch for ms in (0, 100, 5000)] == [MAX_PREFETCH, 12, 4]
+    assert [repeated(behind, ("round", ([ms], 1)), 1).prefetch for ms in (0, 100, 5000)] == [MAX_PREFETCH, 24, 8]
 
 
 def test_waiting_for_the_processor_is_not_taken_for_a_slow_receiver():
