@@ -4,15 +4,14 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('webhooks', '0014_many_cities'),
+        ("webhooks", "0014_many_cities"),
     ]
 
     operations = [
         migrations.AlterField(
-            model_name='endpointstate',
-            name='prefetch',
+            model_name="endpointstate",
+            name="prefetch",
             field=models.PositiveSmallIntegerField(default=16),
         ),
     ]
