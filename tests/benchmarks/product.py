@@ -22,6 +22,11 @@ def add_city(slug, urls):
     return _add_city(slug, urls)
 
 
+def add_cities(count, urls):
+    installation.prepare()
+    return [_add_city(f"city-{n}", urls) for n in range(count)]
+
+
 def _add_city(slug, urls):
     city = make_city(slug, rate_limit_override=10**7)
     key, token = make_key(city, *VENDOR_SCOPES)

@@ -1,9 +1,11 @@
 """Publishing, in Python and over HTTP. No worker runs."""
 
+import os
 from functools import partial
 
 from tests.benchmarks.payloads import session
 from tests.benchmarks.peer.installation import peers
+from tests.benchmarks.services.load import Request, post_all
 from tests.benchmarks.wrk import requests_per_second
 
 URL = "http://127.0.0.1:9/never-called"
@@ -57,4 +59,32 @@ def over_http(bench):
         bench.report(database, f"{single:,.0f} and {batch:,.0f} events/s, {batch / single:.1f} times")
 
 
-BENCHMARKS = [in_python, over_http]
+def ways(bench):
+    """`POST events` on 32 connections, as different publishers call it. Each city has one subscriber."""
+
+    def request(keys, number, *, size=500, once=""):
+        name, body = os.urandom(16).hex(), {"type": "session.started", "data": session(size)}
+        header = f"Idempotency-Key: {name}\r\n" if once == "header" else ""
+        body |= {"external_id": name} if once == "field" else {}
+        return Request("/api/v1/events", keys[number % len(keys)], body, header)
+
+    def rate(url, keys, count, **options):
+        answers, _load = post_all(url, [request(keys, number, **options) for number in range(count)])
+        return count / (max(answer.answered_at for answer in answers) - answers[0].sent_at)
+
+    for database in bench.databases:
+        with bench.installation(database) as product:
+            keys, url = product.call("product.add_cities", 100, [URL]), product.listen("web").url
+            rate(url, keys, 500)
+            cases = {
+                "One city": partial(rate, url, keys[:1], 5000),
+                "100 cities": partial(rate, url, keys, 5000),
+                "With external_id": partial(rate, url, keys[:1], 5000, once="field"),
+                "With Idempotency-Key": partial(rate, url, keys[:1], 1000, once="header"),
+                "50 KB": partial(rate, url, keys[:1], 1000, size=50_000),
+            }
+            for name, result in bench.medians(**cases).items():
+                bench.report(f"{name}, {database}", f"{result:,.0f}/s")
+
+
+BENCHMARKS = [in_python, over_http, ways]

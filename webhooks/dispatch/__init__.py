@@ -1,8 +1,11 @@
 """The send loop. The delivery table is its queue, and it knows destinations only by their interface.
 
 loop         runs the steps below in rounds, until nothing is due
-claiming     finds the endpoints that have something due, and leases them
-fairness     chooses among those, so that cities take turns
+  alarm      ends its wait when a sender has finished
+finding      which endpoints to ask the database about
+claiming     the statements that find the due ones, and lease them
+holdings     the leased endpoints: when to record, renew or give up
+fairness     chooses among the due ones, so that cities take turns
 loading      reads their next deliveries, and decides anew which may be sent
   rows       the statements that read them
   choosing   which come next for an endpoint with an order, a rate or batches

@@ -20,6 +20,8 @@ class Request(NamedTuple):
     path: str
     key: str
     body: dict
+    header: str = ""
+    """A further one, as a line with its end."""
 
 
 class Answer(NamedTuple):
@@ -40,7 +42,7 @@ def post_all(url, requests, per_second=None):
 def _message(host, request):
     body = json.dumps(request.body, ensure_ascii=False).encode()
     return (
-        f"POST {request.path} HTTP/1.1\r\nHost: {host}\r\nAuthorization: Bearer {request.key}\r\n"
+        f"POST {request.path} HTTP/1.1\r\nHost: {host}\r\nAuthorization: Bearer {request.key}\r\n{request.header}"
         f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
     ).encode() + body
 
