@@ -44,7 +44,7 @@ def broken(vendors):
         arrived = {request.event_id for request in vendor.accepted}
         successes = (sum(a["response_status"] == 200 for a in one["attempts"]) for one in vendor.deliveries())
         counts["lost"] += len(vendor.published.keys() - arrived)
-        counts["stored twice despite an Idempotency-Key"] += len(arrived - vendor.published.keys())
+        counts["stored twice despite an Idempotency-Key or external_id"] += len(arrived - vendor.published.keys())
         counts["sent to the wrong city or endpoint"] += sum(
             (request.json["data"]["city"], request.json["type"]) != (vendor.slug, event_type)
             for event_type, receiver in vendor.receivers.items()

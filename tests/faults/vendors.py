@@ -99,7 +99,10 @@ class Vendor(ExitStack):
         types = list(TROUBLES)
         data = {"object": "session", "city": self.slug}
         events = [{"type": types[n % len(types)], "data": {"id": str(n), **data}} for n in numbers]
-        if len(events) == 1:
+        if len(events) == 1 and numbers[0] % 2:  # without the header, requests share their commits
+            event = {**events[0], "external_id": uuid.uuid4().hex}
+            stored = [wait_for(lambda: self.call("POST", "events", event), 180, "events").json()]
+        elif len(events) == 1:
             stored = [self.insist("POST", "events", events[0])]
         else:
             stored = self.insist("POST", "events/batch", {"events": events})["data"]
