@@ -22,6 +22,7 @@ SHARED_TABLES = {
     *("django_migrations", "django_q_ormq", "django_q_schedule", "django_q_task", "django_session"),
     *("tenants_installation", "tenants_plan", "tenants_deletedcity", "tenants_submission", "webhooks_heartbeat"),
     *("tenants_subtotal", "tenants_auditfeed", "apikeys_operatorkey", "apikeys_operatorrequest"),
+    "tenants_pasttotals",
     # Signing in, which precedes any city
     *("axes_accessattempt", "axes_accessattemptexpiration", "axes_accessfailurelog", "axes_accesslog"),
     *("tenants_authenticator", "tenants_user_groups", "tenants_user_user_permissions"),
