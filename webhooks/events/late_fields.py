@@ -4,7 +4,6 @@ No index finds them, and publishing should not pay for one. So a job reads each 
 `Feed` up to which position there are none. An erasure searches only what follows.
 """
 
-import hashlib
 from collections.abc import Collection
 from typing import Any
 from uuid import UUID
@@ -14,6 +13,7 @@ from django.db.models import BigIntegerField, Case, F, QuerySet, When
 from apikeys import payloads
 from tenants.context import all_cities, city_context, current_city_id
 from tenants.db.sql import Statement, rows
+from tenants.encryption.digests import plain_digest
 from webhooks.events import catalog
 from webhooks.models import Feed
 
@@ -68,7 +68,7 @@ def search_new_events() -> None:
     for city, start, last in cities:
         with city_context(city):
             if (through := _clean_through(fields, start, last)) > start:
-                Feed.objects.update(searched_for=_digest(fields), searched_through=through)
+                Feed.objects.update(searched_for=plain_digest(fields), searched_through=through)
 
 
 def _clean_through(fields: str, after: int, last: int) -> int:
@@ -86,7 +86,7 @@ def _clean_through(fields: str, after: int, last: int) -> int:
 
 def _feeds(fields: str) -> QuerySet[Any]:
     """Each with the `start` of its search. A mark that was made for other fields does not count."""
-    mark = When(searched_for=_digest(fields), then="searched_through")
+    mark = When(searched_for=plain_digest(fields), then="searched_through")
     return Feed.objects.annotate(start=Case(mark, default=0, output_field=BigIntegerField()))
 
 
@@ -100,7 +100,3 @@ def _personal_fields() -> str:
             for livemode in (True, False)
         )
     )
-
-
-def _digest(fields: str) -> str:
-    return hashlib.sha256(fields.encode()).hexdigest()
