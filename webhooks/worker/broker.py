@@ -146,7 +146,8 @@ class Broker(Queue):
         with all_cities():
             # A further loop is worth starting only for what the running ones have left waiting.
             due = claiming.due_endpoints(overdue=timedelta(seconds=_BUSY_SECONDS if self.loops.in_use else 0))
-        if len(due) <= self._has_just_started_loop:  # that one has yet to lease anything
+        spoken_for = 1 if self._has_just_started_loop else 0  # that loop has yet to lease anything
+        if len(due) <= spoken_for:
             return None
         slot = self.loops.take()
         task = {
