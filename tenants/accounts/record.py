@@ -1,7 +1,8 @@
 """The record of sign-ins, and of changes to what a person signs in with."""
 
 import logging
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Sequence
 from datetime import timedelta
 from uuid import UUID
 
@@ -20,7 +21,11 @@ Method = SignInEntry.Method
 Reason = SignInEntry.Reason
 
 MOST_EQUAL_FAILURES = 10
+MOST_EQUAL_FAILURES_OF_ACCOUNT = 100
+"""More, since they show where guesses come from, and since all unknown names count as one."""
 EQUAL_FAILURES_WITHIN = timedelta(minutes=15)
+
+_FAILURES = (Event.FAILED, Event.LOCKED_OUT)
 
 
 def of_account(user: User | None, event: str, method: str, address: str = "") -> None:
@@ -28,9 +33,16 @@ def of_account(user: User | None, event: str, method: str, address: str = "") ->
 
     `user` is None for an unknown name. That is not stored, since people type their password there by mistake.
     """
-    if user is None:
-        _write([None], event=event, method=method, address=address)
-        return
+    cities, person = (_cities_of(user), str(user)) if user else ([None], "")
+    _write(cities, address, MOST_EQUAL_FAILURES_OF_ACCOUNT, person=person, event=event, method=method)
+
+
+def in_city(person: str, event: str, method: str, address: str, reason: str = "") -> None:
+    """For a way in that reaches only the present city."""
+    _write([current_city_id()], address, MOST_EQUAL_FAILURES, person=person, event=event, method=method, reason=reason)
+
+
+def _cities_of(user: User) -> list[UUID | None]:
     with all_cities():
         without_passwords = IdentityProvider.objects.filter(is_required=True).values("municipality")
         opened = Membership.objects.filter(user=user, municipality__is_active=True)
@@ -39,26 +51,24 @@ def of_account(user: User | None, event: str, method: str, address: str = "") ->
         ]
     if user.is_superuser or not cities:
         cities.append(None)
-    _write(cities, person=str(user), event=event, method=method, address=address)
+    return cities
 
 
-def in_city(person: str, event: str, method: str, address: str, reason: str = "") -> None:
-    """For a way in that reaches only the present city.
+def _write(cities: Sequence[UUID | None], address: str, most_failures: int, **values: str) -> None:
+    """Anyone can cause failures, and a new name or address gets round the lockout. So only the first are kept.
 
-    No lockout stops failures there and they cost the sender nothing, so only the first few of a kind are kept.
-    The address plays no part in that, since a sender may have any number of them.
+    The address plays no part in which failures are equal, since a sender may have any number of them.
     """
-    values = {"person": person, "event": event, "method": method, "reason": reason}
-    equal = SignInEntry.objects.filter(pk__gte=first_id_at(timezone.now() - EQUAL_FAILURES_WITHIN), **values)
-    if event != Event.FAILED or equal.count() < MOST_EQUAL_FAILURES:
-        _write([current_city_id()], address=address, **values)
-
-
-def _write(cities: Iterable[UUID | None], **values: str) -> None:
     with all_cities():
-        entry, *_copies = SignInEntry.objects.bulk_create(SignInEntry(municipality_id=one, **values) for one in cities)
+        if values["event"] in _FAILURES:
+            recent = SignInEntry.objects.filter(pk__gte=first_id_at(timezone.now() - EQUAL_FAILURES_WITHIN))
+            counts = Counter(recent.filter(**values).values_list("municipality", flat=True))
+            if not (cities := [city for city in cities if counts[city] < most_failures]):
+                return
+        entries = (SignInEntry(municipality_id=city, address=address, **values) for city in cities)
+        entry, *_copies = SignInEntry.objects.bulk_create(entries)
     # The log holds no personal data, so it points to the entry that has person and address.
-    level = logging.WARNING if entry.event in (Event.FAILED, Event.LOCKED_OUT) else logging.INFO
+    level = logging.WARNING if entry.event in _FAILURES else logging.INFO
     logger.log(level, "%s by %s, recorded as %s", entry.action, entry.method, public_id("sgn", entry.id))
 
 

@@ -10,7 +10,7 @@ from django.test import Client
 from django.utils import timezone
 
 from project.logs import JsonFormatter
-from tenants.accounts import sign_in, two_factor
+from tenants.accounts import record, sign_in, two_factor
 from tenants.admin import exports
 from tenants.cities import update_city
 from tenants.context import all_cities
@@ -60,6 +60,36 @@ def test_a_lockout_is_recorded_once_however_long_the_guessing_goes_on(city):
         attempt(email, "wrong")
 
     assert entries(city, "event") == [("failed",)] * 5 + [("locked_out",)]
+
+
+def test_failures_under_ever_new_names_are_recorded_only_up_to_a_bound(city, monkeypatch, settings, caplog):
+    monkeypatch.setattr(record, "MOST_EQUAL_FAILURES_OF_ACCOUNT", 2)
+    settings.AXES_FAILURE_LIMIT = 1
+    email = make_member(city).email
+
+    for n in range(4):
+        attempt(f"nobody-{n}", "wrong")
+    attempt(email, "wrong")
+
+    assert entries(None, "event") == [("failed",), ("locked_out",)] * 2
+    assert entries(city, "event") == [("failed",), ("locked_out",)]
+    assert caplog.text.count("recorded as sgn_") == 6
+
+    with time_machine.travel(timezone.now() + record.EQUAL_FAILURES_WITHIN + timedelta(seconds=1)):
+        attempt("nobody-else", "wrong")
+    assert len(entries(None)) == 6
+
+
+def test_so_are_failures_from_ever_new_addresses_and_a_success_still_is(city, other_city, monkeypatch):
+    monkeypatch.setattr(record, "MOST_EQUAL_FAILURES_OF_ACCOUNT", 2)
+    email = make_member(city).email
+    make_member(other_city, email=email)
+
+    for n in range(4):
+        attempt(email, "wrong", REMOTE_ADDR=f"192.0.2.{n}")
+    attempt(email)
+
+    assert entries(city, "event") == entries(other_city, "event") == [("failed",), ("failed",), ("succeeded",)]
 
 
 def test_an_unknown_name_is_not_stored_and_an_operators_sign_in_belongs_to_no_city(city, administrator):
