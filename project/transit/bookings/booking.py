@@ -105,6 +105,7 @@ def correct(booking: Booking, *, name: str, phone: str, passengers: int, wheelch
         events.revise(booking, "booking.updated", **values)
     CORRECTED.record(actor, booking, before, audit.snapshot(booking, changed, _PERSONAL))
     if "phone" in changed:
+        booking.queued_sms.all().delete()  # they would go to the new number, for which one text says it all
         sms.queue([booking], lambda booking: messages.as_last_told(booking, city))
     review.offer_freed_places(booking)
     return booking

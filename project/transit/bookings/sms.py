@@ -85,6 +85,7 @@ def _attempt(message: QueuedSms) -> None:
 
 @transaction.atomic
 def _finish(message: QueuedSms, status: Booking.Sms) -> None:
-    if not changes.lock(message.booking).queued_sms.filter(pk__gt=message.pk).exists():
+    """Only the latest message sets the status. One that a corrected number has replaced meanwhile is gone."""
+    if changes.lock(message.booking).queued_sms.order_by("pk").last() == message:
         Booking.objects.filter(pk=message.booking_id).update(sms_status=status)
     message.delete()

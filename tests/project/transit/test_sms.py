@@ -5,7 +5,10 @@ from urllib.parse import unquote
 import pytest
 
 from project import environment
+from project.transit.bookings import gateway as sms_gateway
 from project.transit.bookings import sms
+from project.transit.bookings.booking import correct
+from project.transit.models import Booking
 from project.transit.timetable.sample import install_sample
 from tenants import stalls
 from tenants.context import city_context
@@ -53,6 +56,40 @@ def test_the_city_learns_of_an_sms_that_was_given_up(clock, api, timetable, gate
 
     assert (len(gateway.requests), sms_status(api, booking)) == (1, "failed")
     assert "SMS for 1 booking could not be sent" in request.getfixturevalue("administrator").get("/admin/").text
+
+
+def correct_number(city):
+    with city_context(city):
+        correct(Booking.objects.get(), name="", phone="+491717654321", passengers=1, wheelchairs=0, actor=ACTOR)
+
+
+def test_a_number_that_is_corrected_while_its_sms_waits_gets_one_confirmation(clock, city, api, timetable, gateway):
+    gateway.script = [answer(500)]
+    booking = book(api)
+    sms.send_queued_sms()
+
+    correct_number(city)
+    for _ in range(2):
+        sms.send_queued_sms()
+        clock.shift(sms.SHORTEST_WAIT)
+
+    assert [unquote(request.path) for request in gateway.requests] == [f"/sms/{PHONE}", "/sms/+491717654321"]
+    assert sms_status(api, booking) == "sent"
+
+
+def test_an_sms_on_its_way_to_the_wrong_number_does_not_set_the_status(city, api, timetable, gateway, monkeypatch):
+    def another_worker_sends_the_correction(*_message):
+        monkeypatch.setattr(sms_gateway, "send", send)
+        correct_number(city)
+        sms.send_queued_sms()
+        return sms_gateway.Outcome.UNKNOWN, "no answer"
+
+    booking, send = book(api), sms_gateway.send
+    monkeypatch.setattr(sms, "MAX_UNANSWERED", 1)
+    monkeypatch.setattr(sms_gateway, "send", another_worker_sends_the_correction)
+    sms.send_queued_sms()
+
+    assert (len(gateway.requests), sms_status(api, booking)) == (1, "sent")
 
 
 def test_a_test_booking_sends_none(city, timetable, gateway):
