@@ -7,7 +7,6 @@ from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import BadRequest
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import reverse
-from django.utils import timezone
 
 from tenants.accounts import visits
 from tenants.accounts.grants import Grant, grants_of_account
@@ -15,6 +14,7 @@ from tenants.admin.addresses import Address, addressing, parse_address
 from tenants.audit import Actor, Channel
 from tenants.context import all_cities
 from tenants.models import Membership, Municipality, User
+from tenants.times import shown_in
 from tenants.types import Handler
 
 _ENTERED_CITIES = "entered_cities"
@@ -133,5 +133,5 @@ def _serve_city(
     if not grant or grant.needs_provider:
         return get_response(request)
     request.city, request.role = grant.city, grant.role
-    with addressing(grant.city), timezone.override(grant.city.zone):
+    with addressing(grant.city), shown_in(grant.city.zone):
         return get_response(request)

@@ -6,8 +6,9 @@ from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from django.core.validators import MaxValueValidator, MinValueValidator
-from django.utils import timezone
 from django.utils.translation import gettext as _
+
+from tenants.times import readers_zone
 
 DAY_RANGE = [MinValueValidator(date(1970, 1, 1)), MaxValueValidator(date(2999, 12, 31))]
 """The days that can be asked for: far enough from the calendar's ends to calculate with."""
@@ -51,5 +52,4 @@ def local_text(at: datetime | None, zone: ZoneInfo) -> str | None:
 
 def on_readers_clock(at: datetime, zone: ZoneInfo) -> datetime:
     """For a text without an offset. The admin shows every time on the city's clock, and the API on the timetable's."""
-    active = timezone.get_current_timezone()
-    return at.astimezone(zone if active == timezone.get_default_timezone() else active)
+    return at.astimezone(readers_zone() or zone)

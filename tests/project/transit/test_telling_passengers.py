@@ -6,6 +6,7 @@ from django.utils import timezone
 from project.transit.bookings import privacy, sms
 from project.transit.models import Booking, QueuedSms
 from tenants.admin.display import admin_url
+from tenants.cities import update_city
 from tests.project.transit.conftest import book, events
 from tests.project.transit.timetables import rides, running
 from tests.support.admin import attention_of, hidden_fields, text_of
@@ -167,6 +168,17 @@ def test_the_desk_and_the_sms_name_the_same_hour_for_a_feed_in_another_time_zone
         f"Ihre Fahrt ist gebucht. {RIDE.format('10:20')}",
         f"Ihre Fahrt vom 02.03.2027 um 10:20 Uhr hat eine neue Zeit. {RIDE.format('10:50')}",
     ]
+
+
+def test_the_desk_of_a_city_in_djangos_default_zone_keeps_to_that_zone(city, administrator, api, settings):
+    update_city(city, timezone=settings.TIME_ZONE, actor=ACTOR)
+    import_feed(city, **running(a="09:20"))
+    assert book(api, trip="a")["departure_at"] == "2027-03-02T09:20:00+01:00"
+    import_feed(city, **running(a="09:50"))
+
+    shown = text_of(administrator.get(admin_url(Booking.objects.get())))
+
+    assert ("08:20" in shown, "08:50" in shown, "09:20" in shown, "09:50" in shown) == (True, True, False, False)
 
 
 def test_no_page_says_that_the_passenger_was_told_unless_the_sms_went_out(city, administrator, gateway, moved):
