@@ -146,7 +146,11 @@ class KeyAdmin(KeyColumns, CityModelAdmin[ApiKey]):
     def get_search_results(self, request: HttpRequest, queryset: QuerySet[ApiKey], search_term: str) -> Any:
         """People paste the id with its prefix."""
         found = re.search(r"_([0-9a-f]{16})", search_term)
-        return super().get_search_results(request, queryset, found[1] if found else search_term)
+        search_term = found[1] if found else search_term[: self.longest_search]
+        return super().get_search_results(request, self.worth_searching(queryset, search_term), search_term)
+
+    def worth_searching(self, keys: QuerySet[ApiKey], search_term: str) -> QuerySet[ApiKey]:
+        return keys
 
     def get_fieldsets(self, request: HttpRequest, obj: ApiKey | None = None) -> Any:
         [(title, part)] = super().get_fieldsets(request, obj)

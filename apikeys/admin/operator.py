@@ -1,5 +1,6 @@
 """The keys of all cities on the operator site, where the operator grants and reviews the right to publish."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import reduce
@@ -24,6 +25,7 @@ from apikeys.admin.keys import KeyAdmin, StatusFilter, UseFilter
 from apikeys.admin.ownership import OwnedChange
 from apikeys.keys import approve_key
 from apikeys.models import ApiKey, Application
+from tenants.admin import search
 from tenants.admin.access import AdminRequest
 from tenants.admin.city_choice import CITY_FILTER, CityChoice
 from tenants.admin.dashboard import Attention, Panel
@@ -140,6 +142,16 @@ class AllCitiesKeyAdmin(KeyAdmin):
         """Without joins, which a filtered list would make for all cities' keys before it picks one page of them."""
         keys = super().get_queryset(request).select_related(None)
         return keys.prefetch_related("application", "usage", "municipality__plan")
+
+    def worth_searching(self, keys: QuerySet[ApiKey], search_term: str) -> QuerySet[ApiKey]:
+        """An id is 16 hexadecimal digits, so only a shorter run of those has to be looked for in every id."""
+        if not (word := search.longest_word(search_term)):
+            return keys
+        by_name = search.among("application", Application.objects.filter(name__icontains=word))
+        by_id: Q | None = Q(pk=word.lower())
+        if re.fullmatch("[0-9a-fA-F]{1,15}", word):
+            by_id = search.among("pk", ApiKey.objects.filter(pk__contains=word.lower()))
+        return keys.filter(by_name | by_id) if by_name and by_id else keys
 
 
 def _url_of(key: ApiKey) -> str:

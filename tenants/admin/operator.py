@@ -14,7 +14,7 @@ from django_stubs_ext import StrOrPromise
 
 from tenants import unknown_tables
 from tenants.accounts import two_factor
-from tenants.admin import cities, products, team, team_pages
+from tenants.admin import cities, products, search, team, team_pages
 from tenants.admin.access import AdminRequest, admit_operator
 from tenants.admin.base import CityModelAdmin
 from tenants.admin.city_choice import CITY_FILTER
@@ -24,7 +24,7 @@ from tenants.admin.pages import ChangePage
 from tenants.admin.sites import operator_site
 from tenants.audit import Action
 from tenants.cities import create_city, ensure_plan, update_plan
-from tenants.models import Invitation, Membership, Municipality, Plan
+from tenants.models import Invitation, Membership, Municipality, Plan, User
 
 ENTERED = Action("city.entered", _("Operator entered the city"))
 
@@ -192,6 +192,12 @@ class StaffAdmin(team.Members):
         """Without a join to the cities, which a search would make for every member."""
         members = super().get_queryset(request).select_related(None).select_related("user__authenticator")
         return members.prefetch_related("municipality", "application")
+
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet[Membership], search_term: str) -> Any:
+        word = search.longest_word(search_term[: self.longest_search])
+        if word and (people := search.among("user", User.objects.filter(email__icontains=word))):
+            queryset = queryset.filter(people)
+        return super().get_search_results(request, queryset, search_term)
 
 
 @admin.register(Invitation, site=operator_site)

@@ -152,6 +152,7 @@ class Invitation(RoleHolder):
             *RoleHolder.Meta.constraints,
             models.UniqueConstraint(fields=["municipality", "email"], name="one_invitation_per_address"),
         ]
+        indexes = [models.Index(fields=["email"], name="invitations_by_email")]
         ordering = ["email"]
         verbose_name = _("invitation")
         verbose_name_plural = _("open invitations")
