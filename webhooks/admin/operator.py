@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from tenants.admin.dashboard import Attention, Panel
 from tenants.admin.sites import operator_site
-from webhooks.deliveries.queue_health import COUNT_LIMIT, live_workers, queue_health
+from webhooks.deliveries.queue_health import PANEL_COUNT_LIMIT, live_workers, queue_health
 
 _LATE = timedelta(minutes=1)
 
@@ -19,7 +19,7 @@ def _health(request: HttpRequest) -> dict[str, Any]:
     attempts, count = health.attempts, health.attempts.count or 1
     return {
         "health": health,
-        "backlog_is_cut": health.backlog >= COUNT_LIMIT,
+        "backlog_exceeds": health.backlog > PANEL_COUNT_LIMIT and PANEL_COUNT_LIMIT,
         "oldest_seconds": round(health.oldest_due.total_seconds()),
         "is_late": health.oldest_due > _LATE,
         "mean_delay_ms": attempts.delay_ms // count,

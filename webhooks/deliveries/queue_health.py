@@ -15,6 +15,8 @@ from webhooks.models import Delivery, EndpointState, Heartbeat, Wakeup
 
 COUNT_LIMIT = 100_000
 """Counting stops here, so that looking at a huge backlog does not slow down the work on it."""
+PANEL_COUNT_LIMIT = 10_000
+"""The operator's overview says "more than" beyond this. Each pending delivery has to be visited to count it."""
 SILENCE_LIMIT = timedelta(seconds=30)
 """Six missed heartbeats."""
 MOVED = "deliveries.rounds"
@@ -45,7 +47,7 @@ class Attempts:
 class QueueHealth:
     workers: int
     backlog: int
-    """Pending deliveries, those that wait for a retry included, up to `COUNT_LIMIT`."""
+    """Pending deliveries, those that wait for a retry included. Counting stops at one more than `PANEL_COUNT_LIMIT`."""
     oldest_due: timedelta
     """How long the longest-waiting delivery has been due. Zero if none is. `Waits` says what does not count."""
     attempts: Attempts
@@ -71,16 +73,16 @@ def queue_health() -> QueueHealth:
         duration_ms=latencies.DURATION.sum_ms(sums),
         delay_ms=latencies.DELAY.sum_ms(sums),
     )
-    return QueueHealth(live_workers(), backlog(), waits().oldest_due, attempts, since)
+    return QueueHealth(live_workers(), backlog(PANEL_COUNT_LIMIT + 1), waits().oldest_due, attempts, since)
 
 
 def live_workers() -> int:
     return Heartbeat.objects.filter(seen_at__gt=clock.now() - SILENCE_LIMIT).count()
 
 
-def backlog() -> int:
+def backlog(limit: int = COUNT_LIMIT) -> int:
     with all_cities():
-        [(count,)] = _BACKLOG.fetch(tuple[int], limit=COUNT_LIMIT)
+        [(count,)] = _BACKLOG.fetch(tuple[int], limit=limit)
     return count
 
 

@@ -6,8 +6,10 @@ from django.utils import timezone
 
 from tenants import totals
 from tenants.models import PastTotals
+from tests.support.admin import text_of
 from tests.support.receiver import answer
 from tests.support.webhooks import make_endpoint, publish_in, send_due
+from webhooks.admin import operator as panel
 from webhooks.deliveries import queue_health as module
 from webhooks.deliveries.queue_health import queue_health
 from webhooks.models import Heartbeat
@@ -60,10 +62,13 @@ def test_attempts_count_from_the_totals_of_a_day_ago(city, receiver):
     assert PastTotals.objects.count() == 1
 
 
-def test_counting_stops_at_the_limit(city, receiver, monkeypatch):
-    monkeypatch.setattr(module, "COUNT_LIMIT", 2)
+def test_the_overview_says_where_its_count_stops_and_the_metrics_count_on(city, receiver, operator, monkeypatch):
+    for place in (module, panel):
+        monkeypatch.setattr(place, "PANEL_COUNT_LIMIT", 2)
     make_endpoint(city, receiver.url)
-    for _ in range(3):
-        publish_in(city)
 
-    assert queue_health().backlog == 2
+    for shown in ("1", "2", "more than 2", "more than 2"):
+        publish_in(city)
+        assert f"Pending deliveries{shown} planned" in text_of(operator.get("/operator/"))
+
+    assert (queue_health().backlog, module.backlog()) == (3, 4)
