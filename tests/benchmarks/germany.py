@@ -18,7 +18,9 @@ from tests.support.processes import wait_for
 PARTS = os.environ.get("BENCH_PARTS", "idle,sending,pages").split(",")
 """`pages` times the operator's pages and the recurring jobs, with 100 cities and with all."""
 CITIES, FEW_CITIES = 11_000, 100
-IDLE_SECONDS = 60
+START_SECONDS, TIMEOUT_SECONDS = 4, 10
+"""How long a worker gets to start, and how long it lets a request hang."""
+EVENTS_THAT_HANG = 60
 BACKLOG = 20_000
 TOKEN = "benchmark-" * 4
 
@@ -51,6 +53,14 @@ def start_worker(product):
     return worker
 
 
+@contextmanager
+def working(product):
+    worker = start_worker(product)
+    yield worker
+    worker.terminate()
+    worker.wait()
+
+
 def processor_seconds(process):
     """Those of its children too, whether they still run or not."""
     total = 0
@@ -60,12 +70,34 @@ def processor_seconds(process):
     return total
 
 
-def report_processor_use(bench, case, seconds, processes):
+def processor_shares(processes, seconds):
     before = {name: processor_seconds(process) for name, process in processes.items()}
     time.sleep(seconds)
-    shares = {name: (processor_seconds(process) - before[name]) / seconds for name, process in processes.items()}
+    return {name: (processor_seconds(process) - before[name]) / seconds for name, process in processes.items()}
+
+
+def report_shares(bench, case, shares):
     parts = ", ".join(f"{name} {share:.2%}" for name, share in shares.items())
     bench.report(case, f"{sum(shares.values()):.2%} of a core: {parts}")
+
+
+def report_idle(bench, product, processes):
+    """Two plain minutes. Then a minute for each rarer interval, in which its jobs are made due.
+
+    What such a minute takes beyond a plain one is spread over the interval, which gives the mean of a whole hour.
+    """
+    time.sleep(5)  # a send loop lingers
+    plain = processor_shares(processes, 120)
+    report_shares(bench, "Idle, with the jobs of every minute", plain)
+    mean = dict(plain)
+    for minutes in ask(product, "SELECT array_agg(DISTINCT minutes) FROM django_q_schedule WHERE minutes > 1"):
+        ask(product, f"UPDATE django_q_schedule SET next_run = now() WHERE minutes = {minutes}")
+        shares = processor_shares(processes, 60)
+        report_shares(bench, f"A minute with the jobs of every {minutes} minutes", shares)
+        assert ask(product, f"SELECT min(next_run) > now() FROM django_q_schedule WHERE minutes = {minutes}")
+        for name, share in shares.items():
+            mean[name] += max(share - plain[name], 0) / minutes
+    report_shares(bench, "Idle, with all jobs", mean)
 
 
 def postgresql(product):
@@ -79,28 +111,43 @@ def open_requests(nginx):
     return sum(one.status == psutil.CONN_ESTABLISHED and one.laddr.port == nginx.ports[-1] for one in connections)
 
 
-def start_hanging(product, nginx):
-    """For ten minutes. Returns once the first requests have timed out, and the next are open."""
-    count = product.call("germany_steps.start_hanging", 60)
-    time.sleep(11)
-    wait_for(lambda: time.sleep(0.2) or open_requests(nginx) >= 0.95 * count, 60, "the hanging requests")
+@contextmanager
+def hanging(product, nginx):
+    """A worker whose hanging requests time out evenly, so that any few seconds are like any others."""
+    count = product.call("germany_steps.spread_hanging", START_SECONDS, TIMEOUT_SECONDS)
+    all_open_at = time.monotonic() + START_SECONDS + TIMEOUT_SECONDS
+    with working(product) as worker:
+        time.sleep(max(all_open_at - time.monotonic(), 0))
+        wait_for(lambda: time.sleep(0.2) or open_requests(nginx) >= 0.95 * count, 60, "the hanging requests")
+        yield worker
 
 
-def sending(bench, product, nginx):
+def sending(product, nginx):
     """p50 and p99 at 200 events a second, and deliveries a second from a backlog."""
-
-    def run():
-        p50, p99 = delays(product, nginx, 1000, 1 / 200)
-        nginx.forget()
-        product.call("germany_steps.add_backlog_at_once", "busy", BACKLOG // 10)
-        return p50, p99, nginx.rate(BACKLOG)
-
-    return bench.medians(run=run)["run"]
+    delays(product, nginx, 100, 1 / 200)  # the worker is new
+    p50, p99 = delays(product, nginx, 1000, 1 / 200)
+    nginx.forget()
+    product.call("germany_steps.add_backlog_at_once", "busy", BACKLOG // 10)
+    return p50, p99, nginx.rate(BACKLOG)
 
 
-def report_sending(bench, alone, among):
-    for case, one, other in zip(("p50, ms", "p99, ms", "deliveries a second"), alone, among, strict=True):
-        bench.report(f"A healthy city's {case}", f"{one:,.1f} alone, {other:,.1f} among all: {other / one:.2f} times")
+def report_sending(bench, nginx, single, large):
+    """The two take turns, since a machine's speed drifts. Each has a worker only during its turn."""
+    alone, among = [], []
+    for _ in range(turns(bench)):
+        with working(single):
+            alone.append(sending(single, nginx))
+        with hanging(large, nginx):
+            among.append(sending(large, nginx))
+    for n, case in enumerate(("p50, ms", "p99, ms", "deliveries a second")):
+        one, other = (statistics.median(turn[n] for turn in side) for side in (alone, among))
+        ratios = ", ".join(f"{second[n] / first[n]:.2f}" for first, second in zip(alone, among, strict=True))
+        result = f"{one:,.1f} alone, {other:,.1f} among all: {other / one:.2f} times; turn by turn {ratios}"
+        bench.report(f"A healthy city's {case}", result)
+
+
+def turns(bench):
+    return 2 * bench.runs + 1
 
 
 def report_pages(bench, webs):
@@ -111,40 +158,40 @@ def report_pages(bench, webs):
     with requests.Session() as session:
         session.trust_env = False
         for name in next(iter(pages.values())):
-            for product in [*webs] * (2 * bench.runs + 1):
+            for product in [*webs] * turns(bench):
                 path, headers = pages[product][name]
                 start = time.perf_counter()
                 response = session.get(webs[product] + path, headers=headers, allow_redirects=False, timeout=60)
                 spans[product][name].append((time.perf_counter() - start) * 1000)
                 assert response.status_code == 200, (name, response.status_code)
-    for product in webs:
-        spans[product] |= product.call("growth.time_jobs", 2 * bench.runs + 1)
+    for product in [*webs] * turns(bench):
+        for name, times in product.call("growth.time_jobs", 3).items():
+            spans[product][name] += times
     few, many = ({name: statistics.median(times) for name, times in found.items()} for found in spans.values())
     for name in sorted(few, key=lambda name: few[name] / many[name]):
-        bench.report(name, f"{few[name]:,.1f} and {many[name]:,.1f} ms, {many[name] / few[name]:.1f} times")
+        bench.report(name, f"{few[name]:,.2f} and {many[name]:,.2f} ms, {many[name] / few[name]:.1f} times")
 
 
 def installation(bench):
     """11,000 cities, 50,000 keys and 30,000 endpoints, of which 20,000 wait for a retry and 500 hang."""
-    with Nginx(bench.folder, 11) as nginx:
-        if "sending" in PARTS:
-            with installed(bench, nginx, 0) as product:
-                start_worker(product)
-                alone = sending(bench, product, nginx)
-        with installed(bench, nginx, round(CITIES * bench.scale)) as large:
-            processes = {"web": large.listen("web"), "worker": start_worker(large), "PostgreSQL": postgresql(large)}
+    with Nginx(bench.folder, 11) as nginx, installed(bench, nginx, round(CITIES * bench.scale)) as large:
+        web, database = large.listen("web"), postgresql(large)
+        with working(large) as worker:  # the jobs' first runs have mail to write
             if "idle" in PARTS:
-                time.sleep(5)  # a send loop lingers
-                report_processor_use(bench, "Idle", IDLE_SECONDS, processes)
-            start_hanging(large, nginx)
-            report_processor_use(bench, f"With {open_requests(nginx)} requests that hang", 10, processes)
-            if "sending" in PARTS:
-                report_sending(bench, alone, sending(bench, large, nginx))
+                report_idle(bench, large, {"web": web, "worker": worker, "PostgreSQL": database})
+        large.call("germany_steps.start_hanging", EVENTS_THAT_HANG)
+        with hanging(large, nginx) as worker:
+            shares = processor_shares({"web": web, "worker": worker, "PostgreSQL": database}, TIMEOUT_SECONDS)
+            report_shares(bench, f"With {open_requests(nginx)} requests that hang", shares)
             if "pages" in PARTS:
                 with installed(bench, nginx, FEW_CITIES) as small:
+                    small.call("germany_steps.start_hanging", EVENTS_THAT_HANG)
                     start_worker(small)
-                    small.call("germany_steps.start_hanging", 60)
-                    report_pages(bench, {small: small.listen("web").url, large: processes["web"].url})
+                    report_pages(bench, {small: small.listen("web").url, large: web.url})
+        large.kill(web)
+        if "sending" in PARTS:
+            with installed(bench, nginx, 0) as single:
+                report_sending(bench, nginx, single, large)
 
 
 BENCHMARKS = [installation]

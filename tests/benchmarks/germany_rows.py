@@ -99,12 +99,13 @@ def _cities(numbers):
 
 
 def _people(numbers):
-    """Two members for each city, and an open invitation for every tenth."""
+    """Two members for each city, and an open invitation for every tenth, but enough to fill a page."""
     member, city = Membership.objects.select_related("user").get(), {"municipality_id": _city("n", numbers)}
     user, address = "1000 + n", "'staff-' || n || '@city.example'"
     yield member.user, 2 * numbers.cities, {"id": user, "username": address, "email": address}
     yield member, 2 * numbers.cities, {**city, "user_id": user}
-    yield Invitation.objects.get(), numbers.cities // 10, {**city, "id": _id("invitation", "n"), "email": address}
+    invitations = max(numbers.cities // 10, 60)
+    yield Invitation.objects.get(), invitations, {**city, "id": _id("invitation", "n"), "email": address}
 
 
 def _keys(numbers):

@@ -1,6 +1,9 @@
 """Steps inside the installations of `germany`."""
 
+from datetime import timedelta
+
 from django.db import transaction
+from django.utils import timezone
 
 from apikeys.operator.keys import issue_operator_key
 from tenants.admin.sites import operator_site
@@ -13,7 +16,7 @@ from tests.support.factories import ACTOR
 from tests.support.people import make_member, make_operator, signed_in
 from tests.support.walks import admin_pages, api_routes
 from webhooks.events.publishing import draft, publish_drafts
-from webhooks.models import Endpoint
+from webhooks.models import Endpoint, EndpointState
 
 _DEVICE = {"id": "dev_1", "object": "device", "state": "error"}
 _QUERIES = {
@@ -25,15 +28,26 @@ _QUERIES = {
 }
 
 
+def _hanging_endpoints():
+    return Endpoint.objects.filter(description="hang").exclude(municipality__slug=MODEL_CITY)
+
+
 def start_hanging(count):
-    """Each of these keeps its endpoint's request open for ten seconds. Gives the number of endpoints."""
+    """That many events for each endpoint that hangs. Each keeps its request open for ten seconds."""
     with all_cities():
-        endpoints = Endpoint.objects.filter(description="hang").exclude(municipality__slug=MODEL_CITY)
-        cities = list(endpoints.values_list("municipality", flat=True))
+        cities = list(_hanging_endpoints().values_list("municipality", flat=True))
     for city in cities:
         with city_context(city):
             publish_drafts([draft(HANGING_TYPE, _DEVICE, livemode=True) for _ in range(count)])
-    return len(cities)
+
+
+def spread_hanging(after, seconds):
+    """While no worker runs: the endpoints that hang come due one by one in these seconds. Gives their number."""
+    with all_cities():
+        states, now = list(EndpointState.objects.filter(endpoint__in=_hanging_endpoints())), timezone.now()
+        for n, state in enumerate(states):
+            state.not_before = state.next_due_at = now + timedelta(seconds=after + seconds * n / len(states))
+        return EndpointState.objects.bulk_update(states, ["not_before", "next_due_at"])
 
 
 def add_backlog_at_once(slug, count):
