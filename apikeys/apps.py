@@ -7,7 +7,7 @@ class ApiKeysConfig(AppConfig):
     verbose_name = _("Access")
 
     def ready(self) -> None:
-        from apikeys import keys, reminders, scopes
+        from apikeys import approvals, keys, reminders, scopes
         from apikeys.api import idempotency
         from apikeys.auth import admission
         from apikeys.models import ApiKey
@@ -27,3 +27,4 @@ class ApiKeysConfig(AppConfig):
         jobs.repeat(idempotency.forget_old_requests, minutes=60)
         jobs.repeat(admission.forget_old_refusals, minutes=60)
         jobs.repeat(reminders.send_reminders, minutes=60)
+        jobs.repeat(approvals.mark_cleared_keys, minutes=60)

@@ -11,6 +11,7 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from apikeys.approvals import present_mark
 from apikeys.auth import networks, tokens
 from apikeys.models import ApiKey, Application, KeyUsage
 from apikeys.scopes import Scope, any_personal, complete, reserved_to_operator
@@ -81,6 +82,7 @@ def grant(key: ApiKey, scopes: Iterable[str], allowed_networks: Iterable[str], *
     key.allowed_networks = networks.clean(allowed_networks)
     key.approved_scopes = key.predecessor.approved_scopes if key.predecessor else []  # their product may be off
     key.approved_scopes = sorted(key.publishing_scopes)
+    key.cleared_for = present_mark()
     key.created_by = actor.name
     if key.status == ApiKey.Status.ACTIVE:  # an import also brings keys that have ended
         _check_agreement(key.application, set(key.scopes).difference(held))
@@ -113,6 +115,8 @@ def update_key(
         _check_publishing(reserved, actor, "allowed_networks")
     approved = sorted(set(key.approved_scopes).intersection(granted) | (added & reserved))
     values = {"scopes": granted, "approved_scopes": approved, "expires_at": expires_at, "allowed_networks": allowed}
+    if added:  # under other catalogues than this process has, they may publish
+        ApiKey.objects.filter(pk=key.pk).update(cleared_for="")
     return changes.update(key, values, CHANGED, actor)
 
 

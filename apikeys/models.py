@@ -92,6 +92,7 @@ class Key(models.Model):
 
 class ApiKey(TenantModel, Key):
     secret_fields = ("digest",)
+    local_fields = ("cleared_for",)
 
     triggers = (
         Trigger("DELETE", "A key is revoked, never deleted"),
@@ -113,6 +114,9 @@ class ApiKey(TenantModel, Key):
     livemode = models.BooleanField(_("mode"), choices=MODES, default=True)
     scopes = models.JSONField(_("scopes"), default=list, blank=True)
     approved_scopes = models.JSONField(_("approved by the operator"), default=list, blank=True, editable=False)
+    cleared_for = models.CharField(
+        max_length=16, default="", db_default="", blank=True, editable=False, help_text="See `apikeys.approvals`"
+    )
     allowed_networks = models.JSONField(_("allowed networks"), default=list, blank=True)  # empty means anywhere
     announced_end = models.DateTimeField(null=True, blank=True, help_text="The end that a mail has told of")
     predecessor = models.ForeignKey(
@@ -143,6 +147,9 @@ class ApiKey(TenantModel, Key):
             models.Index(fields=["application", "livemode", "created_at", "id"], name="keys_by_age"),
             models.Index(fields=["expires_at"], condition=models.Q(expires_at__isnull=False), name="keys_by_end"),
             models.Index(fields=["created_at"], name="keys_of_all_cities"),
+            models.Index(
+                fields=["cleared_for"], condition=models.Q(livemode=True, revoked_at=None), name="keys_by_clearance"
+            ),
         ]
         verbose_name = _("API key")
         verbose_name_plural = _("API keys")

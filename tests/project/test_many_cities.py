@@ -5,8 +5,10 @@ from django.db import connection, transaction
 from django.utils.module_loading import import_string
 from django_q.models import Schedule
 
+from apikeys import approvals
 from project.transit.bookings.privacy import erase_expired
 from tenants import jobs, stalls
+from tenants.context import all_cities
 from tests.benchmarks.germany_rows import add_cities
 from webhooks.deliveries import queue_health
 from webhooks.events.late_fields import search_new_events
@@ -38,4 +40,6 @@ def test_jobs_and_probes_pass_over_what_is_well_or_merely_waits(transactional_db
     assert all(count < CITIES * (1.5 if work in one_row_per_city else 0.5) for work, count in read.items()), read
     with django_assert_num_queries(2):  # it enters no city that has nothing to erase
         erase_expired()
+    with all_cities():
+        assert rows_read(lambda: list(approvals.awaiting_approval())) == 0
     assert rows_read(queue_health.backlog) == queue_health.backlog() == 1200
