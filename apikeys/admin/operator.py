@@ -1,15 +1,12 @@
 """The keys of all cities on the operator site, where the operator grants and reviews the right to publish."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import reduce
-from operator import or_
 from typing import Any, ClassVar
 
 from django.contrib import admin, messages
 from django.core.exceptions import ValidationError
-from django.db import connection
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -18,7 +15,7 @@ from django.utils.functional import cached_property
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
-from apikeys import reminders, scopes
+from apikeys import approvals, reminders, scopes
 from apikeys.admin.display import scope_labels
 from apikeys.admin.key_pages import Edit, Issue, Revoke, Rotate
 from apikeys.admin.keys import KeyAdmin, StatusFilter, UseFilter
@@ -37,15 +34,8 @@ from tenants.admin.widgets import LongSelect
 _KEYS_SHOWN = 20
 
 
-def _lists_any(field: str, names: Collection[str]) -> Q:
-    """SQLite cannot look for an item in JSON, so there it searches the list's text."""
-    if connection.vendor == "postgresql" and names:
-        return Q((f"{field}__has_any_keys", sorted(names)))
-    return reduce(or_, (Q((f"{field}__icontains", f'"{name}"')) for name in names), Q(pk__in=[]))
-
-
 def _publishing(keys: QuerySet[ApiKey]) -> QuerySet[ApiKey]:
-    return keys.filter(_lists_any("scopes", scopes.publishing), livemode=True)
+    return keys.filter(approvals.lists_any("scopes", scopes.publishing), livemode=True)
 
 
 class PublishingFilter(admin.SimpleListFilter):
@@ -170,10 +160,8 @@ def _unapproved_keys(request: AdminRequest) -> Iterator[Attention]:
     def item(key: ApiKey) -> Attention:
         return Attention(_why_unapproved(key), _url_of(key), _("Approve or revoke"), urgent=True)
 
-    each = (_lists_any("scopes", [name]) & ~_lists_any("approved_scopes", [name]) for name in scopes.publishing)
-    keys = _publishing(ApiKey.objects.filter(ApiKey.valid())).filter(reduce(or_, each, Q(pk__in=[])))
     more = _("Further keys wait for your approval. They appear here once you have dealt with these.")
-    return _first_of(keys.order_by("created_at"), item, more)
+    return _first_of(approvals.awaiting_approval().order_by("created_at"), item, more)
 
 
 def _expiring_keys(request: AdminRequest) -> Iterator[Attention]:

@@ -6,7 +6,7 @@ import pytest
 from django.apps import apps
 from django.urls import reverse
 
-from apikeys import scopes
+from apikeys import approvals, scopes
 from apikeys.keys import issue_key, update_key
 from apikeys.models import ApiKey
 from tenants.admin.display import admin_url
@@ -111,3 +111,21 @@ def test_after_the_upgrade_the_operator_reviews_what_cities_granted(in_city, ope
     assert "The key is approved" in text_of(operator.post(operator_url("approve", by_clerk), follow=True))
     operator.post(operator_url("revoke", widened))
     assert to_review(operator) == []
+
+
+def test_a_key_that_had_nothing_to_approve_is_listed_once_it_has(in_city, operator, as_in_1_0_0, monkeypatch):
+    booking, widened = (issue_key(make_application(in_city), ["write:bookings"], actor=CLERK).key for _ in range(2))
+    as_in_1_0_0(update_key, widened, [PUBLISH], expires_at=None, actor=CLERK)
+
+    approvals.mark_cleared_keys()
+    assert [str(widened) in text for text in to_review(operator)] == [True]
+
+    monkeypatch.setattr(scopes, "publishing", {"write:bookings"})
+    for _ in range(2):
+        assert [str(booking) in text for text in to_review(operator)] == [True]
+        approvals.mark_cleared_keys()
+    assert reloaded(widened).cleared_for == approvals.present_mark() != reloaded(booking).cleared_for
+
+    monkeypatch.setattr(scopes, "publishing", set())
+    approvals.mark_cleared_keys()
+    assert (to_review(operator), reloaded(booking).cleared_for) == ([], approvals.present_mark())
