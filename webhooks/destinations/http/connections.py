@@ -1,4 +1,4 @@
-"""A connection to a receiver: opened under the address rule, and then used through requests and http.client.
+"""A connection to a receiver: opened under the address rule, and then used through requests.
 
 This calls requests' adapter and not a `Session`, which would share cookies between cities, apply `.netrc` and
 proxy variables, and read the whole body of a redirect.
@@ -6,10 +6,10 @@ proxy variables, and read the whole body of a redirect.
 
 import socket
 import ssl
-from contextlib import closing, suppress
+from contextlib import suppress
 from email.message import Message
-from functools import lru_cache, partial
-from http.client import HTTPConnection, HTTPException
+from functools import lru_cache
+from http.client import HTTPException
 from typing import Any, NamedTuple
 
 from requests import PreparedRequest, RequestException
@@ -18,12 +18,13 @@ from urllib3.util import wait_for_read
 
 from webhooks.destinations.http import addresses, proxy
 from webhooks.destinations.http.deadlines import Deadline
-from webhooks.destinations.http.responses import MAX_BYTES, BoundedResponse
+from webhooks.destinations.http.responses import MAX_BYTES, Response
 from webhooks.destinations.http.tls import Tls, tls_context
 
 ERRORS = (RequestException, HTTPException, OSError, addresses.AddressRefused)
 _BODY_BYTES = 4096
 _BODY_SECONDS = 1
+_MAY_BE_CLOSED = suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError)
 
 
 class Route(NamedTuple):
@@ -50,81 +51,76 @@ class Answer(NamedTuple):
     """The request had been made once before, with a token that the receiver refused."""
 
 
-class Connection(HTTPConnection):
+class Connection:
     """On a socket that is opened here. It serves one request at a time, and never reopens."""
 
-    response_class = BoundedResponse
-
     def __init__(self, route: Route, deadline: Deadline) -> None:
-        super().__init__(route.host.rstrip("."), route.port)
-        self.default_port = 443 if route.tls else 80  # which the Host header leaves out
-        self.sock = self._socket = _open(route, deadline)
+        host = f"[{route.host}]" if ":" in route.host else route.host.rstrip(".")
+        self._host = host if route.port == (443 if route.tls else 80) else f"{host}:{route.port}"
+        self._socket = _open(route, deadline)
         self._socket.settimeout(None)  # from here on, each request's deadline bounds the waiting
-        self._unsent: list[bytes] = []
-
-    @property
-    def is_closed(self) -> bool:
-        return self.sock is None
+        self._max_bytes = MAX_BYTES
+        self.is_closed = False
 
     @property
     def is_quiet(self) -> bool:
         """The receiver has neither closed it nor written to it since its last answer."""
         return not wait_for_read(self._socket, timeout=0)
 
+    def close(self) -> None:
+        self.is_closed = True
+        self._socket.close()
+
     def post(self, path: str, headers: dict[str, str], body: bytes, deadline: Deadline) -> Answer:
         """Raises one of `ERRORS`. The connection stays open only if it is fit for another request."""
         deadline.socket, is_fit = self._socket, False
         try:
             response: Any = _adapter.send(_Request(self, "POST", path, headers, body), stream=True)
+            if deadline.has_cut_off:  # a head that was cut short looks complete
+                raise TimeoutError
+            # The status has decided. The body is read for the log, and to keep the connection.
+            deadline.shorten(_BODY_SECONDS)
             try:
-                if deadline.has_cut_off:  # a head that was cut short looks complete
-                    raise TimeoutError
-                # The status has decided. The body is read for the log, and to keep the connection.
-                deadline.shorten(_BODY_SECONDS)
+                start = response.read(_BODY_BYTES)
+            except ERRORS:
                 start = b""
-                with suppress(*ERRORS):
-                    start = response.read(_BODY_BYTES)
-                    is_whole = response.isclosed() and not response.length
-                    is_fit = is_whole and response.status >= 200 and not deadline.has_cut_off
-            finally:
-                response.close()
+            is_fit = response.leaves_connection_fit and not deadline.has_cut_off
         finally:
             deadline.socket = None
             if not is_fit:
                 self.close()
-        return Answer(response.status, _text(start, response), response.header(b"retry-after"))
+        return _answer(response, start)
 
     def fetch(
         self, method: str, path: str, headers: dict[str, str], body: bytes, deadline: Deadline, max_bytes: int
     ) -> Answer:
         """Reads the whole body or raises one of `ERRORS`, and closes the connection."""
-        self.response_class = partial(BoundedResponse, max_bytes=MAX_BYTES + max_bytes)  # type: ignore[assignment]
+        self._max_bytes += max_bytes
         deadline.socket = self._socket
         try:
             response: Any = _adapter.send(_Request(self, method, path, headers, body), stream=True)
-            with closing(response):
-                whole = response.read(max_bytes + 1)
+            whole = response.read(max_bytes + 1)
         finally:
             deadline.socket = None
             self.close()
         if deadline.has_cut_off:
             raise TimeoutError
-        if len(whole) > max_bytes or response.length:
+        if len(whole) > max_bytes or not response.is_complete:
             raise HTTPException("The body is too long, or was cut short.")
-        return Answer(response.status, _text(whole, response), response.header(b"retry-after"), whole)
+        return _answer(response, whole)._replace(body=whole)
 
-    def urlopen(self, method: str, url: str, body: bytes | None, headers: dict[str, str], **_options: Any) -> Any:
+    def urlopen(self, method: str, url: str, body: bytes | None, headers: dict[str, str], **_options: Any) -> Response:
         """What requests calls, in place of a urllib3 pool. That would encode the path anew, and break a signed URL."""
-        self.request(method, url, body, headers)
-        whole, self._unsent = b"".join(self._unsent), []
+        lines = [f"{method} {url} HTTP/1.1", f"Host: {self._host}", "Accept-Encoding: identity"]
+        lines += map(": ".join, headers.items())
+        if not "".join(lines).isprintable():
+            raise ValueError("The path or a header holds a line break or another control character.")
+        # In one piece, which spares both sides a system call and a TLS record.
+        whole = b"%b\r\n\r\n%b" % ("\r\n".join(lines).encode("latin-1"), body or b"")
         # A receiver may answer, or turn the client certificate down, and close before it has read all.
-        with suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):
+        with _MAY_BE_CLOSED:
             self._socket.sendall(whole)
-        return self.getresponse()
-
-    def send(self, data: Any) -> None:
-        """The head and the body leave in one piece, which spares both sides a system call and a TLS record."""
-        self._unsent.append(data)
+        return Response(self._socket, self._max_bytes)
 
 
 def _open(route: Route, deadline: Deadline) -> socket.socket:
@@ -149,19 +145,23 @@ def _connect(route: Route, address: str, seconds: float) -> socket.socket:
     return socket.create_connection((address, route.port), seconds)
 
 
-def _text(body: bytes, response: BoundedResponse) -> str:
-    if not body or response.header(b"content-encoding"):
-        return ""
+def _answer(response: Response, body: bytes) -> Answer:
+    headers = response.headers
+    text = _text(body, headers.get(b"content-type", b"")) if body and not headers.get(b"content-encoding") else ""
+    return Answer(response.status, text, headers.get(b"retry-after", b"").decode("latin-1"))
+
+
+def _text(body: bytes, content_type: bytes) -> str:
     try:
-        return body.decode(_charset(response.header(b"content-type")[:200]), errors="replace")
+        return body.decode(_charset(content_type[:200]), errors="replace")
     except (LookupError, ValueError, TypeError):  # no character set that exists, or one that `email` trips over
         return body.decode(errors="replace")
 
 
 @lru_cache(maxsize=256)
-def _charset(content_type: str) -> str:
+def _charset(content_type: bytes) -> str:
     declared = Message()
-    declared["Content-Type"] = content_type
+    declared["Content-Type"] = content_type.decode("latin-1")
     return declared.get_content_charset("utf-8")
 
 

@@ -16,7 +16,7 @@ from urllib.parse import unquote_to_bytes, urlsplit
 
 from webhooks.destinations.http import addresses
 from webhooks.destinations.http.deadlines import Deadline
-from webhooks.destinations.http.responses import BoundedResponse
+from webhooks.destinations.http.responses import Response
 from webhooks.destinations.interface import Failure
 
 logger = logging.getLogger(__name__)
@@ -43,9 +43,7 @@ def tunnel(proxy: str, address: str, port: int, seconds: float) -> socket.socket
         try:
             opened.settimeout(deadline.seconds_left)
             opened.sendall(f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{_login(proxy)}\r\n".encode())
-            with BoundedResponse(opened) as response:
-                response.begin()
-            failure = _failure_of(response.status)
+            failure = _failure_of(Response(opened).status)
         except TimeoutError:
             failure = Failure.TIMEOUT
         except OSError:

@@ -1,94 +1,121 @@
 """Reading an answer so that its status decides, whatever else the receiver sends.
 
-Left to itself, http.client holds up to 6 MB of headers, refuses more than 100, and takes `103 Early Hints` for the
-final answer. So the head is read here, and only the headers that matter are kept. http.client reads the body.
+http.client would hold up to 6 MB of headers, refuse more than 100, and take `103 Early Hints` for the final answer.
 """
 
-import http.client
-import io
 import re
-from typing import Any
+import socket
+from http.client import BadStatusLine, IncompleteRead, RemoteDisconnected
 
 MAX_BYTES = 64 * 1024
 """Of one answer, head and body together. The rest is not read."""
 
-_INTERIM = re.compile(rb"HTTP/1\.\d\s+1(?!01)\d\d\s")
-_STATUS_LINE = re.compile(rb"HTTP/1\.(\d)\s+([1-9]\d\d)\s")
-_WITHOUT_BODY = (101, 204, 304)
+_AT_ONCE = 16 * 1024  # the most that a TLS record holds
+_LINE_END = re.compile(rb"\n")
+_BLANK_LINE = re.compile(rb"(?m)^\r?\n")
 _BLANK = (b"\r\n", b"\n")
-_MATTER = {b"connection", b"content-encoding", b"content-length", b"content-type", b"retry-after", b"transfer-encoding"}
-_SKIP_THE_BODY = {b"connection": b"close", b"content-length": b"0"}
+_STATUS_LINE = re.compile(rb"HTTP/1\.(\d)\s+([1-9]\d\d)\s")
+_CHUNK_SIZE = re.compile(rb"([0-9A-Fa-f]{1,16})[ \t]*(?:;.*)?\r?\n")
+_WITHOUT_BODY = (101, 204, 304)
+_HEADER_THAT_MATTERS = re.compile(
+    rb"(?im)^(connection|content-encoding|content-length|content-type|retry-after|transfer-encoding)[ \t]*:(.*)\n"
+)
 
 
-class BoundedResponse(http.client.HTTPResponse):
-    def __init__(self, *args: Any, max_bytes: int = MAX_BYTES, **options: Any) -> None:
-        super().__init__(*args, **options)
-        self._max_bytes = max_bytes
+class Response:
+    """Making one reads the head. Raises `OSError` or `HTTPException`, as `read` does."""
 
-    def begin(self) -> None:
-        self.fp = io.BufferedReader(_Capped(self.fp.detach(), self._max_bytes))
-        self.version, self.status = _read_status(self.fp)
-        self._kept = headers = _read_headers(self.fp)
-        length = 0 if self.status in _WITHOUT_BODY else headers.get(b"content-length")
-        self.length = None if length is None else int(length)
-        self.chunked, self.chunk_left = self.length is None and b"transfer-encoding" in headers, None
-        connection = headers.get(b"connection", b"").lower()
-        stays_open = b"close" not in connection and (self.version == 11 or b"keep-alive" in connection)
-        self.will_close = not stays_open or (self.length is None and not self.chunked)
+    def __init__(self, source: socket.socket, max_bytes: int = MAX_BYTES) -> None:
+        self._source, self._bytes_left, self._unread = source, max_bytes, bytearray()
+        version, self.status = self._read_status()
+        self.headers, is_whole = self._read_headers()
+        """Only those that matter, by their names in lower case."""
+        self.is_complete = False
+        """The body has been read to its end."""
+        length, coding = self.headers.get(b"content-length"), self.headers.get(b"transfer-encoding")
+        if coding:
+            is_clear = length is None and coding.lower() == b"chunked"
+        else:
+            is_clear = length is None or (length.isdigit() and len(length) <= 18)
+        self._length = None
+        if self.status in _WITHOUT_BODY or not (is_whole and is_clear):  # a body of unclear length is skipped
+            self._length = 0
+        elif length:
+            self._length = int(length)
+        connection = self.headers.get(b"connection", b"").lower()
+        is_kept = b"close" not in connection and (version != b"0" or b"keep-alive" in connection)
+        self._stays_open = is_kept and is_whole and is_clear and (self._length is not None or bool(coding))
 
-    def read(self, amt: int | None = None) -> bytes:
-        try:
-            return super().read(amt)
-        except ValueError as error:  # http.client passes a chunk's negative size on
-            raise http.client.IncompleteRead(b"") from error
+    @property
+    def leaves_connection_fit(self) -> bool:
+        """For another request."""
+        return self._stays_open and self.is_complete and self.status >= 200 and not self._unread
 
-    def header(self, name: bytes) -> str:
-        return self._kept.get(name, b"").decode("latin-1")
+    def read(self, most: int) -> bytes:
+        """The body, or its start. Call it once."""
+        if self._length is not None:
+            body = self._next(min(self._length, most))
+            self.is_complete = len(body) == self._length
+        elif b"transfer-encoding" in self.headers:
+            body = self._read_chunks(most)
+        else:
+            body = self._next(most)
+            self.is_complete = len(body) < most and self._bytes_left > 0
+        return body
 
+    def _read_status(self) -> tuple[bytes, int]:
+        """The final answer's minor version of HTTP, and its status."""
+        while line := self._up_to(_LINE_END):
+            if found := _STATUS_LINE.match(line):
+                if (status := int(found[2])) >= 200 or status == 101:
+                    return found[1], status
+                self._read_headers()
+            elif line not in _BLANK:
+                raise BadStatusLine("The answer does not begin with a status line.")
+        raise RemoteDisconnected("The connection was closed without an answer.")
 
-class _Capped(io.RawIOBase):
-    """Ends after `max_bytes`."""
-
-    def __init__(self, source: Any, max_bytes: int) -> None:
-        self._source, self._left = source, max_bytes
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        count: int = self._source.readinto(memoryview(buffer)[: self._left]) if self._left else 0
-        self._left -= count
-        return count
-
-    def close(self) -> None:
-        self._source.close()
-        super().close()
-
-
-def _read_status(stream: io.BufferedReader) -> tuple[int, int]:
-    """The final answer's version of HTTP, as 10 or 11, and its status."""
-    while (line := stream.readline()) in _BLANK or _INTERIM.match(line):
-        if line not in _BLANK:
-            _read_headers(stream)
-    if not line:
-        raise http.client.RemoteDisconnected("The connection was closed without an answer.")
-    if not (found := _STATUS_LINE.match(line)):
-        raise http.client.BadStatusLine("The answer does not begin with a status line.")
-    return 10 if found[1] == b"0" else 11, int(found[2])
-
-
-def _read_headers(stream: io.BufferedReader) -> dict[bytes, bytes]:
-    """Those that matter. If they leave it unclear where the body ends, they say to skip it and close."""
-    headers: dict[bytes, bytes] = {}
-    while (line := stream.readline()).endswith(b"\n") and line not in _BLANK:
-        name, _colon, value = line.partition(b":")
-        if (name := name.rstrip().lower()) in _MATTER:
-            value = b" ".join(value.split())
+    def _read_headers(self) -> tuple[dict[bytes, bytes], bool]:
+        """And whether they came to their end."""
+        lines = self._up_to(_BLANK_LINE)
+        headers: dict[bytes, bytes] = {}
+        for spelling, spaced in _HEADER_THAT_MATTERS.findall(lines):
+            name, value = spelling.lower(), b" ".join(spaced.split())
             if headers.setdefault(name, value) != value:
                 headers[name] += b", " + value
-    if coding := headers.pop(b"transfer-encoding", None):
-        if line in _BLANK and coding.lower() == b"chunked" and b"content-length" not in headers:
-            return headers | {b"transfer-encoding": coding}
-    elif line in _BLANK and re.fullmatch(rb"\d{1,18}", headers.get(b"content-length", b"0")):
-        return headers
-    return headers | _SKIP_THE_BODY
+        return headers, lines.endswith((b"\n\r\n", b"\n\n")) or lines in _BLANK
+
+    def _read_chunks(self, most: int) -> bytes:
+        body = bytearray()
+        while found := _CHUNK_SIZE.fullmatch(self._up_to(_LINE_END)):
+            if not (size := int(found[1], 16)):
+                _trailers, self.is_complete = self._read_headers()
+                return bytes(body)
+            body += self._next(min(size, most - len(body)))
+            if len(body) == most:
+                return bytes(body)
+            if self._up_to(_LINE_END) not in _BLANK:
+                break
+        raise IncompleteRead(b"")
+
+    def _up_to(self, end: re.Pattern[bytes]) -> bytes:
+        """With that end, or else all that comes."""
+        searched = 0
+        while not (found := end.search(self._unread, searched)):
+            searched = max(len(self._unread) - 1, 0)
+            if not self._receive():
+                return self._next(len(self._unread))
+        return self._next(found.end())
+
+    def _next(self, count: int) -> bytes:
+        """Fewer only if no more come."""
+        while len(self._unread) < count and self._receive():
+            pass
+        taken = bytes(self._unread[:count])
+        del self._unread[:count]
+        return taken
+
+    def _receive(self) -> bool:
+        received = self._source.recv(min(self._bytes_left, _AT_ONCE)) if self._bytes_left else b""
+        self._bytes_left -= len(received)
+        self._unread += received
+        return bool(received)
