@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
+from uuid import UUID
 
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
@@ -10,16 +11,41 @@ from django.utils import timezone
 
 from apikeys.models import IdempotentRequest
 from apikeys.operator.models import OperatorRequest, OperatorRequestInCity
-from tenants.context import all_cities
+from tenants.context import all_cities, current_city_id
 from tenants.db.batches import delete_in_batches
+from tenants.db.sql import Statement, rows
 from tenants.encryption.digests import digest, digests
 from tenants.errors import Conflict
 
 LIFETIME = timedelta(hours=24)
 MAX_KEY_LENGTH = 255
+REPLAYED = "Idempotent-Replayed"
 _PURPOSE = "stadttor.idempotency"  # keyed, because a body with a phone number in it is short enough to guess
 
 _Record = IdempotentRequest | OperatorRequest | OperatorRequestInCity
+T = TypeVar("T")
+
+_TAKE = Statement(
+    """
+    INSERT INTO apikeys_idempotentrequest
+        (created_at, municipality_id, application_id, livemode, key, fingerprint, result_ids)
+    SELECT %(now)s, new.*
+    FROM ROWS(claims: city uuid, application uuid, livemode boolean, key text, fingerprint text, result_ids jsonb) new
+    WHERE TRUE ON CONFLICT (application_id, livemode, key) DO NOTHING
+    RETURNING id, application_id, livemode, key
+    """,
+    prepared=True,
+)
+
+
+class Claim(NamedTuple):
+    """The record of a request with a city's key, before it is stored."""
+
+    city_id: UUID
+    application_id: UUID
+    livemode: bool
+    key: str
+    fingerprint: str
 
 
 class Idempotency:
@@ -42,6 +68,13 @@ class Idempotency:
             raise Conflict("This Idempotency-Key was used for a different request.")
         return list(earlier.result_ids)
 
+    def claim(self) -> Claim | None:
+        """For `take`. None where the unique index alone does not tell a repeat: an old secret key's digest differs."""
+        key, *with_old_secrets = digests(_PURPOSE, self._key)
+        if with_old_secrets or self._records.model is not IdempotentRequest:
+            return None
+        return Claim(current_city_id(), **self._identity, key=key, fingerprint=digest(_PURPOSE, self._request))
+
     def run_once(self, change: Callable[[], Sequence[Any]]) -> Sequence[Any] | None:
         """Make the change, or return None where a parallel repeat made it first."""
         with transaction.atomic():
@@ -57,6 +90,24 @@ class Idempotency:
             record.result_ids = [str(result.pk) for result in results]
             record.save(update_fields=["result_ids"])
         return results
+
+
+def take(wanted: Mapping[T, tuple[Claim, Any]]) -> dict[T, int]:
+    """Store each claim with the id of its result. Gives the record's id for those that were the first with their key.
+
+    Call it in the transaction that makes their changes. A parallel repeat waits, on the unique index, until that ends.
+    """
+    firsts: dict[tuple[UUID, bool, str], T] = {}
+    for asker, (claim, _result_id) in wanted.items():
+        firsts.setdefault((claim.application_id, claim.livemode, claim.key), asker)
+    in_order = (wanted[firsts[identity]] for identity in sorted(firsts))  # or parallel commits could deadlock
+    claims = rows((*claim, [str(result_id)]) for claim, result_id in in_order)
+    stored = _TAKE.fetch(tuple[int, UUID, bool, str], claims=claims, now=timezone.now())
+    return {firsts[application_id, livemode, key]: record_id for record_id, application_id, livemode, key in stored}
+
+
+def correct(record_id: int, result_id: Any) -> None:
+    IdempotentRequest.objects.filter(pk=record_id).update(result_ids=[str(result_id)])
 
 
 def forget_old_requests() -> None:

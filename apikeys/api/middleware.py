@@ -54,6 +54,8 @@ def serve_api(get_response: Handler) -> Handler:
                 response.render()
             elif isinstance(response, PendingResponse) and SETTLES not in request.META:
                 store_together([response])
+                if response.is_repeat:
+                    response.answer_repeat()
         except Exception as error:
             response = handle_exception(error)
         response.setdefault("Cache-Control", "no-store")

@@ -2,42 +2,69 @@
 
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
-from typing import Any
+from typing import Any, NamedTuple
 
-from django.db import InterfaceError, OperationalError
+from django.db import InterfaceError, OperationalError, transaction
 from django.http import HttpResponse
 from django.utils.log import log_response
 
 from apikeys import payloads
+from apikeys.api import idempotency
 from apikeys.api.errors import handle_exception
 from apikeys.api.media import JSONRenderer
 from apikeys.api.views import ApiViewSet
 from tenants.context import all_cities
 
 SETTLES = "stadttor.settles_answers"
-"""In a request's environment: the web server sends a `PendingResponse` only after `store_together`."""
+"""In a request's environment: the web server sends a `PendingResponse` only once it is settled."""
 
 Store = Callable[[Sequence[Any]], Sequence[Any]]
 """Stores rows of any cities, all or none, and gives the result for each."""
 
+_REPEAT = object()
+
+
+class Once(NamedTuple):
+    """For a request with an `Idempotency-Key`."""
+
+    claim: idempotency.Claim
+    if_taken: Callable[[], tuple[Sequence[Any], bool]]
+    """Gives the request's results, and whether they are replayed."""
+
 
 class PendingResponse(HttpResponse):
-    def __init__(self, view: ApiViewSet[Any], row: Any, store: Store, show: Callable[[Any], Any], status: int) -> None:
+    def __init__(
+        self, view: ApiViewSet[Any], row: Any, store: Store, show: Callable[[Any], Any], status: int, once: Once | None
+    ) -> None:
         super().__init__(content_type=JSONRenderer.media_type, status=status)
-        self.row, self.store, self._view, self._show = row, store, view, show
+        self.row, self.store, self.once, self._view, self._show = row, store, once, view, show
         self.size = len(view.raw_body)
         self.is_settled = False
+        self.is_repeat = False
+        """Its `Idempotency-Key` had been used, so nothing was stored, and `answer_repeat` has to follow."""
         self.when_settled: list[Callable[[], None]] = []
         self._context = copy_context()  # the request's city, and its id for the log
+
+    @property
+    def needs_commit(self) -> bool:
+        return not (self.is_settled or self.is_repeat)
 
     def settle(self, result: Any) -> None:
         """With what was stored, or with the exception that kept it from being stored."""
         self._context.run(self._settle, result)
 
+    def answer_repeat(self) -> None:
+        """It makes queries of its own, which the others in a shared commit should not wait for."""
+        self.settle(_REPEAT)
+
     def _settle(self, result: Any) -> None:
         try:
             if isinstance(result, Exception):
                 raise result
+            if result is _REPEAT and self.once:
+                [result], is_replayed = self.once.if_taken()
+                if is_replayed:
+                    self[idempotency.REPLAYED] = "true"
             self.content = payloads.encode(self._show(result))
         except Exception as error:
             refusal = handle_exception(error)
@@ -54,12 +81,12 @@ class PendingResponse(HttpResponse):
 
 
 def store_together(responses: Sequence[PendingResponse], unless: Callable[[Exception], bool] = lambda _: False) -> None:
-    """Settle them all, or leave them as they are after an error that `unless` names."""
+    """Settle all but the repeats, or leave them as they are after an error that `unless` names."""
     for store in {response.store for response in responses}:
         alike = [response for response in responses if response.store is store]
         try:
             with all_cities():
-                results = store([response.row for response in alike])
+                results = _store(store, alike)
         except Exception as error:
             if unless(error):
                 continue
@@ -68,6 +95,26 @@ def store_together(responses: Sequence[PendingResponse], unless: Callable[[Excep
                 for response in alike:
                     store_together([response], unless)
                 continue
-            results = [error] * len(alike)
-        for response, result in zip(alike, results, strict=True):
-            response.settle(result)
+            results = dict.fromkeys(alike, error)
+        for response in alike:
+            if response in results:
+                response.settle(results[response])
+            else:
+                response.is_repeat = True
+
+
+def _store(store: Store, responses: Sequence[PendingResponse]) -> dict[PendingResponse, Any]:
+    """The result for each one that is no repeat."""
+
+    def results_for(some: Sequence[PendingResponse]) -> dict[PendingResponse, Any]:
+        return dict(zip(some, store([one.row for one in some]) if some else (), strict=True))
+
+    if not (claims := {one: one.once.claim for one in responses if one.once}):
+        return results_for(responses)
+    with transaction.atomic():
+        records = idempotency.take({one: (claim, one.row.pk) for one, claim in claims.items()})
+        results = results_for([one for one in responses if one in records or one not in claims])
+        for one, record in records.items():
+            if results[one].pk != one.row.pk:  # the store has given an earlier row in its place
+                idempotency.correct(record, results[one].pk)
+    return results

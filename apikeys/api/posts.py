@@ -1,20 +1,26 @@
 """How a POST is written: validate, change at most once, render."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, wraps
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.http import HttpResponse
+from rest_framework.exceptions import APIException
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import BaseSerializer
 
 from apikeys.api.fields import InputSerializer
-from apikeys.api.pending import PendingResponse, Store
+from apikeys.api.idempotency import REPLAYED, Idempotency
+from apikeys.api.pending import Once, PendingResponse, Store
 from apikeys.api.views import ApiViewSet
 
 _Change = Callable[..., Any]
+_Handle = Callable[[dict[str, Any]], Any]
+"""A handler that has been given its view and its path."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,33 +41,47 @@ class Post:
     def __call__(self, handler: _Change) -> Callable[..., HttpResponse]:
         @wraps(handler)
         def action(view: ApiViewSet[Any], request: Request, **path: str) -> HttpResponse:
-            return self._answer(view, handler, path)
+            return self._answer(view, partial(handler, view, **path), path)
 
         action.post = self  # type: ignore[attr-defined]  # read by the API description
         return action
 
-    def _answer(self, view: ApiViewSet[Any], handler: _Change, path: dict[str, str]) -> HttpResponse:
-        def change(data: dict[str, Any]) -> Sequence[Any]:
-            result = handler(view, data, **path)
+    def _answer(self, view: ApiViewSet[Any], handle: _Handle, path: dict[str, str]) -> HttpResponse:
+        if (key := view.request.META.get("HTTP_IDEMPOTENCY_KEY")) is None:
             if self.stored_by:
-                return self.stored_by([result])
-            return list(result) if self.many else [result]
-
-        key = view.request.META.get("HTTP_IDEMPOTENCY_KEY")
-        if key is None and self.stored_by:
-            row = handler(view, view.validated(self.takes), **path)
-            return PendingResponse(view, row, self.stored_by, partial(self._show, view), self.status)
-        if key is None:
-            return self._render(view, change(view.validated(self.takes)))
+                return self._pending(view, handle, self.stored_by, None)
+            return self._render(view, self._change(handle, view.validated(self.takes)))
         route = f"{view.basename} {view.action} {path}\n"  # the same below /api/v1 and /v1
         idempotency = view.idempotency(key, route.encode() + view.raw_body)
+        change_once = partial(self._change_once, view, handle, idempotency)
+        if self.stored_by and (claim := idempotency.claim()):
+            with suppress(ValidationError, APIException):  # it is refused below, where a used key comes first
+                return self._pending(view, handle, self.stored_by, Once(claim, change_once))
+        results, is_replayed = change_once()
+        response = self._render(view, results)
+        if is_replayed:
+            response[REPLAYED] = "true"
+        return response
+
+    def _pending(self, view: ApiViewSet[Any], handle: _Handle, store: Store, once: Once | None) -> PendingResponse:
+        row = handle(view.validated(self.takes))
+        return PendingResponse(view, row, store, partial(self._show, view), self.status, once)
+
+    def _change(self, handle: _Handle, data: dict[str, Any]) -> Sequence[Any]:
+        result = handle(data)
+        if self.stored_by:
+            return self.stored_by([result])
+        return list(result) if self.many else [result]
+
+    def _change_once(
+        self, view: ApiViewSet[Any], handle: _Handle, idempotency: Idempotency
+    ) -> tuple[Sequence[Any], bool]:
+        """The results, and whether they are an earlier request's."""
         while (ids := idempotency.earlier_result()) is None:
             data = view.validated(self.takes)  # may be a large batch or look up a host, so it precedes the transaction
-            if (results := idempotency.run_once(partial(change, data))) is not None:
-                return self._render(view, results)
-        response = self._render(view, view.recall(ids))
-        response["Idempotent-Replayed"] = "true"
-        return response
+            if (results := idempotency.run_once(partial(self._change, handle, data))) is not None:
+                return results, False
+        return view.recall(ids), True
 
     def _render(self, view: ApiViewSet[Any], results: Sequence[Any]) -> HttpResponse:
         return Response(self._show(view, results if self.many else results[0]), self.status)

@@ -3,7 +3,10 @@
 import asyncio
 import time
 from collections import OrderedDict
+from functools import partial
 from typing import NamedTuple
+
+from django.db import close_old_connections
 
 from apikeys.api.pending import PendingResponse, store_together
 from project.serving.batches import Batches
@@ -49,17 +52,24 @@ class Commits:
         if owner not in self._apart and not await self._common.add(response):
             own_commits = Batches(self._threads, owner, store_together, part_of_batch=_part_of_commit)
             self._apart.setdefault(owner, _Apart(own_commits, time.monotonic() + _SECONDS_APART))
-        if not response.is_settled:
+        if response.needs_commit:
             commits = self._apart[owner].commits
             if commits.count >= self._threads.max_waiting:
                 raise Overloaded(f"{commits.count} requests of {owner} are waiting for their commit")
             await commits.add(response)
+        if response.is_repeat:
+            await self._threads.run(owner, partial(_answer_repeat, response))
 
     def _forget_old(self) -> None:
         while self._apart and next(iter(self._apart.values())).until < time.monotonic():
             owner, apart = self._apart.popitem(last=False)
             if apart.commits.count:
                 self._apart[owner] = apart._replace(until=time.monotonic() + _SECONDS_APART)
+
+
+def _answer_repeat(response: PendingResponse) -> None:
+    close_old_connections()
+    response.answer_repeat()
 
 
 def _part_of_commit(response: PendingResponse) -> float:
@@ -70,4 +80,4 @@ def _store_if_quick(responses: list[PendingResponse]) -> bool:
     began_at = time.monotonic()
     limits.become_impatient(_SLOW_SECONDS)
     store_together(responses, unless=limits.gave_up)
-    return all(response.is_settled for response in responses) and time.monotonic() - began_at < _SLOW_SECONDS
+    return not any(response.needs_commit for response in responses) and time.monotonic() - began_at < _SLOW_SECONDS

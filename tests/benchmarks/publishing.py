@@ -80,7 +80,7 @@ def ways(bench):
                 "One city": partial(rate, url, keys[:1], 5000),
                 "100 cities": partial(rate, url, keys, 5000),
                 "With external_id": partial(rate, url, keys[:1], 5000, once="field"),
-                "With Idempotency-Key": partial(rate, url, keys[:1], 1000, once="header"),
+                "With Idempotency-Key": partial(rate, url, keys[:1], 5000, once="header"),
                 "50 KB": partial(rate, url, keys[:1], 1000, size=50_000),
             }
             for name, result in bench.medians(**cases).items():

@@ -29,9 +29,10 @@ def other_vendor(other_city):
     return make_api(other_city, *VENDOR_SCOPES)
 
 
-def publish(web, api, note="", **fields):
+def publish(web, api, note="", once=None, **fields):
     event = {"type": "session.started", "data": {**SESSION, "note": note}, **fields}
-    return requests.post(f"{web.url}/v1/events", json=event, headers={"Authorization": f"Bearer {api.token}"})
+    headers = {"Authorization": f"Bearer {api.token}", "Idempotency-Key": once}
+    return requests.post(f"{web.url}/v1/events", json=event, headers=headers)
 
 
 def ask(statement):
@@ -73,6 +74,42 @@ def test_each_of_many_requests_gets_its_own_answer_once_its_event_is_stored(
         assert ask("SELECT count(DISTINCT xmin::text) FROM webhooks_event") < len(stored)
 
 
+def test_repeats_under_an_idempotency_key_make_one_event_however_they_fall_into_commits(
+    processes, vendor, other_vendor
+):
+    web, chance = processes.listen("web", "--workers", "2"), random.Random(11)
+    jobs = [(api, f"key-{n}") for n in range(30) for api in (vendor, other_vendor) for _ in range(chance.randint(1, 4))]
+
+    with ThreadPoolExecutor(24) as threads:
+        answers = list(threads.map(lambda job: publish(web, job[0], job[1], once=job[1]), jobs))
+
+    firsts = {job: one for job, one in zip(jobs, answers, strict=True) if "Idempotent-Replayed" not in one.headers}
+    assert [(one.status_code, one.json()) for one in answers] == [(201, firsts[job].json()) for job in jobs]
+    assert sum("Idempotent-Replayed" in one.headers for one in answers) == len(jobs) - 60
+    assert len({one.json()["id"] for one in answers}) == ask("SELECT count(*) FROM webhooks_event") == 60
+    if connection.vendor == "postgresql":
+        assert ask("SELECT count(DISTINCT xmin::text) FROM webhooks_event") < 60
+
+
+def test_a_used_idempotency_key_is_a_conflict_for_any_other_request_even_an_invalid_one(web, vendor):
+    assert publish(web, vendor, once="a", type="no.such").status_code == 400
+    assert publish(web, vendor, once="a").status_code == 201
+
+    others = [publish(web, vendor, "other", once="a"), publish(web, vendor, once="a", type="no.such")]
+
+    assert [answer.status_code for answer in others] == [409, 409]
+    assert ask("SELECT count(*) FROM webhooks_event") == 1
+
+
+def test_a_replay_shows_the_earlier_event_that_its_external_id_had_found(web, vendor):
+    earlier = publish(web, vendor, "earlier", external_id="e")
+
+    answers = [publish(web, vendor, "later", once="a", external_id="e") for _ in range(2)]
+
+    assert [answer.json() for answer in answers] == [earlier.json()] * 2
+    assert [answer.headers.get("Idempotent-Replayed") for answer in answers] == [None, "true"]
+
+
 @pytest.mark.postgresql
 def test_a_locked_city_holds_up_no_other_and_publishes_once_when_it_is_free(web, city, vendor, other_vendor):
     with ThreadPoolExecutor(8) as threads:
@@ -102,15 +139,16 @@ def test_a_commit_that_fails_is_answered_and_logged_as_a_failure(web, city, vend
 @pytest.mark.postgresql
 def test_an_event_that_the_database_refuses_costs_no_other_request(web, vendor, other_vendor):
     ask("ALTER TABLE webhooks_event ADD CONSTRAINT unfit CHECK (strpos(data, 'unfit') = 0)")
-    notes = ["fit", "fit", "unfit"] * 20
+    notes, keys = ["fit", "fit", "unfit"] * 20, [str(n) if n % 4 else None for n in range(60)]
     try:
         with ThreadPoolExecutor(20) as threads:
-            answers = list(threads.map(publish, [web] * 60, [vendor, other_vendor] * 30, notes))
+            answers = list(threads.map(publish, [web] * 60, [vendor, other_vendor] * 30, notes, keys))
     finally:
         ask("ALTER TABLE webhooks_event DROP CONSTRAINT unfit")
 
     assert [answer.status_code for answer in answers] == [201, 201, 500] * 20
     assert ask("SELECT count(*) FROM webhooks_event") == 40
+    assert ask("SELECT count(*) FROM apikeys_idempotentrequest") == 30
 
 
 @pytest.mark.postgresql
