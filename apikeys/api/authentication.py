@@ -11,11 +11,12 @@ from apikeys.auth.callers import Caller
 
 CHECKED = "stadttor.checked_key"
 """In a request's environment: the `KeyCheck` that the web server made to learn its city."""
+OPERATOR_CHECKED = "stadttor.checked_operator_key"
 SECONDS_A_CHECK_HOLDS = 0.25
 
 
 class KeyCheck(NamedTuple):
-    caller: Caller | Stray | None
+    caller: Any
     began_at: float
     """By `time.monotonic`, and after the request arrived."""
 
@@ -25,10 +26,15 @@ def token_in(environ: Mapping[str, Any]) -> str:
     return token.strip(" ") if scheme.lower() == "bearer" else ""
 
 
+def fresh_check(environ: Mapping[str, Any], name: str) -> KeyCheck | None:
+    check: KeyCheck | None = environ.get(name)
+    return check if check and time.monotonic() - check.began_at < SECONDS_A_CHECK_HOLDS else None
+
+
 def _caller_of(environ: Mapping[str, Any]) -> Caller | Stray | None:
-    check: KeyCheck | None = environ.get(CHECKED)
-    if check and time.monotonic() - check.began_at < SECONDS_A_CHECK_HOLDS:
-        return check.caller
+    if check := fresh_check(environ, CHECKED):
+        caller: Caller | Stray | None = check.caller
+        return caller
     credentials = Credentials.of(token_in(environ), environ)
     return admit_all([credentials]).get(credentials)
 

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple, TypeVar
-from uuid import UUID
 
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
+from apikeys import payloads
 from apikeys.models import IdempotentRequest
 from apikeys.operator.models import OperatorRequest, OperatorRequestInCity
-from tenants.context import all_cities, current_city_id
+from tenants.context import all_cities
 from tenants.db.batches import delete_in_batches
 from tenants.db.sql import Statement, rows
 from tenants.encryption.digests import digest, digests
@@ -25,35 +25,40 @@ _PURPOSE = "stadttor.idempotency"  # keyed, because a body with a phone number i
 _Record = IdempotentRequest | OperatorRequest | OperatorRequestInCity
 T = TypeVar("T")
 
-_TAKE = Statement(
-    """
-    INSERT INTO apikeys_idempotentrequest
-        (created_at, municipality_id, application_id, livemode, key, fingerprint, result_ids)
-    SELECT %(now)s, new.*
-    FROM ROWS(claims: city uuid, application uuid, livemode boolean, key text, fingerprint text, result_ids jsonb) new
-    WHERE TRUE ON CONFLICT (application_id, livemode, key) DO NOTHING
-    RETURNING id, application_id, livemode, key
-    """,
-    prepared=True,
-)
+
+def _taking(model: type[_Record], **whose: str) -> Statement:
+    """`whose` has the types of the columns that say whose key it is."""
+    columns = whose | {"key": "text", "fingerprint": "text", "result_ids": "jsonb"}
+    return Statement(
+        f"""
+        INSERT INTO {model._meta.db_table} (created_at, {", ".join(columns)})
+        SELECT %(now)s, new.* FROM ROWS(claims: {", ".join(map(" ".join, columns.items()))}) new
+        WHERE TRUE ON CONFLICT DO NOTHING RETURNING id, CAST(result_ids AS text)
+        """,
+        prepared=True,
+    )
+
+
+_TAKE: dict[type[_Record], Statement] = {
+    IdempotentRequest: _taking(IdempotentRequest, municipality_id="uuid", application_id="uuid", livemode="boolean"),
+    OperatorRequest: _taking(OperatorRequest),
+}
 
 
 class Claim(NamedTuple):
-    """The record of a request with a city's key, before it is stored."""
+    """A request's record, before it is stored."""
 
-    city_id: UUID
-    application_id: UUID
-    livemode: bool
-    key: str
-    fingerprint: str
+    model: type[_Record]
+    values: tuple[Any, ...]
+    """Whose key it is, its digest and the request's."""
 
 
 class Idempotency:
     def __init__(self, model: type[_Record], identity: Mapping[str, Any], key: str, request: bytes) -> None:
-        """`identity` has the values of the model's fields that say whose key it is."""
+        """`identity` has the values of the model's fields that say whose key it is, in the order of `_TAKE`."""
         if not 0 < len(key) <= MAX_KEY_LENGTH:
             raise ValidationError({"Idempotency-Key": f"Must be 1 to {MAX_KEY_LENGTH} characters long."})
-        self._records, self._identity = model.objects, identity
+        self._model, self._records, self._identity = model, model.objects, identity
         self._key, self._request = key, request
 
     def earlier_result(self) -> list[str] | None:
@@ -71,9 +76,9 @@ class Idempotency:
     def claim(self) -> Claim | None:
         """For `take`. None where the unique index alone does not tell a repeat: an old secret key's digest differs."""
         key, *with_old_secrets = digests(_PURPOSE, self._key)
-        if with_old_secrets or self._records.model is not IdempotentRequest:
+        if with_old_secrets or self._model not in _TAKE:
             return None
-        return Claim(current_city_id(), **self._identity, key=key, fingerprint=digest(_PURPOSE, self._request))
+        return Claim(self._model, (*self._identity.values(), key, digest(_PURPOSE, self._request)))
 
     def run_once(self, change: Callable[[], Sequence[Any]]) -> Sequence[Any] | None:
         """Make the change, or return None where a parallel repeat made it first."""
@@ -87,27 +92,33 @@ class Idempotency:
                 transaction.set_rollback(True)
                 return None
             results = change()
-            record.result_ids = [str(result.pk) for result in results]
+            record.result_ids = _ids(results)
             record.save(update_fields=["result_ids"])
         return results
 
 
-def take(wanted: Mapping[T, tuple[Claim, Any]]) -> dict[T, int]:
-    """Store each claim with the id of its result. Gives the record's id for those that were the first with their key.
+def take(wanted: Mapping[T, tuple[Claim, Sequence[Any]]]) -> dict[T, int]:
+    """Store each claim with the ids of its new rows. Gives the record's id for those that were first with their key.
 
-    Call it in the transaction that makes their changes. A parallel repeat waits, on the unique index, until that ends.
+    Call it in the transaction that stores the rows. A parallel repeat waits, on the unique index, until that ends.
     """
-    firsts: dict[tuple[UUID, bool, str], T] = {}
-    for asker, (claim, _result_id) in wanted.items():
-        firsts.setdefault((claim.application_id, claim.livemode, claim.key), asker)
-    in_order = (wanted[firsts[identity]] for identity in sorted(firsts))  # or parallel commits could deadlock
-    claims = rows((*claim, [str(result_id)]) for claim, result_id in in_order)
-    stored = _TAKE.fetch(tuple[int, UUID, bool, str], claims=claims, now=timezone.now())
-    return {firsts[application_id, livemode, key]: record_id for record_id, application_id, livemode, key in stored}
+    askers = {str(new[0].pk): asker for asker, (_claim, new) in wanted.items()}
+    taken = {}
+    for model, statement in _TAKE.items():
+        # In one order, or parallel commits could deadlock.
+        if claims := sorted((*claim.values, _ids(new)) for claim, new in wanted.values() if claim.model is model):
+            for record_id, result_ids in statement.fetch(tuple[int, str], claims=rows(claims), now=timezone.now()):
+                taken[askers[payloads.read(result_ids)[0]]] = record_id
+    return taken
 
 
-def correct(record_id: int, result_id: Any) -> None:
-    IdempotentRequest.objects.filter(pk=record_id).update(result_ids=[str(result_id)])
+def correct(claim: Claim, record_id: int, results: Sequence[Any]) -> None:
+    """For a taken claim whose results are not the rows that it was taken with."""
+    claim.model.objects.filter(pk=record_id).update(result_ids=_ids(results))
+
+
+def _ids(results: Sequence[Any]) -> list[str]:
+    return [str(result.pk) for result in results]
 
 
 def forget_old_requests() -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
+from itertools import islice
 from typing import Any, NamedTuple
 
 from django.db import InterfaceError, OperationalError, transaction
@@ -13,7 +14,7 @@ from apikeys.api import idempotency
 from apikeys.api.errors import handle_exception
 from apikeys.api.media import JSONRenderer
 from apikeys.api.views import ApiViewSet
-from tenants.context import all_cities
+from tenants.context import all_cities, visible
 
 SETTLES = "stadttor.settles_answers"
 """In a request's environment: the web server sends a `PendingResponse` only once it is settled."""
@@ -21,6 +22,7 @@ SETTLES = "stadttor.settles_answers"
 Store = Callable[[Sequence[Any]], Sequence[Any]]
 """Stores rows of any cities, all or none, and gives the result for each."""
 
+_Show = Callable[[Sequence[Any]], Any]
 _REPEAT = object()
 
 
@@ -34,11 +36,13 @@ class Once(NamedTuple):
 
 class PendingResponse(HttpResponse):
     def __init__(
-        self, view: ApiViewSet[Any], row: Any, store: Store, show: Callable[[Any], Any], status: int, once: Once | None
+        self, view: ApiViewSet[Any], rows: Sequence[Any], store: Store, show: _Show, status: int, once: Once | None
     ) -> None:
         super().__init__(content_type=JSONRenderer.media_type, status=status)
-        self.row, self.store, self.once, self._view, self._show = row, store, once, view, show
+        self.rows, self.store, self.once, self._view, self._show = rows, store, once, view, show
         self.size = len(view.raw_body)
+        self.is_in_a_city = visible.get() is not None
+        """If not, the next request of the same caller may be for other cities."""
         self.is_settled = False
         self.is_repeat = False
         """Its `Idempotency-Key` had been used, so nothing was stored, and `answer_repeat` has to follow."""
@@ -50,7 +54,7 @@ class PendingResponse(HttpResponse):
         return not (self.is_settled or self.is_repeat)
 
     def settle(self, result: Any) -> None:
-        """With what was stored, or with the exception that kept it from being stored."""
+        """With the rows that were stored, or with the exception that kept them from being stored."""
         self._context.run(self._settle, result)
 
     def answer_repeat(self) -> None:
@@ -62,7 +66,7 @@ class PendingResponse(HttpResponse):
             if isinstance(result, Exception):
                 raise result
             if result is _REPEAT and self.once:
-                [result], is_replayed = self.once.if_taken()
+                result, is_replayed = self.once.if_taken()
                 if is_replayed:
                     self[idempotency.REPLAYED] = "true"
             self.content = payloads.encode(self._show(result))
@@ -104,17 +108,18 @@ def store_together(responses: Sequence[PendingResponse], unless: Callable[[Excep
 
 
 def _store(store: Store, responses: Sequence[PendingResponse]) -> dict[PendingResponse, Any]:
-    """The result for each one that is no repeat."""
+    """The results of each one that is no repeat."""
 
-    def results_for(some: Sequence[PendingResponse]) -> dict[PendingResponse, Any]:
-        return dict(zip(some, store([one.row for one in some]) if some else (), strict=True))
+    def results_of(some: Sequence[PendingResponse]) -> dict[PendingResponse, Any]:
+        stored = iter(store([row for one in some for row in one.rows]) if some else ())
+        return {one: list(islice(stored, len(one.rows))) for one in some}
 
     if not (claims := {one: one.once.claim for one in responses if one.once}):
-        return results_for(responses)
+        return results_of(responses)
     with transaction.atomic():
-        records = idempotency.take({one: (claim, one.row.pk) for one, claim in claims.items()})
-        results = results_for([one for one in responses if one in records or one not in claims])
-        for one, record in records.items():
-            if results[one].pk != one.row.pk:  # the store has given an earlier row in its place
-                idempotency.correct(record, results[one].pk)
+        records = idempotency.take({one: (claim, one.rows) for one, claim in claims.items()})
+        results = results_of([one for one in responses if one in records or one not in claims])
+        for one, record_id in records.items():
+            if results[one] != list(one.rows):  # the store has given an earlier row in the place of one
+                idempotency.correct(claims[one], record_id, results[one])
     return results

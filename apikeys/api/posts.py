@@ -17,6 +17,10 @@ from apikeys.api.fields import InputSerializer
 from apikeys.api.idempotency import REPLAYED, Idempotency
 from apikeys.api.pending import Once, PendingResponse, Store
 from apikeys.api.views import ApiViewSet
+from tenants.context import all_cities
+
+_MOST_BYTES_TO_SHARE = 8 * 1024
+"""A longer list gains little from a shared commit, and the others in that commit would have to wait for it."""
 
 _Change = Callable[..., Any]
 _Handle = Callable[[dict[str, Any]], Any]
@@ -36,7 +40,7 @@ class Post:
     status: int
     many: bool = False
     stored_by: Store | None = None
-    """For a handler that only prepares its row. The rows of many requests are then stored in one transaction."""
+    """For a handler that only prepares its rows, at least one. Many requests then share a transaction."""
 
     def __call__(self, handler: _Change) -> Callable[..., HttpResponse]:
         @wraps(handler)
@@ -48,30 +52,34 @@ class Post:
 
     def _answer(self, view: ApiViewSet[Any], handle: _Handle, path: dict[str, str]) -> HttpResponse:
         if (key := view.request.META.get("HTTP_IDEMPOTENCY_KEY")) is None:
-            if self.stored_by:
-                return self._pending(view, handle, self.stored_by, None)
+            if pending := self._pending(view, handle, None):
+                return pending
             return self._render(view, self._change(handle, view.validated(self.takes)))
         route = f"{view.basename} {view.action} {path}\n"  # the same below /api/v1 and /v1
         idempotency = view.idempotency(key, route.encode() + view.raw_body)
         change_once = partial(self._change_once, view, handle, idempotency)
         if self.stored_by and (claim := idempotency.claim()):
             with suppress(ValidationError, APIException):  # it is refused below, where a used key comes first
-                return self._pending(view, handle, self.stored_by, Once(claim, change_once))
+                if pending := self._pending(view, handle, Once(claim, change_once)):
+                    return pending
         results, is_replayed = change_once()
         response = self._render(view, results)
         if is_replayed:
             response[REPLAYED] = "true"
         return response
 
-    def _pending(self, view: ApiViewSet[Any], handle: _Handle, store: Store, once: Once | None) -> PendingResponse:
-        row = handle(view.validated(self.takes))
-        return PendingResponse(view, row, store, partial(self._show, view), self.status, once)
+    def _pending(self, view: ApiViewSet[Any], handle: _Handle, once: Once | None) -> PendingResponse | None:
+        if not self.stored_by or (self.many and len(view.raw_body) > _MOST_BYTES_TO_SHARE):
+            return None
+        rows = self._as_list(handle(view.validated(self.takes)))
+        return PendingResponse(view, rows, self.stored_by, partial(self._show, view), self.status, once)
 
     def _change(self, handle: _Handle, data: dict[str, Any]) -> Sequence[Any]:
-        result = handle(data)
-        if self.stored_by:
-            return self.stored_by([result])
-        return list(result) if self.many else [result]
+        rows = self._as_list(handle(data))
+        if not self.stored_by:
+            return rows
+        with all_cities():
+            return self.stored_by(rows)
 
     def _change_once(
         self, view: ApiViewSet[Any], handle: _Handle, idempotency: Idempotency
@@ -83,9 +91,14 @@ class Post:
                 return results, False
         return view.recall(ids), True
 
-    def _render(self, view: ApiViewSet[Any], results: Sequence[Any]) -> HttpResponse:
-        return Response(self._show(view, results if self.many else results[0]), self.status)
+    def _as_list(self, result: Any) -> list[Any]:
+        return list(result) if self.many else [result]
 
-    def _show(self, view: ApiViewSet[Any], result: Any) -> Any:
-        shown = view.variant_of(self.gives)(result, many=self.many, context=view.get_serializer_context()).data
-        return {"data": shown} if self.many else shown
+    def _render(self, view: ApiViewSet[Any], results: Sequence[Any]) -> HttpResponse:
+        return Response(self._show(view, results), self.status)
+
+    def _show(self, view: ApiViewSet[Any], results: Sequence[Any]) -> Any:
+        gives, context = view.variant_of(self.gives), view.get_serializer_context()
+        if self.many:
+            return {"data": gives(results, many=True, context=context).data}
+        return gives(results[0], context=context).data

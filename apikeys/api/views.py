@@ -118,7 +118,12 @@ class ApiViewSet(GenericViewSet[M]):
         return in_order(self.get_queryset(), ids)
 
     def idempotency(self, key: str, request: bytes) -> Idempotency:
-        identity = {"application_id": self.caller.application_id, "livemode": self.caller.livemode}
+        caller = self.caller
+        identity = {
+            "municipality_id": caller.city_id,
+            "application_id": caller.application_id,
+            "livemode": caller.livemode,
+        }
         return Idempotency(IdempotentRequest, identity, key, request)
 
     def variant_of(self, gives: type[BaseSerializer[Any]]) -> type[BaseSerializer[Any]]:

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponseBase
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.request import Request
 
-from apikeys.api.authentication import token_in, unauthenticated
+from apikeys.api.authentication import OPERATOR_CHECKED, fresh_check, token_in, unauthenticated
 from apikeys.api.idempotency import Idempotency
 from apikeys.api.views import ApiViewSet, find
 from apikeys.operator.callers import Operator, identify_operator
@@ -23,7 +23,8 @@ M = TypeVar("M", bound=Model)
 
 class OperatorKeyAuthentication(BaseAuthentication):
     def authenticate(self, request: Request) -> tuple[None, Operator]:
-        if operator := identify_operator(token_in(request.META)):
+        check = fresh_check(request.META, OPERATOR_CHECKED)
+        if operator := check.caller if check else identify_operator(token_in(request.META)):
             return None, operator
         raise unauthenticated("operator key")
 

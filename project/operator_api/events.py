@@ -64,11 +64,10 @@ class CityEventViewSet(OperatorViewSet[Event]):
         with all_cities():
             return as_first_published(drafts, ids)
 
-    @Post(takes=NewCityEventsSerializer, gives=CityEventSerializer, status=201, many=True)
+    @Post(takes=NewCityEventsSerializer, gives=CityEventSerializer, status=201, many=True, stored_by=publish_drafts)
     def create(self, data: dict[str, Any]) -> Sequence[Event]:
         """Publish up to 500 events, for any cities and in either mode, all or none.
 
         For a city that is not active, or whose plan lacks them, the events are stored and their deliveries are held.
         """
-        with all_cities():
-            return publish_drafts([entry["draft"] for entry in data["events"]])
+        return [entry["draft"] for entry in data["events"]]

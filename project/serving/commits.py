@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import OrderedDict
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -52,13 +53,15 @@ class Commits:
         if owner not in self._apart and not await self._common.add(response):
             own_commits = Batches(self._threads, owner, store_together, part_of_batch=_part_of_commit)
             self._apart.setdefault(owner, _Apart(own_commits, time.monotonic() + _SECONDS_APART))
-        if response.needs_commit:
+        if response.needs_commit and not response.is_in_a_city:  # a locked city must not fail the others' requests
+            await self._threads.run(owner, partial(_with_connection, partial(store_together, [response])))
+        elif response.needs_commit:
             commits = self._apart[owner].commits
             if commits.count >= self._threads.max_waiting:
                 raise Overloaded(f"{commits.count} requests of {owner} are waiting for their commit")
             await commits.add(response)
         if response.is_repeat:
-            await self._threads.run(owner, partial(_answer_repeat, response))
+            await self._threads.run(owner, partial(_with_connection, response.answer_repeat))
 
     def _forget_old(self) -> None:
         while self._apart and next(iter(self._apart.values())).until < time.monotonic():
@@ -67,13 +70,13 @@ class Commits:
                 self._apart[owner] = apart._replace(until=time.monotonic() + _SECONDS_APART)
 
 
-def _answer_repeat(response: PendingResponse) -> None:
+def _with_connection(work: Callable[[], None]) -> None:
     close_old_connections()
-    response.answer_repeat()
+    work()
 
 
 def _part_of_commit(response: PendingResponse) -> float:
-    return max(1 / _MOST_ROWS, response.size / _MOST_BYTES)
+    return max(len(response.rows) / _MOST_ROWS, response.size / _MOST_BYTES)
 
 
 def _store_if_quick(responses: list[PendingResponse]) -> bool:

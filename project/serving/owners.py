@@ -13,10 +13,10 @@ from django.contrib.sessions.backends.db import SessionStore
 from django.db import close_old_connections
 from django.http import parse_cookie
 
-from apikeys.api.authentication import CHECKED, KeyCheck, token_in
+from apikeys.api.authentication import CHECKED, OPERATOR_CHECKED, KeyCheck, token_in
 from apikeys.auth.admission import Credentials, Stray, admit_all
 from apikeys.auth.callers import Caller
-from apikeys.operator.callers import identify_operators
+from apikeys.operator.callers import Operator, identify_operators
 from project.monitoring import PROBES
 from project.serving.batches import Batches
 from project.serving.threads import FairThreads
@@ -46,19 +46,18 @@ class Owners:
         self._threads = threads
         # A batch begins after all its requests have arrived, so none of them misses a revocation.
         self._keys = Batches(threads, "(key checks)", _check_keys)
-        self._operator_keys = Batches[str, dict[str, Any]](
-            threads, "(operator key checks)", lambda tokens: identify_operators(set(tokens))
-        )
+        self._operator_keys = Batches(threads, "(operator key checks)", _check_operator_keys)
         self._sessions: OrderedDict[int, _Session] = OrderedDict()
 
     async def of(self, environ: dict[str, Any]) -> str:
-        """Leaves the check of a city's key in `environ`, so that the view need not repeat it."""
+        """Leaves the check of a key in `environ`, so that the view need not repeat it."""
         path = environ["PATH_INFO"]
         if path in PROBES:
             return f"({path})"
         if token := token_in(environ):
             if path.startswith(_OPERATOR_API):
-                operator = (await self._operator_keys.add(token)).get(token)
+                began_at, operators = await self._operator_keys.add(token)
+                environ[OPERATOR_CHECKED] = KeyCheck(operator := operators.get(token), began_at)
                 # A line for each key, so that a busy publisher does not hold up the revocation of a city's key.
                 return f"(operator key {operator.id})" if operator else ANONYMOUS
             began_at, callers = await self._keys.add(credentials := Credentials.of(token, environ))
@@ -88,6 +87,10 @@ class Owners:
 
 def _check_keys(presented: list[Credentials]) -> tuple[float, Mapping[Credentials, Caller | Stray]]:
     return time.monotonic(), admit_all(set(presented))
+
+
+def _check_operator_keys(tokens: list[str]) -> tuple[float, Mapping[str, Operator]]:
+    return time.monotonic(), identify_operators(set(tokens))
 
 
 def _provider_for(cookies: dict[str, str], query: str) -> str:

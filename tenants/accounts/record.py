@@ -62,7 +62,7 @@ def _write(cities: Sequence[UUID | None], address: str, most_failures: int, **va
     with all_cities():
         if values["event"] in _FAILURES:
             recent = SignInEntry.objects.filter(pk__gte=first_id_at(timezone.now() - EQUAL_FAILURES_WITHIN))
-            counts = Counter(recent.filter(**values).values_list("municipality", flat=True))
+            counts = Counter[UUID | None](recent.filter(**values).values_list("municipality", flat=True))
             if not (cities := [city for city in cities if counts[city] < most_failures]):
                 return
         entries = (SignInEntry(municipality_id=city, address=address, **values) for city in cities)

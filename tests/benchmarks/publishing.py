@@ -62,10 +62,13 @@ def over_http(bench):
 def ways(bench):
     """`POST events` on 32 connections, as different publishers call it. Each city has one subscriber."""
 
-    def request(keys, number, *, size=500, once=""):
+    def request(keys, number, *, size=500, once="", operator_key=""):
         name, body = os.urandom(16).hex(), {"type": "session.started", "data": session(size)}
         header = f"Idempotency-Key: {name}\r\n" if once == "header" else ""
         body |= {"external_id": name} if once == "field" else {}
+        if operator_key:
+            events = [body | {"city": f"city-{number % len(keys)}"}]
+            return Request("/api/operator/v1/events", operator_key, {"events": events}, header)
         return Request("/api/v1/events", keys[number % len(keys)], body, header)
 
     def rate(url, keys, count, **options):
@@ -75,6 +78,9 @@ def ways(bench):
     for database in bench.databases:
         with bench.installation(database) as product:
             keys, url = product.call("product.add_cities", 100, [URL]), product.listen("web").url
+            as_operator = partial(
+                rate, url, keys, 3000, operator_key=product.json("issueoperatorkey", "Backend")["key"]
+            )
             rate(url, keys, 500)
             cases = {
                 "One city": partial(rate, url, keys[:1], 5000),
@@ -82,6 +88,8 @@ def ways(bench):
                 "With external_id": partial(rate, url, keys[:1], 5000, once="field"),
                 "With Idempotency-Key": partial(rate, url, keys[:1], 5000, once="header"),
                 "50 KB": partial(rate, url, keys[:1], 1000, size=50_000),
+                "The operator's, for 100 cities": as_operator,
+                "The operator's, with Idempotency-Key": partial(as_operator, once="header"),
             }
             for name, result in bench.medians(**cases).items():
                 bench.report(f"{name}, {database}", f"{result:,.0f}/s")

@@ -112,10 +112,10 @@ class EventViewSet(ApiViewSet[Event]):
         return event
 
     @action(["POST"], detail=False)
-    @Post(takes=NewEventsSerializer, gives=EventSerializer, status=201, many=True)
+    @Post(takes=NewEventsSerializer, gives=EventSerializer, status=201, many=True, stored_by=publish_drafts)
     def batch(self, data: dict[str, Any]) -> Sequence[Event]:
         """Publish up to 500 events, all or none."""
-        return publish_drafts([entry["draft"] for entry in data["events"]])
+        return [entry["draft"] for entry in data["events"]]
 
     @action(["POST"], detail=True)
     @Post(takes=ResendSerializer, gives=DeliverySerializer, status=202, many=True)

@@ -13,6 +13,7 @@ from django.db import connection
 from tenants.context import all_cities
 from tenants.models import Municipality
 from tests.support.factories import make_api
+from tests.support.operator_api import make_operator_api
 from tests.support.processes import wait_for
 from tests.support.threads import uncommitted
 from tests.support.webhooks import SESSION, VENDOR_SCOPES, deliveries_of, make_endpoint
@@ -33,6 +34,12 @@ def publish(web, api, note="", once=None, **fields):
     event = {"type": "session.started", "data": {**SESSION, "note": note}, **fields}
     headers = {"Authorization": f"Bearer {api.token}", "Idempotency-Key": once}
     return requests.post(f"{web.url}/v1/events", json=event, headers=headers)
+
+
+def publish_for(web, operator, *cities, once=None):
+    events = [{"city": one.slug, "type": "session.started", "data": {**SESSION, "note": once}} for one in cities]
+    headers = {"Authorization": f"Bearer {operator.token}", "Idempotency-Key": once}
+    return requests.post(f"{web.url}/api/operator/v1/events", json={"events": events}, headers=headers)
 
 
 def ask(statement):
@@ -122,6 +129,37 @@ def test_a_locked_city_holds_up_no_other_and_publishes_once_when_it_is_free(web,
 
         assert [request.result().status_code for request in waiting] == [201] * 8
     assert ask("SELECT count(*) FROM webhooks_event") == 13
+
+
+def test_the_operators_short_lists_share_commits_and_each_gets_its_own_events_once(web, city, other_city):
+    operator, chance = make_operator_api(), random.Random(3)
+    lists = {f"key-{n}": chance.choices([city, other_city], k=chance.randint(1, 3)) for n in range(40)}
+    keys = [key for key in lists for _ in range(2)]
+
+    with ThreadPoolExecutor(24) as threads:
+        answers = list(threads.map(lambda key: publish_for(web, operator, *lists[key], once=key).json()["data"], keys))
+
+    for key, shown in zip(keys, answers, strict=True):
+        assert [(event["city"], event["data"]["note"]) for event in shown] == [(one.slug, key) for one in lists[key]]
+    assert answers[::2] == answers[1::2]
+    assert ask("SELECT count(*) FROM webhooks_event") == sum(map(len, lists.values()))
+    if connection.vendor == "postgresql":
+        assert ask("SELECT count(DISTINCT xmin::text) FROM webhooks_event") < len(lists)
+
+
+@pytest.mark.postgresql
+def test_a_locked_city_holds_up_none_of_the_operators_requests_for_another(web, city, other_city):
+    operator = make_operator_api()
+    with ThreadPoolExecutor(1) as threads:
+        with uncommitted(lambda: lock(city)):
+            waiting = threads.submit(publish_for, web, operator, city, once="locked")
+            wait_for(lambda: ask("SELECT count(*) FROM pg_locks WHERE NOT granted"))
+
+            assert [publish_for(web, operator, other_city, once=str(n)).status_code for n in range(5)] == [201] * 5
+            assert not waiting.done()
+
+        assert waiting.result().status_code == 201
+    assert ask("SELECT count(*) FROM webhooks_event") == 6
 
 
 @pytest.mark.postgresql
