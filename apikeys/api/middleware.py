@@ -7,6 +7,7 @@ from django.utils import timezone, translation
 
 from apikeys.api.errors import handle_exception
 from apikeys.api.pending import SETTLES, PendingResponse, store_together
+from tenants.runtime.cores import on_any_core
 from tenants.types import Handler
 
 _NAMESPACES = ("api", "operator_api")
@@ -38,7 +39,8 @@ def serve_api(get_response: Handler) -> Handler:
         if resolver := api_of(request.path_info):
             return call_api(request, resolver, request.path_info.removeprefix("/"))
         try:
-            return get_response(request)
+            with on_any_core():
+                return get_response(request)
         finally:  # the thread's next request may be an API call, which is always in English and UTC
             translation.deactivate()
             timezone.deactivate()

@@ -1,11 +1,10 @@
-"""How many of the product's processes run, where, and how they end."""
+"""How many of the product's processes run, and how they end."""
 
 import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 DEFAULT_WORKERS = min(os.cpu_count() or 1, 2)
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
@@ -55,20 +54,3 @@ def end_with_parent(parent: int, by: signal.Signals) -> None:
         os.kill(os.getpid(), by)
 
     threading.Thread(target=watch, daemon=True).start()
-
-
-@contextmanager
-def on_one_core(number: int) -> Iterator[None]:
-    """Keep this thread, and those that it starts, on one of the allowed cores. Only Linux offers that.
-
-    Python runs one thread at a time anyway, and passing the turn between cores is slow.
-    """
-    if not hasattr(os, "sched_setaffinity"):
-        yield
-        return
-    allowed = sorted(os.sched_getaffinity(0))
-    os.sched_setaffinity(0, [allowed[number % len(allowed)]])
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, allowed)

@@ -16,7 +16,7 @@ from django_q.signing import SignedPackage
 from tenants.context import all_cities
 from tenants.db import clock
 from tenants.jobs import Queue
-from tenants.runtime.processes import on_one_core
+from tenants.runtime.cores import on_one_core
 from webhooks.dispatch import claiming
 from webhooks.dispatch.lifecycle import stop, surviving_outages
 from webhooks.dispatch.loop import run_send_loop

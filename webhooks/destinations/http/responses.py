@@ -33,18 +33,16 @@ class Response:
         self.is_complete = False
         """The body has been read to its end."""
         length, coding = self.headers.get(b"content-length"), self.headers.get(b"transfer-encoding")
+        if self.status in _WITHOUT_BODY:
+            length, coding = b"0", None
         if coding:
-            is_clear = length is None and coding.lower() == b"chunked"
+            self._has_clear_end = is_whole and length is None and coding.lower() == b"chunked"
         else:
-            is_clear = length is None or (length.isdigit() and len(length) <= 18)
-        self._length = None
-        if self.status in _WITHOUT_BODY or not (is_whole and is_clear):  # a body of unclear length is skipped
-            self._length = 0
-        elif length:
-            self._length = int(length)
+            self._has_clear_end = is_whole and (length is None or (length.isdigit() and len(length) <= 18))
+        self._length = int(length) if length and self._has_clear_end else None
         connection = self.headers.get(b"connection", b"").lower()
         is_kept = b"close" not in connection and (version != b"0" or b"keep-alive" in connection)
-        self._stays_open = is_kept and is_whole and is_clear and (self._length is not None or bool(coding))
+        self._stays_open = is_kept and bool(length or coding)
 
     @property
     def leaves_connection_fit(self) -> bool:
@@ -52,8 +50,10 @@ class Response:
         return self._stays_open and self.is_complete and self.status >= 200 and not self._unread
 
     def read(self, most: int) -> bytes:
-        """The body, or its start. Call it once."""
-        if self._length is not None:
+        """The body, or its start, or nothing if the head leaves it unclear where the body ends. Call it once."""
+        if not self._has_clear_end:
+            body = b""
+        elif self._length is not None:
             body = self._next(min(self._length, most))
             self.is_complete = len(body) == self._length
         elif b"transfer-encoding" in self.headers:

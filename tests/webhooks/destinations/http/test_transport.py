@@ -347,3 +347,11 @@ def test_the_host_header_leaves_out_only_the_schemes_own_port(receivers, authori
         transport.post(f"https://127.0.0.1:{port}/", {}, b"{}", 30)
 
     assert [request.headers["Host"] for request in receiver.requests] == ["127.0.0.1", "127.0.0.1:80"]
+
+
+@pytest.mark.parametrize("value", ["a\r\nX-Other: b", "a\nb", "a\0b"])
+def test_no_header_can_add_a_line_to_a_request(receiver, value):
+    with pytest.raises(ValueError, match="control character"):
+        transport.post(receiver.url, {"X-Note": value}, b"{}", 30)
+
+    assert receiver.requests == []
