@@ -71,5 +71,5 @@ def _content(record: logging.LogRecord) -> dict[str, Any]:
 def _about(request: HttpRequest) -> dict[str, Any]:
     about = {"method": request.method, "route": request.resolver_match and request.resolver_match.url_name}
     if caller := getattr(request, "auth", None):
-        about |= {"city": caller.city_slug, "key_id": caller.key_id}
+        about |= caller.for_log
     return about

@@ -80,6 +80,10 @@ class Caller(msgspec.Struct, array_like=True, dict=True):
         return sorted(self.scopes)
 
     @property
+    def for_log(self) -> dict[str, str]:
+        return {"city": self.city_slug, "key_id": self.key_id}
+
+    @property
     def actor(self) -> Actor:
         return Actor(Channel.API, f"{self.application_name} ({self.key_id})")
 

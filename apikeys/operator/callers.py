@@ -42,6 +42,10 @@ class Operator(msgspec.Struct, array_like=True, dict=True):
     def actor(self) -> Actor:
         return Actor(Channel.API, f"{self.name} ({self.prefix}_op_{self.id})", is_superuser=True)
 
+    @property
+    def for_log(self) -> dict[str, str]:
+        return {"operator_key_id": self.id}
+
     # The views that both APIs share ask these two of their caller.
 
     @property

@@ -174,6 +174,17 @@ def test_a_commit_that_fails_is_answered_and_logged_as_a_failure(web, city, vend
     assert [(line["status"], line["city"]) for line in lines if line["message"] == "Answered"] == [(503, city.slug)]
 
 
+def test_each_answer_to_the_operator_is_one_line_of_json_that_names_its_key(web, city):
+    operator = make_operator_api()
+
+    answers = [publish_for(web, operator, *cities, once="a") for cities in ([city], [city], [city, city])]
+
+    lines = [json.loads(line) for line in web.log.read_text().splitlines() if not line.startswith("Serving on")]
+    logged = [(one["request_id"], one["status"], one["operator_key_id"]) for one in lines if "duration_ms" in one]
+    assert logged == [(one.headers["X-Request-Id"], one.status_code, operator.key.id) for one in answers]
+    assert [answer.status_code for answer in answers] == [201, 201, 409]
+
+
 @pytest.mark.postgresql
 def test_an_event_that_the_database_refuses_costs_no_other_request(web, vendor, other_vendor):
     ask("ALTER TABLE webhooks_event ADD CONSTRAINT unfit CHECK (strpos(data, 'unfit') = 0)")
