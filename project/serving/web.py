@@ -3,7 +3,6 @@
 import gc
 import multiprocessing
 import os
-import random
 import signal
 from contextlib import ExitStack
 from typing import Any
@@ -16,7 +15,7 @@ from granian.constants import HTTPModes, Interfaces, Loops
 from granian.log import LogLevels
 
 from project.serving.address import Address
-from tenants.runtime.cores import on_one_core
+from tenants.runtime.cores import Numbers, on_one_core
 from tenants.runtime.processes import (
     DEFAULT_WORKERS,
     end_with_parent,
@@ -37,15 +36,12 @@ def run_web(address: Address, workers: int = DEFAULT_WORKERS) -> None:
     from project.wsgi import application  # This loads the routes too, before the fork, so the workers share them.
 
     gc.freeze()  # the views are loaded now too, and stay
-    parent, for_good = os.getpid(), ExitStack()
-    # Drawn by chance, so that the servers on one host spread over its cores. Each fork gets the next number.
-    numbers = [random.randrange(2**16)]
-    os.register_at_fork(before=lambda: numbers.append(numbers.pop() + 1))
+    parent, numbers, for_good = os.getpid(), Numbers(), ExitStack()
 
     def load(_target: str) -> Any:
         pass_on_one_stop_signal()
         end_with_parent(parent, signal.SIGKILL)
-        for_good.enter_context(on_one_core(numbers[0]))
+        for_good.enter_context(on_one_core(numbers.take()))
         return Gateway(application)
 
     pass_on_one_stop_signal()

@@ -4,6 +4,7 @@ Python runs one thread at a time anyway, and passing the turn between cores is s
 the process away from a crowded core, so a watcher does.
 """
 
+import fcntl
 import os
 import random
 import threading
@@ -20,6 +21,27 @@ _CLEARLY_LESS = 0.25
 _allowed: list[int] = []
 """Empty unless the process keeps to one of them."""
 _core = 0
+
+
+class Numbers:
+    """Consecutive ones for the processes that are forked from here on. A replacement gets the one that became free."""
+
+    def __init__(self) -> None:
+        self._first = random.randrange(2**16)  # by chance, so that the servers on one host spread over its cores
+        self._file: int | None = None
+        with suppress(AttributeError, OSError):  # not on Linux, or not allowed
+            self._file = os.memfd_create("numbers")
+
+    def take(self) -> int:
+        """This process locks one byte of the shared file, until it ends."""
+        if self._file is None:
+            return os.getpid()
+        number = self._first
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.lockf(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, number)
+                return number
+            number += 1
 
 
 @contextmanager
@@ -75,7 +97,11 @@ def _watch(ended: threading.Event) -> None:
 
 def _idle_seconds() -> dict[int, float]:
     """Of each allowed core, since the machine started."""
-    ticks = {name: numbers for name, *numbers in map(str.split, Path("/proc/stat").read_text().splitlines())}
+    try:
+        lines = Path("/proc/stat").read_text().splitlines()
+    except OSError:  # such as too many open files, which must not end the watcher
+        return {}
+    ticks = {name: numbers for name, *numbers in map(str.split, lines)}
     idle_and_waiting = {core: ticks[f"cpu{core}"][3:5] for core in _allowed if f"cpu{core}" in ticks}
     return {core: sum(map(int, both)) / os.sysconf("SC_CLK_TCK") for core, both in idle_and_waiting.items()}
 
@@ -87,8 +113,9 @@ def _move_to(core: int) -> None:
 
 
 def _confine_all_threads(cores: Collection[int]) -> None:
-    for thread in Path("/proc/self/task").iterdir():
-        _confine(int(thread.name), cores)
+    with suppress(OSError):  # too many open files
+        for thread in Path("/proc/self/task").iterdir():
+            _confine(int(thread.name), cores)
 
 
 def _confine(thread: int, cores: Collection[int]) -> None:

@@ -1,7 +1,10 @@
 import os
+import resource
+import signal
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -70,12 +73,35 @@ def test_a_busy_process_moves_away_from_a_core_that_another_fills(monkeypatch):
 
 
 @on_several_cores
-def test_web_processes_start_on_different_cores(processes):
+def test_the_watcher_outlives_a_time_without_free_file_descriptors(monkeypatch):
+    looks, limits = [], resource.getrlimit(resource.RLIMIT_NOFILE)
+    monkeypatch.setattr(cores, "_SECONDS_BETWEEN_LOOKS", 0.01)
+    monkeypatch.setattr(cores, "_IDLE", -1)
+    monkeypatch.setattr(cores, "better_core", lambda present, _own, use: looks.append(use) or present)
+
+    with on_one_core(0):
+        wait_for(lambda: any(looks))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+        try:
+            wait_for(lambda: not looks[-1], what="a look that finds nothing")
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+        assert wait_for(lambda: looks[-1], what="the next look")
+
+
+@on_several_cores
+def test_web_processes_start_on_different_cores_and_so_does_the_replacement_of_a_killed_one(processes):
     web = processes.listen("web", "--workers", "2")
 
-    def affinities():
-        found = [tuple(child.cpu_affinity()) for child in psutil.Process(web.pid).children()]
-        return [len(one) for one in found] == [1, 1] and found
+    def cores_by_process(without=None):
+        with suppress(psutil.NoSuchProcess):
+            found = {child.pid: tuple(child.cpu_affinity()) for child in psutil.Process(web.pid).children()}
+            return without not in found and [len(one) for one in found.values()] == [1, 1] and found
 
-    assert len(set(wait_for(affinities, what="both processes"))) == 2
+    first = wait_for(cores_by_process, what="both processes")
+    os.kill(killed := max(first), signal.SIGKILL)
+    then = wait_for(lambda: cores_by_process(without=killed), what="the replacement")
+
+    assert len(set(first.values())) == len(set(then.values())) == 2
     assert requests.get(f"{web.url}/healthz").status_code == 200
