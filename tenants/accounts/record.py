@@ -7,6 +7,7 @@ from datetime import timedelta
 from uuid import UUID
 
 from django.conf import settings
+from django.db.models import Q
 from django.utils import timezone
 
 from tenants.context import all_cities, current_city_id
@@ -61,8 +62,7 @@ def _write(cities: Sequence[UUID | None], address: str, most_failures: int, **va
     """
     with all_cities():
         if values["event"] in _FAILURES:
-            recent = SignInEntry.objects.filter(pk__gte=first_id_at(timezone.now() - EQUAL_FAILURES_WITHIN))
-            counts = Counter[UUID | None](recent.filter(**values).values_list("municipality", flat=True))
+            counts = _recent_by_city(cities, values)
             if not (cities := [city for city in cities if counts[city] < most_failures]):
                 return
         entries = (SignInEntry(municipality_id=city, address=address, **values) for city in cities)
@@ -70,6 +70,13 @@ def _write(cities: Sequence[UUID | None], address: str, most_failures: int, **va
     # The log holds no personal data, so it points to the entry that has person and address.
     level = logging.WARNING if entry.event in _FAILURES else logging.INFO
     logger.log(level, "%s by %s, recorded as %s", entry.action, entry.method, public_id("sgn", entry.id))
+
+
+def _recent_by_city(cities: Sequence[UUID | None], values: dict[str, str]) -> Counter[UUID | None]:
+    """Reads only these cities' entries, so the failures of all the others do not make it slower."""
+    theirs = Q(municipality__in=cities) | Q(municipality=None) if None in cities else Q(municipality__in=cities)
+    recent = SignInEntry.objects.filter(theirs, pk__gte=first_id_at(timezone.now() - EQUAL_FAILURES_WITHIN))
+    return Counter(recent.filter(**values).values_list("municipality", flat=True))
 
 
 def forget_old() -> None:

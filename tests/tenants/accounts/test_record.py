@@ -6,14 +6,16 @@ from datetime import timedelta
 import pytest
 import time_machine
 from django.core.management import call_command
+from django.db import connection
 from django.test import Client
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from project.logs import JsonFormatter
 from tenants.accounts import record, sign_in, two_factor
 from tenants.admin import exports
 from tenants.cities import update_city
-from tenants.context import all_cities
+from tenants.context import all_cities, city_context
 from tenants.models import SignInEntry
 from tests.support.admin import errors_of, text_of
 from tests.support.factories import ACTOR
@@ -90,6 +92,20 @@ def test_so_are_failures_from_ever_new_addresses_and_a_success_still_is(city, ot
     attempt(email)
 
     assert entries(city, "event") == entries(other_city, "event") == [("failed",), ("failed",), ("succeeded",)]
+
+
+def test_a_failure_in_one_city_reads_none_of_the_equal_failures_of_others(city, other_city):
+    def fail_in(where):
+        with city_context(where), CaptureQueriesContext(connection) as queries:
+            record.in_city("", record.Event.FAILED, record.Method.PROVIDER, "", record.Reason.PROVIDER_ERROR)
+        return next(query["sql"] for query in queries if 'FROM "tenants_signinentry"' in query["sql"])
+
+    fail_in(other_city)
+    counting = fail_in(city)
+
+    with all_cities(), connection.cursor() as cursor:
+        cursor.execute(counting)
+        assert len(cursor.fetchall()) == 1
 
 
 def test_an_unknown_name_is_not_stored_and_an_operators_sign_in_belongs_to_no_city(city, administrator):
