@@ -15,7 +15,7 @@ _LINE_END = re.compile(rb"\n")
 _BLANK_LINE = re.compile(rb"(?m)^\r?\n")
 _BLANK = (b"\r\n", b"\n")
 _STATUS_LINE = re.compile(rb"HTTP/1\.(\d)\s+([1-9]\d\d)\s")
-_CHUNK_SIZE = re.compile(rb"([0-9A-Fa-f]{1,16})[ \t]*(?:;.*)?\r?\n")
+_CHUNK_SIZE = re.compile(rb"[ \t]*([0-9A-Fa-f]{1,16})[ \t]*(?:;.*)?\r?\n")
 _WITHOUT_BODY = (101, 204, 304)
 _HEADER_THAT_MATTERS = re.compile(
     rb"(?im)^(connection|content-encoding|content-length|content-type|retry-after|transfer-encoding)[ \t]*:(.*)\n"
@@ -56,7 +56,7 @@ class Response:
         elif self._length is not None:
             body = self._next(min(self._length, most))
             self.is_complete = len(body) == self._length
-        elif b"transfer-encoding" in self.headers:
+        elif self.headers.get(b"transfer-encoding"):
             body = self._read_chunks(most)
         else:
             body = self._next(most)
@@ -88,7 +88,8 @@ class Response:
         body = bytearray()
         while found := _CHUNK_SIZE.fullmatch(self._up_to(_LINE_END)):
             if not (size := int(found[1], 16)):
-                _trailers, self.is_complete = self._read_headers()
+                _trailers, has_ended = self._read_headers()  # some servers close without the last blank line
+                self.is_complete, self._stays_open = True, self._stays_open and has_ended
                 return bytes(body)
             body += self._next(min(size, most - len(body)))
             if len(body) == most:

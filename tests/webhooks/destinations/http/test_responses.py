@@ -52,14 +52,15 @@ def test_an_answer_is_read_as_http_client_reads_it_however_it_is_cut_into_packet
         assert (response.is_complete, response.leaves_connection_fit) == (True, not closes), data
 
 
-def test_an_answer_that_breaks_off_is_never_taken_for_whole():
+def test_an_answer_that_breaks_off_before_the_end_of_its_body_is_never_taken_for_whole():
     chance = random.Random(6)
     for _ in range(500):
         data, closes = well_formed(chance)
         if closes:
             continue
+        end = data.rindex(b"\r\n0\r\n") + 5 if b"chunked" in data else len(data)
         try:
-            response = Response(InPieces(data[: chance.randrange(len(data))], chance, closes=True))
+            response = Response(InPieces(data[: chance.randrange(end)], chance, closes=True))
             response.read(4096)
         except (OSError, http.client.HTTPException):
             continue
@@ -73,3 +74,14 @@ def test_a_body_that_is_longer_than_wanted_leaves_the_connection_unfit(head):
     response = Response(InPieces(data, random.Random(1), closes=False))
 
     assert (response.read(4), response.is_complete, response.leaves_connection_fit) == (b"0123", False, False)
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [b" chunked\r\n\r\n2\r\nok\r\n0\r\n", b" chunked\r\n\r\n  2\r\nok\r\n  0\r\n", b"\r\n\r\nok"],
+    ids=["no last blank line", "padded sizes", "no coding named"],
+)
+def test_a_sloppy_answer_whose_body_has_a_clear_end_is_whole_but_its_connection_is_not_kept(rest):
+    response = Response(InPieces(b"HTTP/1.1 200 OK\r\nTransfer-Encoding:" + rest, random.Random(1), closes=True))
+
+    assert (response.read(4096), response.is_complete, response.leaves_connection_fit) == (b"ok", True, False)
