@@ -3,11 +3,15 @@
 import base64
 import hashlib
 import json
+import os
 import random
 import uuid
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
+
+import psutil
 
 from tests.benchmarks.peer.installation import peers
 from tests.benchmarks.wrk import requests_per_second
@@ -49,6 +53,18 @@ def _import_lines(keys):
         yield line
 
 
+def pin_workers(server):
+    """Each to a core of its own, as `stadttor web` does it."""
+
+    def workers():
+        found = [child for child in psutil.Process(server.pid).children() if child.num_threads() > 1]
+        return len(found) == 2 and found
+
+    for worker, core in zip(wait_for(workers, what="granian's workers"), cycle(sorted(os.sched_getaffinity(0)))):
+        for thread in worker.threads():
+            os.sched_setaffinity(thread.id, [core])
+
+
 def key_check(bench):
     """`GET me` and `GET auth` with 1,000 keys in turn, against a bare DRF view behind djangorestframework-api-key."""
 
@@ -58,14 +74,17 @@ def key_check(bench):
 
     def theirs(peer):
         keys = peer.call("peer.steps.add_keys", KEYS)
-        for threads in (1, 4):
+        for threads, is_pinned in ((1, False), (4, False), (1, True), (4, True)):
             port = free_port()
-            peer.start_module(
+            server = peer.start_module(
                 *("granian", "--interface", "wsgi", "--http", "1", "--port", str(port), "--workers", "2"),
                 *("--blocking-threads", str(threads), "tests.benchmarks.peer.wsgi:application"),
             )
             wait_for(partial(is_listening, port), what="granian")
-            yield f"{threads} threads", load(f"http://127.0.0.1:{port}/api/v1/me", "Api-Key", keys)
+            if is_pinned:
+                pin_workers(server)
+            name = f"{threads} threads{' on one core' * is_pinned}"
+            yield name, load(f"http://127.0.0.1:{port}/api/v1/me", "Api-Key", keys)
 
     # All servers stay up and take many short turns, since a shared machine's speed drifts within a minute.
     with ExitStack() as stack:
