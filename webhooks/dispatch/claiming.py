@@ -44,9 +44,8 @@ _DUE = Statement(
 )
 _DUE_AMONG = Statement(
     f"""
-    SELECT {_COLUMNS} FROM webhooks_endpointstate state
-    WHERE endpoint_id = ANY(%(ids)s) AND (leased_until <= %(now)s OR holder = %(holder)s)
-        AND coalesce(paced_until <= %(now)s, TRUE)
+    SELECT {_COLUMNS}, leased_until > %(now)s AND holder <> %(holder)s FROM webhooks_endpointstate state
+    WHERE endpoint_id = ANY(%(ids)s) AND coalesce(paced_until <= %(now)s, TRUE)
         AND (next_due_at <= %(now)s
              OR (SELECT TRUE FROM webhooks_wakeup WHERE endpoint_id = state.endpoint_id AND due_at <= %(now)s LIMIT 1))
     ORDER BY leased_until
@@ -97,6 +96,7 @@ class DueEndpoint(NamedTuple):
     concurrency: int
     begun_by_another: bool = False
     """Another loop has lately worked on this backlog, and has a connection open for it."""
+    leased_by_another: bool = False
 
     @classmethod
     def of(cls, queue: EndpointQueue) -> "DueEndpoint":
@@ -110,7 +110,7 @@ def due_endpoints(holder: str = "nobody", overdue: timedelta = timedelta()) -> l
 
 
 def due_among(endpoint_ids: Iterable[UUID], holder: str) -> list[DueEndpoint]:
-    """The same for a few endpoints, those included that the asker has leased."""
+    """The same for a few endpoints, the leased ones included."""
     now = clock.now()
     return _DUE_AMONG.fetch(DueEndpoint, ids=list(endpoint_ids), holder=holder, now=now, lately=now - LEASE)
 

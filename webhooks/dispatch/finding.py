@@ -22,6 +22,8 @@ class Finder:
         self._named: set[UUID] = set()
         self._line: dict[UUID, None] = {}
         """Those that were due and had to wait, in the order of their turns."""
+        self._with_others: set[UUID] = set()
+        """Found leased by another loop since the last survey. That loop hears of their events too."""
         self.survey_at = self._earliest_survey_at = 0.0
 
     @property
@@ -41,16 +43,18 @@ class Finder:
         self.survey_at = max(began_at + SURVEY_SECONDS, self._earliest_survey_at)
         self._named.difference_update(endpoint.endpoint_id for endpoint in due)
         self._line.clear()
+        self._with_others.clear()
         return due
 
     def look(self) -> list[DueEndpoint]:
         """The due ones among those that were named, and those at the front of the line."""
-        wanted = self._named.union(islice(self._line, _NEXT_IN_LINE))
+        wanted = (self._named - self._with_others).union(islice(self._line, _NEXT_IN_LINE))
         due = claiming.due_among(wanted, self._holder) if wanted else []
         self._named.clear()
         for endpoint_id in wanted:
             self._line.pop(endpoint_id, None)
-        return due
+        self._with_others.update(endpoint.endpoint_id for endpoint in due if endpoint.leased_by_another)
+        return [endpoint for endpoint in due if not endpoint.leased_by_another]
 
     def put_back(self, passed_over: Iterable[UUID]) -> None:
         if front := dict.fromkeys(passed_over):

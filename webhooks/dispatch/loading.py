@@ -37,7 +37,7 @@ def fill(queues: Sequence[EndpointQueue]) -> None:
         return
     # These are read after the deliveries, so that neither is older than any of them.
     decided_at = time.monotonic()
-    configs, accesses = load_configs(found), access_of(found)
+    configs, accesses = load_configs(found), access_of(found, for_sending=True)
     for queue in queues:
         if access := accesses.get(queue.endpoint_id):
             config, its_rows = configs[queue.endpoint_id], found[queue.endpoint_id]
@@ -76,7 +76,7 @@ def _with_options(
     if not (ids := [queue.endpoint_id for queue in queues]):
         return found, {}
     configs = load_configs(ids)
-    chosen_by = {one: (configs[one], access.disabled_by) for one, access in access_of(ids).items()}
+    chosen_by = {one: (configs[one], access.disabled_by) for one, access in access_of(ids, for_sending=True).items()}
     for queue in queues:
         if queue.endpoint_id in chosen_by:
             config, disabled_by = chosen_by[queue.endpoint_id]

@@ -40,15 +40,17 @@ _SELECT = f"""
 """
 
 
-def _select(condition: str) -> Statement:
+def _select(condition: str, *, by_index: bool = False) -> Statement:
     sql = f"{_SELECT} AND {condition}"
-    return Statement(sql, postgresql=sql.replace("group_concat", "string_agg"), prepared=True)
+    return Statement(sql, postgresql=sql.replace("group_concat", "string_agg"), prepared=True, by_index=by_index)
 
 
 _OF_CITIES = _select(
     "(endpoint.municipality_id, endpoint.livemode) IN ROWS(wanted: city uuid, livemode boolean) ORDER BY endpoint.id"
 )
 _OF_ENDPOINTS = _select("endpoint.id = ANY(%(ids)s)")
+# With thousands of endpoints, PostgreSQL plans the one above anew for each call, which takes longer than running it.
+_FOR_SENDING = _select("endpoint.id = ANY(%(ids)s)", by_index=True)
 
 
 class Status(models.TextChoices):
@@ -156,9 +158,10 @@ def access_in_cities(wanted: set[tuple[UUID, bool]]) -> dict[tuple[UUID, bool], 
     return found
 
 
-def access_of(endpoint_ids: Iterable[UUID]) -> dict[UUID, Access]:
-    now = timezone.now()
-    return {row.endpoint_id: _access(row, now) for row in _OF_ENDPOINTS.fetch(_Row, ids=list(endpoint_ids), now=now)}
+def access_of(endpoint_ids: Iterable[UUID], *, for_sending: bool = False) -> dict[UUID, Access]:
+    """`for_sending` is for the send loop, which calls this outside any transaction."""
+    now, statement = timezone.now(), _FOR_SENDING if for_sending else _OF_ENDPOINTS
+    return {row.endpoint_id: _access(row, now) for row in statement.fetch(_Row, ids=list(endpoint_ids), now=now)}
 
 
 def _access(row: _Row, now: datetime) -> Access:

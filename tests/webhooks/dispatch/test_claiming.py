@@ -15,6 +15,7 @@ from tests.support.receiver import answer
 from tests.support.threads import in_parallel
 from tests.support.webhooks import deliveries_of, make_endpoint, publish_in, send_due, statuses_of
 from webhooks.dispatch import claiming
+from webhooks.dispatch.finding import Finder
 from webhooks.models import EndpointState, Wakeup
 
 
@@ -37,6 +38,26 @@ def test_an_endpoint_that_waits_for_a_retry_is_not_found_until_then(city, receiv
     assert due_ids() == []
     with time_machine.travel(delivery.next_attempt_at):
         assert due_ids() == [endpoint.id]
+
+
+def test_an_endpoint_that_another_loop_has_is_asked_about_once_between_surveys(
+    city, receiver, django_assert_num_queries
+):
+    ids, finder = [make_endpoint(city, receiver.url).id], Finder("this")
+    publish_in(city)
+    with all_cities():
+        claiming.lease("another", ids)
+        finder.look_at(ids)
+        assert finder.look() == []
+        finder.look_at(ids)
+        with django_assert_num_queries(0):
+            assert finder.look() == []
+
+        EndpointState.objects.update(leased_until=timezone.now() - timedelta(seconds=1))
+
+        assert [due.endpoint_id for due in finder.survey()] == ids
+        finder.look_at(ids)
+        assert [due.endpoint_id for due in finder.look()] == ids
 
 
 def test_a_new_event_does_not_wait_for_an_older_ones_retry(city, receiver):

@@ -124,11 +124,11 @@ def test_a_slow_database_does_not_stop_all_sending(city, receiver, monkeypatch):
     """A batch may be stale by the time it is loaded."""
     loads, access_of = [], loading.access_of
 
-    def slowly(endpoint_ids):
+    def slowly(endpoint_ids, **how):
         loads.append(endpoint_ids)
         assert len(loads) < 10, "loaded again and again, and never sent"
         time.sleep(0.3)
-        return access_of(endpoint_ids)
+        return access_of(endpoint_ids, **how)
 
     make_endpoint(city, receiver.url)
     publish_in(city)

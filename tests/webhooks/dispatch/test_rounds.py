@@ -165,11 +165,11 @@ def test_a_refusal_that_arrives_during_a_load_holds_that_load_back(
     receiver.script = [lambda handler: may_answer.wait(30) and refusal(handler)]
     loads = spy_on(monkeypatch, loading, "fill")
 
-    def refuse_meanwhile(found):
+    def refuse_meanwhile(found, **how):
         if receiver.requests and isinstance(found, dict) and not may_answer.is_set():
             may_answer.set()
             wait_for(lambda: loads[-1][0][0].unrecorded)
-        return access_of(found)
+        return access_of(found, **how)
 
     monkeypatch.setattr(loading, "access_of", refuse_meanwhile)
     with running_loop():

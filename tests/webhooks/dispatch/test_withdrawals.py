@@ -40,7 +40,7 @@ def test_at_most_one_request_starts_after_the_call_has_returned(
         return request
 
     monkeypatch.setattr(queues.EndpointQueue, "_next_request", noting_the_start)
-    monkeypatch.setattr(loading, "access_of", lambda ids: (access_of(ids), time.sleep(database_delay))[0])
+    monkeypatch.setattr(loading, "access_of", lambda ids, **how: (access_of(ids, **how), time.sleep(database_delay))[0])
     receiver = receivers(lambda handler: time.sleep(0.02) or answer()(handler))
     subscribe(vendor, receiver.url)
     publish_many(vendor, 500)
