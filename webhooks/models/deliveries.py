@@ -98,7 +98,8 @@ class Delivery(TenantModel):
     class Meta(TenantModel.Meta):
         indexes = [
             models.Index(
-                fields=["endpoint", "next_attempt_at", "id"],
+                # Row-level security asks for the city, so with it the backlog can be counted from this index alone.
+                fields=["endpoint", "next_attempt_at", "id", "municipality"],
                 condition=models.Q(next_attempt_at__isnull=False),
                 name="deliveries_due",
             ),
