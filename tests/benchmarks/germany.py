@@ -132,18 +132,24 @@ def sending(product, nginx):
 
 
 def report_sending(bench, nginx, single, large):
-    """The two take turns, since a machine's speed drifts. Each has a worker only during its turn."""
-    alone, among = [], []
+    """They take turns, since a machine's speed drifts. Each has a worker only during its turn.
+
+    "Next to all" is the single customer's own installation while the large one works. They share only the machine.
+    """
+    alone, others = [], {"among all": [], "next to all": []}
     for _ in range(turns(bench)):
         with working(single):
             alone.append(sending(single, nginx))
         with hanging(large, nginx):
-            among.append(sending(large, nginx))
+            others["among all"].append(sending(large, nginx))
+            with working(single):
+                others["next to all"].append(sending(single, nginx))
     for n, case in enumerate(("p50, ms", "p99, ms", "deliveries a second")):
-        one, other = (statistics.median(turn[n] for turn in side) for side in (alone, among))
-        ratios = ", ".join(f"{second[n] / first[n]:.2f}" for first, second in zip(alone, among, strict=True))
-        result = f"{one:,.1f} alone, {other:,.1f} among all: {other / one:.2f} times; turn by turn {ratios}"
-        bench.report(f"A healthy city's {case}", result)
+        for place, found in others.items():
+            one, other = (statistics.median(turn[n] for turn in side) for side in (alone, found))
+            ratios = ", ".join(f"{second[n] / first[n]:.2f}" for first, second in zip(alone, found, strict=True))
+            result = f"{one:,.1f} alone, {other:,.1f} {place}: {other / one:.2f} times; turn by turn {ratios}"
+            bench.report(f"A healthy city's {case}", result)
 
 
 def turns(bench):
@@ -153,6 +159,8 @@ def turns(bench):
 def report_pages(bench, webs):
     """`webs` has the address of the small and the large installation. They take turns."""
     probes = {path: (path, {"Authorization": f"Bearer {TOKEN}"}) for path in ("/metrics", "/readyz")}
+    for product in webs:
+        product.call("germany_steps.queue_a_page_of_mail")
     pages = {product: product.call("germany_steps.addresses") | probes for product in webs}
     spans = {product: defaultdict(list) for product in webs}
     with requests.Session() as session:

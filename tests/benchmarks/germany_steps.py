@@ -9,6 +9,7 @@ from apikeys.operator.keys import issue_operator_key
 from tenants.admin.sites import operator_site
 from tenants.cities import find_city
 from tenants.context import all_cities, city_context
+from tenants.models import QueuedMail
 from tests.benchmarks.germany_rows import HANGING_TYPE, MODEL_CITY
 from tests.benchmarks.growth import _cookie_of
 from tests.benchmarks.product import add_events
@@ -20,7 +21,7 @@ from webhooks.models import Endpoint, EndpointState
 
 _DEVICE = {"id": "dev_1", "object": "device", "state": "error"}
 _QUERIES = {
-    "municipality": ["p=2", "q=city-77", "q=nowhere", "is_active__exact=0"],
+    "municipality": ["p=2", "q=city-", "q={name}", "q=nowhere", "is_active__exact=0"],
     "membership": ["q=staff-77@", "role__exact=viewer", "municipality__id__exact={city}"],
     "apikey": ["q=nothing", "may=publish", "o=5", "city_search=city-77", "municipality__id__exact={city}"],
     "auditentry": ["q=nobody", "action=key.revoked", "municipality__id__exact={city}"],
@@ -56,6 +57,13 @@ def add_backlog_at_once(slug, count):
         add_events(slug, count, 500)
 
 
+def queue_a_page_of_mail():
+    """Showing 50 rows takes twice as long as showing two, however many cities there are."""
+    with city_context(find_city(MODEL_CITY)):
+        for n in range(60):
+            QueuedMail.objects.create(recipient=f"vendor-{n}@vendor.example", subject="A key ends soon", body="Text")
+
+
 def addresses():
     """By name, the path and the headers of each page of the operator's, and of each list in the operator API."""
     city, client, found = find_city(MODEL_CITY), signed_in(make_operator()), {}
@@ -64,9 +72,10 @@ def addresses():
         name = f"{page.admin.opts.model_name if page.admin else 'operator'} {page.name}"
         if name not in found and client.get(page.url, SERVER_NAME="127.0.0.1").status_code == 200:
             found[name] = page.url, cookie
+    values = {"city": city.pk, "name": find_city("city-77").name}
     for model, queries in _QUERIES.items():
         url, _ = found[f"{model} changelist"]
-        found |= {f"{model} changelist ?{query}": (f"{url}?{query.format(city=city.pk)}", cookie) for query in queries}
+        found |= {f"{model} changelist ?{query}": (f"{url}?{query.format(**values)}", cookie) for query in queries}
     member = [make_member(find_city(f"city-{n}"), email="shared@district.example") for n in range(3)][-1]
     found["city chooser"] = "/admin/", {"Cookie": _cookie_of(signed_in(member))}
     found["a city's overview"] = "/admin/city/city-1/", found["city chooser"][1]
