@@ -161,6 +161,7 @@ def report_pages(bench, webs):
     probes = {path: (path, {"Authorization": f"Bearer {TOKEN}"}) for path in ("/metrics", "/readyz")}
     for product in webs:
         product.call("germany_steps.queue_a_page_of_mail")
+        ask(product, "VACUUM")  # as autovacuum does in time
     pages = {product: product.call("germany_steps.addresses") | probes for product in webs}
     spans = {product: defaultdict(list) for product in webs}
     with requests.Session() as session:

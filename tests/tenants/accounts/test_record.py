@@ -191,6 +191,26 @@ def test_the_log_points_to_the_entry_and_names_nobody(city, operator, caplog):
     assert email in operator.get("/operator/tenants/signinentry/", {"q": message.split()[-1]}).text
 
 
+@pytest.mark.parametrize(
+    ("search", "found"),
+    [
+        ("ANNA", {"anna"}),
+        ("192.0.2.", {"anna"}),
+        ('"2001:DB8::7"', {"bodo"}),
+        ("bodo db8", {"bodo"}),
+        ("anna db8", set()),
+        ("example", {"anna", "bodo"}),
+    ],
+)
+def test_the_search_finds_people_and_addresses(city, operator, search, found):
+    for name, address in [("anna", "192.0.2.7"), ("bodo", "2001:db8::7")]:
+        attempt(make_member(city, email=f"{name}@town.example").email, "wrong", REMOTE_ADDR=address)
+
+    page = operator.get("/operator/tenants/signinentry/", {"q": search}).text
+
+    assert {name for name in ("anna", "bodo") if f"{name}@town.example" in page} == found
+
+
 @pytest.mark.parametrize(("kept", "days", "left"), [(None, 89, 2), (None, 91, 0), (365, 91, 2), (99_999, 91, 2)])
 def test_entries_are_deleted_when_their_days_are_over(city, settings, kept, days, left):
     if kept:
