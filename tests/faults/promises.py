@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from itertools import pairwise, zip_longest
+from itertools import islice, pairwise, zip_longest
 
 from tests.support.options import first_arrivals
 from tests.support.processes import wait_for
@@ -21,7 +21,14 @@ def wait_for_deliveries(vendors, *, skips_waits):
         time.sleep(0.5)
         return next(vendor.deliveries(status="pending"), None) is None
 
-    wait_for(lambda: all(map(is_done, vendors)), 600, "the deliveries")
+    try:
+        wait_for(lambda: all(map(is_done, vendors)), 600, "the deliveries")
+    except AssertionError as error:
+        error.add_note(f"At {time.ctime()}, these were among the pending ones:")
+        for vendor in vendors:
+            for delivery in islice(vendor.deliveries(status="pending"), 5):
+                error.add_note(str(delivery))
+        raise
 
 
 def figures(vendors):
