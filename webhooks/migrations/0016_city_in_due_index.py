@@ -22,4 +22,17 @@ class Migration(migrations.Migration):
                 name="deliveries_due",
             ),
         ),
+        # Of two indexes that serve a query equally well, SQLite takes the newer. That has to be this smaller one.
+        migrations.RemoveIndex(
+            model_name="delivery",
+            name="deliveries_out_of_turn",
+        ),
+        migrations.AddIndex(
+            model_name="delivery",
+            index=models.Index(
+                condition=models.Q(("next_attempt_at__isnull", False), ("out_of_turn", True)),
+                fields=["endpoint", "next_attempt_at"],
+                name="deliveries_out_of_turn",
+            ),
+        ),
     ]
