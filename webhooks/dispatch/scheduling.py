@@ -121,9 +121,7 @@ def after_round(limits: Limits, schedule: Schedule, durations_ms: Sequence[int],
         return schedule
     receivers_ms = max(0, min(durations_ms) - busy_endpoints // _ATTEMPTS_PER_MS)
     concurrency = min(1 + 2 * receivers_ms, 8 * schedule.concurrency, limits.max_requests)
-    can_start = min(concurrency, max_requests(limits, schedule)) * (
-        1 + HORIZON // timedelta(milliseconds=receivers_ms or 1)
-    )
+    can_start = concurrency * (1 + HORIZON // timedelta(milliseconds=receivers_ms or 1))
     return schedule._replace(concurrency=concurrency, prefetch=min(schedule.prefetch, can_start))
 
 

@@ -107,12 +107,6 @@ def test_no_more_is_loaded_for_a_slow_receiver_than_can_start_soon():
     assert [repeated(behind, ("round", ([ms], 1)), 1).prefetch for ms in (0, 100, 5000)] == [MAX_PREFETCH, 24, 8]
 
 
-def test_one_request_is_loaded_for_a_receiver_that_has_let_the_last_one_time_out():
-    timed_out = after(NEW, ("result", Result(accepted=False, failure=Failure.TIMEOUT)))
-
-    assert after(timed_out, ("round", ([10_000], 1))).prefetch == 1
-
-
 def test_waiting_for_the_processor_is_not_taken_for_a_slow_receiver():
     assert repeated(NEW, ("round", ([100], 200))).concurrency == 1
 
