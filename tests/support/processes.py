@@ -26,9 +26,13 @@ def wait_for(condition, seconds=30, what="the condition"):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port that the kernel gives to nobody else for a minute, so that a test beside this one cannot get it too.
+
+    The end of a connection that closes first stays in TIME_WAIT. A server can listen there all the same.
+    """
+    with socket.create_server(("127.0.0.1", 0)) as server, socket.create_connection(server.getsockname()):
+        server.accept()[0].close()
+        return server.getsockname()[1]
 
 
 def is_listening(port):
