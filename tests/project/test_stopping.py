@@ -66,11 +66,11 @@ def test_a_stop_during_start_up_reaches_every_web_process(processes):
 
 
 def test_a_worker_fails_loudly_whichever_of_its_processes_is_killed(processes):
-    """The parent, three that run tasks, the monitor and the pusher. The three are alike."""
-    workers = {place: processes.start("worker", "--workers", "1") for place in (0, 1, 4, 5)}
+    """The parent, four that run tasks, the monitor and the pusher. The four are alike."""
+    workers = {place: processes.start("worker", "--workers", "1") for place in (0, 1, 5, 6)}
 
     for place, worker in workers.items():
-        wait_for(lambda worker=worker: len(members_of(worker)) == 6, 90)
+        wait_for(lambda worker=worker: len(members_of(worker)) == 7, 90)
         members_of(worker)[place].kill()
 
     assert [ends(worker) for worker in workers.values()] == [-signal.SIGKILL, 1, 1, 1]

@@ -5,11 +5,12 @@ from datetime import timedelta
 import time_machine
 from django.utils import timezone
 
-from tenants.context import city_context
+from tenants.context import all_cities, city_context
 from tenants.times import rfc3339
 from tests.support.factories import ACTOR
 from webhooks import publish
 from webhooks.api.event_serializers import MAX_BATCH
+from webhooks.dispatch.claiming import due_endpoints
 from webhooks.dispatch.loop import run_send_loop
 from webhooks.endpoints.editing import create_endpoint
 from webhooks.models import Attempt, Delivery, EndpointState, Heartbeat, HourlyStatistics
@@ -36,9 +37,18 @@ def publish_in(city, type="session.started", data=SESSION, **options):
         return publish(type, data, **options)
 
 
+def due_ids():
+    """The endpoints that a send loop of either kind would find."""
+    with all_cities():
+        return [due.endpoint_id for failing in (False, True) for due in due_endpoints(failing=failing)]
+
+
 def send_due():
     """Send all that is due, over real sockets, and return once it is recorded."""
     run_send_loop(linger=0)
+    if due_ids():
+        run_send_loop(failing=True, linger=0)
+        run_send_loop(linger=0)  # for those that have recovered
 
 
 def pretend_worker_runs():

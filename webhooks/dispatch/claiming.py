@@ -6,7 +6,7 @@ spares every delivery a write. A crashed worker's lease just runs out.
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from tenants.db import clock
@@ -15,12 +15,19 @@ from webhooks.dispatch.queues import EndpointQueue
 from webhooks.dispatch.scheduling import Schedule
 
 LEASE = timedelta(seconds=15)
+FAILING_AFTER = timedelta(seconds=5)
+"""After this long without a success, an endpoint is for the loops that serve only failing ones."""
 
 _COLUMNS = """
     state.endpoint_id, municipality_id, prefetch, concurrency,
     holder <> %(holder)s AND leased_until > %(lately)s AND coalesce(next_due_at <= leased_until, FALSE)
         AS begun_by_another
 """
+# The other loops help out once a failing endpoint has gone unserved for as long as a lease: its own is full or frozen.
+_IS_OF_KIND = """(
+    coalesce(failing_since <= %(failing_by)s, FALSE) = %(failing)s
+    OR (NOT %(failing)s AND coalesce(next_due_at <= %(lately)s, FALSE) AND leased_until <= %(lately)s)
+)"""
 # An endpoint is due by its own row, or because of a wake-up. Both are found by index, so one that waits is not visited.
 # `woken` steps from each endpoint's first wake-up to the next endpoint's, however many each of them has.
 _DUE = Statement(
@@ -37,6 +44,7 @@ _DUE = Statement(
     )
     SELECT {_COLUMNS} FROM due CROSS JOIN webhooks_endpointstate state
     WHERE state.endpoint_id = due.endpoint_id AND leased_until <= %(now)s AND coalesce(paced_until <= %(due_by)s, TRUE)
+        AND {_IS_OF_KIND}
     ORDER BY leased_until
     """,
     prepared=True,
@@ -44,7 +52,8 @@ _DUE = Statement(
 )
 _DUE_AMONG = Statement(
     f"""
-    SELECT {_COLUMNS}, leased_until > %(now)s AND holder <> %(holder)s FROM webhooks_endpointstate state
+    SELECT {_COLUMNS}, (leased_until > %(now)s AND holder <> %(holder)s) OR NOT {_IS_OF_KIND}
+    FROM webhooks_endpointstate state
     WHERE endpoint_id = ANY(%(ids)s) AND coalesce(paced_until <= %(now)s, TRUE)
         AND (next_due_at <= %(now)s
              OR (SELECT TRUE FROM webhooks_wakeup WHERE endpoint_id = state.endpoint_id AND due_at <= %(now)s LIMIT 1))
@@ -96,23 +105,29 @@ class DueEndpoint(NamedTuple):
     concurrency: int
     begun_by_another: bool = False
     """Another loop has lately worked on this backlog, and has a connection open for it."""
-    leased_by_another: bool = False
+    is_for_another: bool = False
+    """Another loop has leased it, or it is for the other kind of loop."""
 
     @classmethod
     def of(cls, queue: EndpointQueue) -> "DueEndpoint":
         return cls(queue.endpoint_id, queue.city_id, queue.schedule.prefetch, queue.schedule.concurrency)
 
 
-def due_endpoints(holder: str = "nobody", overdue: timedelta = timedelta()) -> list[DueEndpoint]:
-    """Those that no loop has leased. The one that has gone unserved for longest comes first."""
+def due_endpoints(
+    holder: str = "nobody", overdue: timedelta = timedelta(), *, failing: bool = False
+) -> list[DueEndpoint]:
+    """The failing ones or the others, that no loop has leased. The one unserved for longest comes first."""
     now = clock.now()
-    return _DUE.fetch(DueEndpoint, holder=holder, now=now, due_by=now - overdue, lately=now - LEASE)
+    return _DUE.fetch(DueEndpoint, due_by=now - overdue, **_values(holder, failing, now))
 
 
-def due_among(endpoint_ids: Iterable[UUID], holder: str) -> list[DueEndpoint]:
-    """The same for a few endpoints, the leased ones included."""
-    now = clock.now()
-    return _DUE_AMONG.fetch(DueEndpoint, ids=list(endpoint_ids), holder=holder, now=now, lately=now - LEASE)
+def due_among(endpoint_ids: Iterable[UUID], holder: str, *, failing: bool) -> list[DueEndpoint]:
+    """The same for a few endpoints, those for another loop included."""
+    return _DUE_AMONG.fetch(DueEndpoint, ids=list(endpoint_ids), **_values(holder, failing, clock.now()))
+
+
+def _values(holder: str, failing: bool, now: datetime) -> dict[str, Any]:
+    return {"holder": holder, "now": now, "lately": now - LEASE, "failing": failing, "failing_by": now - FAILING_AFTER}
 
 
 def lease(holder: str, endpoint_ids: Iterable[UUID]) -> list[EndpointQueue]:

@@ -17,13 +17,13 @@ _NEXT_IN_LINE = 48
 class Finder:
     """A survey finds all that is due, such as retries. In between, only the endpoints with a reason are looked at."""
 
-    def __init__(self, holder: str) -> None:
-        self._holder = holder
+    def __init__(self, holder: str, *, failing: bool) -> None:
+        self._holder, self._failing = holder, failing
         self._named: set[UUID] = set()
         self._line: dict[UUID, None] = {}
         """Those that were due and had to wait, in the order of their turns."""
         self._with_others: set[UUID] = set()
-        """Found leased by another loop since the last survey. That loop hears of their events too."""
+        """Found to be for another loop since the last survey. That loop learns of their events by itself."""
         self.survey_at = self._earliest_survey_at = 0.0
 
     @property
@@ -38,7 +38,7 @@ class Finder:
 
     def survey(self) -> list[DueEndpoint]:
         began_at = time.monotonic()
-        due = claiming.due_endpoints(self._holder)
+        due = claiming.due_endpoints(self._holder, failing=self._failing)
         self._earliest_survey_at = began_at + min((time.monotonic() - began_at) / _SURVEY_SHARE, 1)
         self.survey_at = max(began_at + SURVEY_SECONDS, self._earliest_survey_at)
         self._named.difference_update(endpoint.endpoint_id for endpoint in due)
@@ -49,12 +49,12 @@ class Finder:
     def look(self) -> list[DueEndpoint]:
         """The due ones among those that were named, and those at the front of the line."""
         wanted = (self._named - self._with_others).union(islice(self._line, _NEXT_IN_LINE))
-        due = claiming.due_among(wanted, self._holder) if wanted else []
+        due = claiming.due_among(wanted, self._holder, failing=self._failing) if wanted else []
         self._named.clear()
         for endpoint_id in wanted:
             self._line.pop(endpoint_id, None)
-        self._with_others.update(endpoint.endpoint_id for endpoint in due if endpoint.leased_by_another)
-        return [endpoint for endpoint in due if not endpoint.leased_by_another]
+        self._with_others.update(endpoint.endpoint_id for endpoint in due if endpoint.is_for_another)
+        return [endpoint for endpoint in due if not endpoint.is_for_another]
 
     def put_back(self, passed_over: Iterable[UUID]) -> None:
         if front := dict.fromkeys(passed_over):

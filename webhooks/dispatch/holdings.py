@@ -24,9 +24,9 @@ _RENEWED_AT_ONCE = 16
 class Holdings:
     """With `keeps_idle` false, a lease ends as soon as all that was loaded is recorded."""
 
-    def __init__(self, *, keeps_idle: bool) -> None:
+    def __init__(self, *, keeps_idle: bool, failing: bool) -> None:
         self.holder = uuid.uuid4().hex
-        self.keeps_idle = keeps_idle
+        self.keeps_idle, self._failing = keeps_idle, failing
         self.queues: dict[UUID, EndpointQueue] = {}
         self.active: dict[EndpointQueue, None] = {}
         """The queues that a round looks at. The others only wait for their receivers, and so cost nothing."""
@@ -43,8 +43,9 @@ class Holdings:
         self.active.update((queue, None) for queue in queues if self.queues.get(queue.endpoint_id) is queue)
 
     def is_plain(self, queue: EndpointQueue, now: datetime) -> bool:
-        """Such a queue is filled again without asking whether it is due or still leased."""
-        return queue.is_plain(now) and now - queue.leased_at < _RENEW_BY
+        """Such a queue is filled again without asking whether it is due, still leased, and of this loop's kind."""
+        is_of_kind = queue.schedule.one_at_a_time == self._failing
+        return queue.is_plain(now) and is_of_kind and now - queue.leased_at < _RENEW_BY
 
     def doubt_leases(self) -> None:
         """None is relied on until it has been renewed."""

@@ -31,17 +31,20 @@ _GATHER_SECONDS = 0.0003
 """A pause per busy endpoint, so that many slow receivers do not cost a round for each answer."""
 
 
-def run_send_loop(*, linger: float = _LINGER_SECONDS) -> None:
-    """Send until nothing has been due for `linger` seconds, or the worker stops."""
+def run_send_loop(*, failing: bool = False, linger: float = _LINGER_SECONDS) -> None:
+    """Send until nothing has been due for `linger` seconds, or the worker stops.
+
+    A loop serves either the failing endpoints or the others, so that no healthy one waits for the former's handshakes.
+    """
     with all_cities(), ThreadPoolExecutor(MAX_SENDERS) as threads:
-        _SendLoop(threads, linger).run()
+        _SendLoop(threads, linger, failing=failing).run()
 
 
 class _SendLoop:
-    def __init__(self, threads: ThreadPoolExecutor, linger: float) -> None:
-        self._threads, self._linger = threads, linger
-        self._held = Holdings(keeps_idle=linger > 0)
-        self._capacity, self._finder = Capacity(self._held.queues), Finder(self._held.holder)
+    def __init__(self, threads: ThreadPoolExecutor, linger: float, *, failing: bool) -> None:
+        self._threads, self._linger, self._failing = threads, linger, failing
+        self._held = Holdings(keeps_idle=linger > 0 and not failing, failing=failing)
+        self._capacity, self._finder = Capacity(self._held.queues), Finder(self._held.holder, failing=failing)
         self._listener, self._alarm = Listener(), Alarm()
         self._ended: deque[EndpointQueue] = deque()
         """An entry for each sender that has ended."""
@@ -142,6 +145,9 @@ class _SendLoop:
         self._alarm.ring()
 
     def _wait(self) -> None:
+        if self._failing:  # it does not listen, or every healthy endpoint's event would cost it a round
+            time.sleep(_BUSY_ROUND_SECONDS)
+            return
         pause = min(len(self._held.active), 50) * _GATHER_SECONDS
         with surviving_outages():
             woken = self._listener.wait(pause) if pause >= 0.001 else set()

@@ -5,26 +5,21 @@ import os
 import random
 import socket
 import time
-import uuid
 from datetime import timedelta
 from typing import NamedTuple
 
-from django.utils import timezone
 from django_q.conf import Conf
-from django_q.signing import SignedPackage
 
 from tenants.context import all_cities
 from tenants.db import clock
 from tenants.jobs import Queue
-from tenants.runtime.cores import on_one_core
 from webhooks.dispatch import claiming
 from webhooks.dispatch.lifecycle import stop, surviving_outages
-from webhooks.dispatch.loop import run_send_loop
 from webhooks.dispatch.wakeups import Listener
 from webhooks.models import Heartbeat
+from webhooks.worker.loop_tasks import loop_task
 
 HEARTBEAT = timedelta(seconds=5)
-_NO_TIMEOUT = 10**8
 _IDLE_SECONDS = 1
 _BUSY_SECONDS = 0.1
 _CLOCK_TOLERANCE = timedelta(hours=3)
@@ -64,21 +59,22 @@ class Receipt(NamedTuple):
     slot: int
     row_id: int | None = None
     """A send loop has none."""
+    failing: bool = False
 
 
 class Broker(Queue):
-    """Send loops and ordinary tasks have separate slots, so neither starves the other and nothing is prefetched."""
+    """Both kinds of send loop and ordinary tasks have separate slots, so none starves and nothing is prefetched."""
 
     def __init__(self, *, loops: int, tasks: int) -> None:
         super().__init__()
-        self.loops, self.tasks = Slots(loops), Slots(tasks)
+        self.loops, self.failing_loops, self.tasks = Slots(loops), Slots(1), Slots(tasks)
         self._name = f"{socket.gethostname()}:{os.getpid()}"
         # Drawn by chance, so that the workers on one host spread over its cores. Their process ids may be equal.
         self._first_core = random.randrange(2**16)
         self._listener = Listener()
         self._jobs: dict[int, str] = {}
         """By slot."""
-        self._tasks_at = self._heartbeat_at = 0.0
+        self._tasks_at = self._failing_at = self._heartbeat_at = 0.0
         self._has_just_started_loop = False
 
     def dequeue(self) -> list[tuple[Receipt, str]] | None:
@@ -89,12 +85,12 @@ class Broker(Queue):
             self._wait()
             task = self._next_loop()
             self._has_just_started_loop = bool(task)
-            return task
+            return task or self._next_failing_loop()
         return None
 
     def acknowledge(self, receipt: Receipt) -> None:
         if receipt.row_id is None:
-            self.loops.free(receipt.slot)
+            (self.failing_loops if receipt.failing else self.loops).free(receipt.slot)
             return
         self.tasks.free(receipt.slot)
         with surviving_outages():
@@ -138,7 +134,7 @@ class Broker(Queue):
             self._listener.close()
             time.sleep(0 if self._has_just_started_loop else _BUSY_SECONDS)  # a backlog may need the next one too
         else:
-            self._listener.wait(_BUSY_SECONDS if self.tasks.in_use else _IDLE_SECONDS)
+            self._listener.wait(_BUSY_SECONDS if self.tasks.in_use or self.failing_loops.in_use else _IDLE_SECONDS)
 
     def _next_loop(self) -> list[tuple[Receipt, str]] | None:
         if not self.loops.has_room or stop.is_set():
@@ -150,19 +146,14 @@ class Broker(Queue):
         if len(due) <= spoken_for:
             return None
         slot = self.loops.take()
-        task = {
-            "id": uuid.uuid4().hex,
-            "name": "send loop",
-            "func": _send_on_one_core,
-            "args": (self._first_core + slot,),
-            "kwargs": {},
-            "started": timezone.now(),
-            "timeout": _NO_TIMEOUT,
-            "ack_failure": True,
-        }
-        return [(Receipt(slot), SignedPackage.dumps(task))]
+        return [(Receipt(slot), loop_task(self._first_core + slot, failing=False))]
 
-
-def _send_on_one_core(core: int) -> None:
-    with on_one_core(core):
-        run_send_loop()
+    def _next_failing_loop(self) -> list[tuple[Receipt, str]] | None:
+        if not self.failing_loops.has_room or stop.is_set() or time.monotonic() < self._failing_at:
+            return None
+        self._failing_at = time.monotonic() + _IDLE_SECONDS / 2
+        with all_cities():
+            if not claiming.due_endpoints(failing=True):
+                return None
+        core = self._first_core - 1  # the one that the other loops take last
+        return [(Receipt(self.failing_loops.take(), failing=True), loop_task(core, failing=True))]

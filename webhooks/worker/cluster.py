@@ -54,7 +54,7 @@ def run_cluster(loops: int) -> bool:
 class _Cluster(Sentinel):
     def __init__(self, broker: Broker) -> None:
         super().__init__(stop, Flag(), uuid.uuid4(), broker, start=False)
-        self.pool_size = broker.loops.size + broker.tasks.size
+        self.pool_size = broker.loops.size + broker.failing_loops.size + broker.tasks.size
         self.event_out = stop
 
     @property

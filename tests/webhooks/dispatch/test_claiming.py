@@ -13,15 +13,10 @@ from tenants.db import clock
 from tests.support.processes import wait_for
 from tests.support.receiver import answer
 from tests.support.threads import in_parallel
-from tests.support.webhooks import deliveries_of, make_endpoint, publish_in, send_due, statuses_of
+from tests.support.webhooks import deliveries_of, due_ids, make_endpoint, publish_in, send_due, statuses_of
 from webhooks.dispatch import claiming
 from webhooks.dispatch.finding import Finder
 from webhooks.models import EndpointState, Wakeup
-
-
-def due_ids():
-    with all_cities():
-        return [due.endpoint_id for due in claiming.due_endpoints()]
 
 
 def test_an_endpoint_that_waits_for_a_retry_is_not_found_until_then(city, receivers):
@@ -43,7 +38,7 @@ def test_an_endpoint_that_waits_for_a_retry_is_not_found_until_then(city, receiv
 def test_an_endpoint_that_another_loop_has_is_asked_about_once_between_surveys(
     city, receiver, django_assert_num_queries
 ):
-    ids, finder = [make_endpoint(city, receiver.url).id], Finder("this")
+    ids, finder = [make_endpoint(city, receiver.url).id], Finder("this", failing=False)
     publish_in(city)
     with all_cities():
         claiming.lease("another", ids)

@@ -18,7 +18,7 @@ from tests.support.options import feed_of, first_arrivals, numbers_in, publish_n
 from tests.support.people import make_member
 from tests.support.processes import wait_for
 from tests.support.receiver import answer
-from tests.support.webhooks import log_of, make_endpoint, publish_in, send_at, send_due, statuses_of, subscribe
+from tests.support.webhooks import due_ids, log_of, make_endpoint, publish_in, send_at, send_due, statuses_of, subscribe
 from webhooks.deliveries import queue_health, retention
 from webhooks.deliveries.ordering import blocked_by, blocking_delivery, skip_delivery
 from webhooks.deliveries.recovery import dismiss_missed
@@ -73,7 +73,7 @@ def test_a_failed_attempt_blocks_what_follows_until_its_retry_and_uses_up_none_o
 
     assert numbers_in(receiver.requests) == [0, 1]
     with time_machine.travel(later(seconds=50)), all_cities():
-        assert claiming.due_endpoints() == []
+        assert due_ids() == []
         assert queue_health.waits().oldest_due == timedelta()
     send_at(later(seconds=61))
     assert numbers_in(receiver.requests) == [0, 1, *range(1, count + 1)]

@@ -13,10 +13,10 @@ from tests.support.credentials import TokenServer, auth_at
 from tests.support.options import publish_numbers
 from tests.support.processes import wait_for
 from tests.support.receiver import answer
-from tests.support.webhooks import deliveries_of, send_at, send_due, statuses_of, subscribe
+from tests.support.webhooks import deliveries_of, due_ids, send_at, send_due, statuses_of, subscribe
 from webhooks.deliveries import queue_health
 from webhooks.destinations.interface import Limits
-from webhooks.dispatch import claiming, scheduling
+from webhooks.dispatch import scheduling
 from webhooks.dispatch.queues import FRESH_SECONDS
 from webhooks.dispatch.scheduling import Schedule
 
@@ -70,7 +70,7 @@ def test_an_endpoint_that_waits_for_its_rate_is_not_due_and_is_no_stall(city, ve
     publish_numbers(city, [2])
 
     with time_machine.travel(timezone.now() + timedelta(seconds=50)), all_cities():
-        assert claiming.due_endpoints() == []
+        assert due_ids() == []
         assert not queue_health.DELIVERIES.was_due_at(timezone.now())
         assert queue_health.waits().oldest_due == timedelta()
 

@@ -38,7 +38,9 @@ def running_loop():
 
 def spy_on(monkeypatch, module, name):
     calls, function = [], getattr(module, name)
-    monkeypatch.setattr(module, name, lambda *arguments: calls.append(arguments) or function(*arguments))
+    monkeypatch.setattr(
+        module, name, lambda *arguments, **named: calls.append(arguments) or function(*arguments, **named)
+    )
     return calls
 
 

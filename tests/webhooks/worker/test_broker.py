@@ -9,14 +9,14 @@ from django_q.signing import SignedPackage
 from tenants import jobs
 from tenants.context import city_context
 from tests.support.webhooks import make_endpoint, publish_in
-from webhooks.worker import broker
+from webhooks.worker import broker, loop_tasks
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="only Linux keeps threads to a core")
 def test_each_send_loop_of_a_worker_gets_a_core_of_its_own_and_gives_it_back(city, receiver, monkeypatch):
     allowed, used = os.sched_getaffinity(0), []
     monkeypatch.setattr(broker, "_BUSY_SECONDS", 0)
-    monkeypatch.setattr(broker, "run_send_loop", lambda: used.append(os.sched_getaffinity(0)))
+    monkeypatch.setattr(loop_tasks, "run_send_loop", lambda: used.append(os.sched_getaffinity(0)))
     make_endpoint(city, receiver.url)
     publish_in(city)
     handing_out = broker.Broker(loops=2, tasks=1)
