@@ -5,6 +5,8 @@ import statistics
 import time
 from collections import defaultdict
 from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import mkdtemp
 
 import psutil
 import psycopg
@@ -26,14 +28,19 @@ TOKEN = "benchmark-" * 4
 
 
 @contextmanager
-def installed(bench, nginx, cities):
-    """With that many cities beside two healthy ones: "healthy" has one endpoint, and "busy" has ten."""
-    environment = {"STADTTOR_CA_BUNDLE": nginx.ca_bundle, "STADTTOR_METRICS_TOKEN": TOKEN}
+def installed(bench, nginx, others, cities):
+    """With that many cities beside two healthy ones: "healthy" has one endpoint, and "busy" has ten.
+
+    The other cities' receiver is `others`, so that the healthy ones' receiver does not have to make their handshakes.
+    """
+    roots = bench.folder / "both-authorities.pem"
+    roots.write_text("".join(Path(one.ca_bundle).read_text() for one in (nginx, others)))
+    environment = {"STADTTOR_CA_BUNDLE": str(roots), "STADTTOR_METRICS_TOKEN": TOKEN}
     with bench.installation("postgresql", **environment) as product:
         product.call("product.add_city", "healthy", nginx.urls("fast")[:1])
         product.call("product.add_city", "busy", nginx.urls("fast")[:10])
         if cities:
-            urls = {path: nginx.urls(path)[-1] for path in ("fast", "failing", "hang")}
+            urls = {path: others.urls(path)[0] for path in ("fast", "failing", "hang")}
             product.call("germany_rows.add_cities", cities, urls)
             ask(product, "CHECKPOINT")  # or writing all that out would count as idle work
         yield product
@@ -106,9 +113,8 @@ def postgresql(product):
 
 
 def open_requests(nginx):
-    """To the port of the endpoints that hang."""
     connections = psutil.Process(nginx.process.pid).net_connections()
-    return sum(one.status == psutil.CONN_ESTABLISHED and one.laddr.port == nginx.ports[-1] for one in connections)
+    return sum(one.status == psutil.CONN_ESTABLISHED and one.laddr.port == nginx.ports[0] for one in connections)
 
 
 @contextmanager
@@ -131,21 +137,21 @@ def sending(product, nginx):
     return p50, p99, nginx.rate(BACKLOG)
 
 
-def report_sending(bench, nginx, single, large):
+def report_sending(bench, nginx, others, single, large):
     """They take turns, since a machine's speed drifts. Each has a worker only during its turn.
 
     "Next to all" is the single customer's own installation while the large one works. They share only the machine.
     """
-    alone, others = [], {"among all": [], "next to all": []}
+    alone, places = [], {"among all": [], "next to all": []}
     for _ in range(turns(bench)):
         with working(single):
             alone.append(sending(single, nginx))
-        with hanging(large, nginx):
-            others["among all"].append(sending(large, nginx))
+        with hanging(large, others):
+            places["among all"].append(sending(large, nginx))
             with working(single):
-                others["next to all"].append(sending(single, nginx))
+                places["next to all"].append(sending(single, nginx))
     for n, case in enumerate(("p50, ms", "p99, ms", "deliveries a second")):
-        for place, found in others.items():
+        for place, found in places.items():
             one, other = (statistics.median(turn[n] for turn in side) for side in (alone, found))
             ratios = ", ".join(f"{second[n] / first[n]:.2f}" for first, second in zip(alone, found, strict=True))
             result = f"{one:,.1f} alone, {other:,.1f} {place}: {other / one:.2f} times; turn by turn {ratios}"
@@ -183,24 +189,28 @@ def report_pages(bench, webs):
 
 def installation(bench):
     """11,000 cities, 50,000 keys and 30,000 endpoints, of which 20,000 wait for a retry and 500 hang."""
-    with Nginx(bench.folder, 11) as nginx, installed(bench, nginx, round(CITIES * bench.scale)) as large:
+    with (
+        Nginx(bench.folder, 10) as nginx,
+        Nginx(mkdtemp(dir=bench.folder), 1) as others,
+        installed(bench, nginx, others, round(CITIES * bench.scale)) as large,
+    ):
         web, database = large.listen("web"), postgresql(large)
         with working(large) as worker:  # the jobs' first runs have mail to write
             if "idle" in PARTS:
                 report_idle(bench, large, {"web": web, "worker": worker, "PostgreSQL": database})
         large.call("germany_steps.start_hanging", EVENTS_THAT_HANG)
-        with hanging(large, nginx) as worker:
+        with hanging(large, others) as worker:
             shares = processor_shares({"web": web, "worker": worker, "PostgreSQL": database}, TIMEOUT_SECONDS)
-            report_shares(bench, f"With {open_requests(nginx)} requests that hang", shares)
+            report_shares(bench, f"With {open_requests(others)} requests that hang", shares)
             if "pages" in PARTS:
-                with installed(bench, nginx, FEW_CITIES) as small:
+                with installed(bench, nginx, others, FEW_CITIES) as small:
                     small.call("germany_steps.start_hanging", EVENTS_THAT_HANG)
                     start_worker(small)
                     report_pages(bench, {small: small.listen("web").url, large: web.url})
         large.kill(web)
         if "sending" in PARTS:
-            with installed(bench, nginx, 0) as single:
-                report_sending(bench, nginx, single, large)
+            with installed(bench, nginx, others, 0) as single:
+                report_sending(bench, nginx, others, single, large)
 
 
 BENCHMARKS = [installation]
