@@ -17,9 +17,11 @@ from webhooks.destinations.kinds import destination_for
 from webhooks.dispatch import scheduling
 from webhooks.dispatch.attempts import LoadedDelivery, Outcome, make_attempt
 from webhooks.dispatch.scheduling import Schedule
+from webhooks.models import Delivery
 
 FRESH_SECONDS = 0.25
 """How long a decision on access is good for. A delivery that has not started by then is dropped, and loaded again."""
+_SUCCEEDED = Delivery.Status.SUCCEEDED
 
 
 class Load(NamedTuple):
@@ -119,7 +121,8 @@ class EndpointQueue:
     def report(self, busy_endpoints: int = 1, share: int = sys.maxsize, *, lingers: bool = False) -> Report:
         """`share` is how many of the loop's connections it may use. With `lingers`, it keeps its lease though idle."""
         with self._lock:
-            durations = [outcome.attempt["duration_ms"] for outcome in self.unrecorded if outcome.attempt]
+            attempts = [(one.attempt["duration_ms"], one.status) for one in self.unrecorded if one.attempt]
+            durations = [ms for ms, status in attempts if scheduling.shows_pace(ms, accepted=status == _SUCCEEDED)]
             limits = self._limits._replace(max_requests=min(self._limits.max_requests, share))
             self.schedule = scheduling.after_round(limits, self.schedule, durations, busy_endpoints)
             return Report(list(self.unrecorded), self.schedule, lingers or len(self.in_hand) > len(self.unrecorded))

@@ -110,6 +110,11 @@ def after_result(schedule: Schedule, result: Result, now: datetime) -> Schedule:
     return schedule._replace(one_at_a_time=not result.accepted, not_before=not_before)
 
 
+def shows_pace(duration_ms: int, *, accepted: bool) -> bool:
+    """Whether an attempt counts in `after_round`. A slow receiver may well refuse at once."""
+    return accepted or timedelta(milliseconds=duration_ms) > HORIZON
+
+
 def after_round(limits: Limits, schedule: Schedule, durations_ms: Sequence[int], busy_endpoints: int) -> Schedule:
     """Concurrency rises eightfold a round while the receiver is slow, and falls at once when it is quick.
 

@@ -1,6 +1,7 @@
 """What a round of the send loop costs, and what it takes for granted, with the loop running as in a worker."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -205,3 +206,18 @@ def test_a_hanging_endpoint_with_options_is_loaded_again_only_for_a_new_event(
             hanging.wait_for(2, seconds=10)
         finally:
             hanging.closing.set()
+
+
+def test_a_slow_receiver_that_refuses_one_request_at_once_keeps_its_concurrency(city, receiver):
+    make_endpoint(city, receiver.url)
+    receiver.script = [lambda handler: time.sleep(0.05) or answer()(handler), answer(500)]
+    learnt = []
+
+    for _ in range(2):
+        publish_in(city)
+        send_due()
+        with all_cities():
+            learnt.append(EndpointState.objects.get().concurrency)
+
+    assert (statuses_of(city), learnt[0]) == (["succeeded", "pending"], 8)
+    assert learnt[1] >= 8
