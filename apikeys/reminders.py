@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from apikeys.mail import mail_about
@@ -17,6 +17,10 @@ AGREEMENT_NOTICE = timedelta(days=30)
 
 def expiring_keys() -> QuerySet[ApiKey]:
     return ApiKey.objects.filter(_ends_within("expires_at", KEY_NOTICE), revoked_at=None)
+
+
+def has_valid_successor() -> Exists:
+    return Exists(ApiKey.objects.filter(ApiKey.valid(), predecessor=OuterRef("pk")))
 
 
 def ending_agreements() -> QuerySet[Application]:

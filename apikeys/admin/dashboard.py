@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Q, QuerySet
 from django.db.models.functions import Coalesce
 from django.urls import reverse
 from django.utils import timezone
@@ -47,8 +47,7 @@ def _is_close(end: datetime | None) -> bool:
 @for_integrators
 def _expiring_keys(request: AdminRequest) -> Iterator[Attention]:
     keys = _of_reader(request, reminders.expiring_keys()).select_related("application")
-    successors = ApiKey.objects.filter(ApiKey.valid(), predecessor=OuterRef("pk"))
-    for key in keys.annotate(has_successor=Exists(successors)).order_by("expires_at"):
+    for key in keys.annotate(has_successor=reminders.has_valid_successor()).order_by("expires_at"):
         text = _("The key %(key)s of “%(application)s” expires on %(day)s.")
         text %= {"key": key, "application": key.application, "day": day_of(key.expires_at)}
         if key.has_successor:

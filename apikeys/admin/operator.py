@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from django.contrib import admin, messages
 from django.core.exceptions import ValidationError
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -171,8 +171,7 @@ def _expiring_keys(request: AdminRequest) -> Iterator[Attention]:
         text = _("The key %(key)s of “%(application)s” in %(city)s expires on %(day)s, and only you can rotate it.")
         return Attention(text % {**_names_of(key), "day": day_of(key.expires_at)}, _url_of(key), _("View"))
 
-    successors = ApiKey.objects.filter(ApiKey.valid(), predecessor=OuterRef("pk"))
-    keys = _publishing(reminders.expiring_keys()).filter(~Exists(successors))
+    keys = _publishing(reminders.expiring_keys()).filter(~reminders.has_valid_successor())
     more = _("Further keys that only you can rotate expire soon. They appear here once you have dealt with these.")
     return _first_of(keys.order_by("expires_at"), item, more)
 
