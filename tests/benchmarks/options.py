@@ -1,6 +1,8 @@
 """How fast a backlog drains with each of an endpoint's options."""
 
 import json
+import logging
+import time
 from functools import partial
 from itertools import count
 
@@ -10,6 +12,7 @@ from tests.benchmarks.harness import cpu_seconds
 from tests.benchmarks.nginx import Nginx
 from tests.support.credentials import auth_at, pem_of
 from tests.support.egress import Proxy
+from tests.support.mail_server import LOGIN, MailServer
 from tests.support.processes import wait_for
 
 CASES = {
@@ -109,6 +112,35 @@ def each_option(bench):
                     proxy.stop()
 
 
+def mail(bench):
+    """The worker's processor time for a mail over STARTTLS, with 20 addresses. Each gets only one mail a minute."""
+    cases = {"1 event of 500 bytes": (1, 500), "500 of 500 bytes": (500, 500), "18 of 50 KB": (18, 50_000)}
+    logging.getLogger("mail.log").setLevel(logging.ERROR)  # aiosmtpd warns of its own code at each login
+    with MailServer(bench.folder, "starttls") as server:
+        settings = {"EMAIL_URL": f"smtp+tls://{LOGIN}@127.0.0.1:{server.port}", "SSL_CERT_FILE": server.ca_file}
+        for database in bench.databases:
+            with bench.installation(database, **settings) as product:
+                product.call("product.add_city", "first", [])
+                for name, case in cases.items():
+                    bench.report(f"{name}, {database}", _send_mails(product, server, *case))
+
+
+def _send_mails(product, server, events, size):
+    """The requests to confirm go out first, and do not count."""
+    slug = next(_cities)
+    addresses = [f"office-{n}@{slug}.example" for n in range(20)]
+    server.mails.clear()
+    product.call("options_steps.add_mailboxes", slug, addresses)
+    worker = product.start("worker")
+    wait_for(lambda: len(server.mails) == len(addresses), 120, "the requests to confirm")
+    before = cpu_seconds(worker)
+    product.call("options_steps.publish_to_city", slug, events, size)
+    wait_for(lambda: time.sleep(1) or product.call("product.statuses").keys() == {"succeeded"}, 600, "the mails")
+    seconds, mails = cpu_seconds(worker) - before, len(server.mails) - len(addresses)
+    product.kill(worker)
+    return f"{mails} mails, {seconds / mails * 1000:,.0f} ms each"
+
+
 def _warm_worker(product, nginx, **settings):
     worker = product.start("worker", **settings)
     product.call("options_steps.publish_to_new_city", next(_cities), nginx.urls("fast"), {}, 100, 500)
@@ -116,4 +148,4 @@ def _warm_worker(product, nginx, **settings):
     return worker
 
 
-BENCHMARKS = [one_endpoint, each_option]
+BENCHMARKS = [one_endpoint, each_option, mail]

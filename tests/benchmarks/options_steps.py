@@ -22,12 +22,24 @@ def add_backlog(url, options, events):
     product.add_events("city", events, 500)
 
 
+def add_mailboxes(slug, addresses):
+    city = make_city(slug)
+    for address in addresses:
+        make_endpoint(city, address, kind="mail", language="de")
+
+
 def publish_to_new_city(slug, urls, options, events, size):
-    """In one transaction, so that a running worker finds a backlog. Gives the processor seconds of publishing."""
-    city, contents = make_city(slug), [session(size) for _ in range(events)]
+    city = make_city(slug)
     for url in urls:
         make_endpoint(city, url, **options)
-    with city_context(city), transaction.atomic():
+    return publish_to_city(slug, events, size)
+
+
+def publish_to_city(slug, events, size):
+    """In one transaction, so that a running worker finds a backlog. Gives the processor seconds of publishing."""
+    contents = [session(size) for _ in range(events)]
+    with city_context(find_city(slug)), transaction.atomic():
+        Endpoint.objects.update(consent="")  # as if each mail address had confirmed
         start = time.process_time()
         for first in range(0, events, 500):
             batch = contents[first : first + 500]
