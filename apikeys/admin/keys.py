@@ -14,6 +14,7 @@ from django_stubs_ext import StrOrPromise
 
 from apikeys import scopes
 from apikeys.admin import display
+from apikeys.admin.dashboard import UNUSED_AFTER
 from apikeys.admin.export import Export
 from apikeys.admin.key_pages import Diagnose, Edit, Issue, Revoke, Rotate
 from apikeys.admin.ownership import OPERATOR_ROTATES, locked_notice, may_change, may_rotate
@@ -60,7 +61,7 @@ class UseFilter(admin.SimpleListFilter):
         conditions: dict[str | None, Q] = {
             "day": Q(usage__last_used_at__gte=now - timedelta(days=1)),
             "month": Q(usage__last_used_at__gte=now - timedelta(days=30)),
-            "long_ago": Q(usage__last_used_at__lt=now - timedelta(days=90)),
+            "long_ago": Q(usage__last_used_at__lt=now - UNUSED_AFTER),
             "never": Q(usage__last_used_at=None),
         }
         return queryset.filter(conditions.get(self.value(), Q()))
