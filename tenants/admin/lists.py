@@ -40,7 +40,9 @@ class UncountedList(ChangeList):
         self.result_list = rows[: self.list_per_page]
         self.result_count = len(self.result_list)
         self.previous_url = self.page_num > 1 and self.get_query_string({PAGE_VAR: self.page_num - 1})
-        self.next_url = len(rows) > self.list_per_page and self.get_query_string({PAGE_VAR: self.page_num + 1})
+        has_more = len(rows) > self.list_per_page
+        self.is_cut_off = has_more and self.page_num == LAST_PAGE
+        self.next_url = has_more and not self.is_cut_off and self.get_query_string({PAGE_VAR: self.page_num + 1})
 
 
 class PeriodFilter(SimpleListFilter):

@@ -59,6 +59,17 @@ def test_pages_follow_each_other_without_counting(city, viewer, django_assert_ma
     assert not any("COUNT(" in query["sql"] for query in queries)
 
 
+def test_the_last_page_that_a_list_shows_says_that_there_is_more(city, viewer, monkeypatch):
+    monkeypatch.setattr("tenants.admin.lists.LAST_PAGE", 2)
+    with city_context(city):
+        AuditEntry.objects.bulk_create(AuditEntry(action="city.changed") for _ in range(101))
+
+    first, last = (viewer.get(LIST, {"p": page}).text for page in (1, 2))
+
+    assert ["Next page" in text for text in (first, last)] == [True, False]
+    assert ["more than this list can show" in text for text in (first, last)] == [False, True]
+
+
 def test_the_filter_offers_every_action_and_finds_its_entries(city, viewer):
     changelist = viewer.get(LIST, {"action": "member.joined"}).context["cl"]
 
