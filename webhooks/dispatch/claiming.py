@@ -26,7 +26,11 @@ _COLUMNS = """
 # The other loops help out once a failing endpoint has gone unserved for as long as a lease: its own is full or frozen.
 _IS_OF_KIND = """(
     coalesce(failing_since <= %(failing_by)s, FALSE) = %(failing)s
-    OR (NOT %(failing)s AND coalesce(next_due_at <= %(lately)s, FALSE) AND leased_until <= %(lately)s)
+    OR (NOT %(failing)s AND leased_until <= %(lately)s AND coalesce(paced_until <= %(lately)s, TRUE) AND coalesce(
+        next_due_at <= %(lately)s
+        OR (SELECT TRUE FROM webhooks_wakeup WHERE endpoint_id = state.endpoint_id AND due_at <= %(lately)s LIMIT 1),
+        FALSE
+    ))
 )"""
 # An endpoint is due by its own row, or because of a wake-up. Both are found by index, so one that waits is not visited.
 # `woken` steps from each endpoint's first wake-up to the next endpoint's, however many each of them has.

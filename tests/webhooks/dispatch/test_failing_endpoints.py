@@ -70,6 +70,31 @@ def test_the_usual_loops_help_out_when_a_retry_stays_unserved(city, receiver):
     assert statuses_of(city) == ["succeeded"]
 
 
+def test_the_usual_loops_help_out_when_a_new_event_stays_unserved(city, receiver):
+    has_long_failed(make_endpoint(city, receiver.url))
+    with time_machine.travel(timezone.now() + timedelta(hours=1), tick=False) as moment:
+        publish_in(city)
+        moment.shift(claiming.LEASE - SECOND)
+        assert kinds_that_find_work() == ["failing"]
+
+        moment.shift(2 * SECOND)
+        run_send_loop(linger=0)
+
+    assert statuses_of(city) == ["succeeded"]
+
+
+def test_an_event_that_waits_for_the_rate_is_not_unserved(city, receivers):
+    has_long_failed(make_endpoint(city, receivers(answer(500, Retry_After=600)).url, max_per_minute=1))
+    with time_machine.travel(timezone.now(), tick=False) as moment:
+        publish_in(city)
+        send_due()
+        publish_in(city)
+
+        moment.shift(61 * SECOND)
+
+        assert kinds_that_find_work() == ["failing"]
+
+
 def test_a_usual_loop_lets_go_of_a_backlog_that_keeps_failing(city, vendor, receivers, monkeypatch):
     monkeypatch.setattr(claiming, "FAILING_AFTER", timedelta())
     receiver = receivers(answer(500))
