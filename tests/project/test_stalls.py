@@ -19,6 +19,7 @@ from tests.support.threads import uncommitted
 from tests.support.webhooks import make_endpoint, pretend_worker_runs, publish_in, send_due, statuses_of, subscribe
 from webhooks.deliveries import queue_health
 from webhooks.dispatch import claiming, holdings, recording
+from webhooks.dispatch.loop import run_send_loop
 from webhooks.models import Endpoint, EndpointState
 from webhooks.worker.broker import Broker
 
@@ -126,6 +127,44 @@ def test_an_endpoint_that_is_passed_over_shows_although_others_move(clock, stall
 
     assert stalled() == []
     assert timedelta(seconds=30) <= queue_health.waits().unserved < timedelta(seconds=900)
+
+
+def test_attempts_at_a_failing_endpoint_do_not_hide_that_the_usual_loops_stand_still(
+    clock, stalled, city, other_city, receivers, caplog
+):
+    make_endpoint(city, receivers().url)
+    failing = make_endpoint(other_city, receivers(answer(500)).url)
+    publish_in(other_city)
+    send_due()
+    publish_in(city)
+    clock.shift(100)
+
+    run_send_loop(failing=True, linger=0)
+    with all_cities():
+        claiming.lease("for failing endpoints", [failing.pk])
+    assert stalled() == ["deliveries"]
+    assert "no send loop takes the endpoints" in caplog.text
+
+    run_send_loop(linger=0)
+    assert stalled() == []
+
+
+@pytest.mark.parametrize("status", [500, 200], ids=["still failing", "just recovered"])
+def test_a_backlog_that_only_the_loop_for_failing_endpoints_has_served_is_not_stalled(
+    clock, stalled, city, receivers, status
+):
+    receiver = receivers(answer(500))
+    endpoint = make_endpoint(city, receiver.url)
+    publish_in(city)
+    send_due()
+    clock.shift(100)
+    receiver.behaviour = answer(status)
+
+    run_send_loop(failing=True, linger=0)
+    with all_cities():
+        EndpointState.objects.filter(pk=endpoint.pk).update(next_due_at=timezone.now() - timedelta(seconds=90))
+
+    assert (len(receiver.requests), stalled()) == (2, [])
 
 
 def test_a_send_loop_that_leases_and_loads_nothing_is_no_progress(clock, stalled, city, receiver, caplog):

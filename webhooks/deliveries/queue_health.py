@@ -20,7 +20,9 @@ PANEL_COUNT_LIMIT = 10_000
 SILENCE_LIMIT = timedelta(seconds=30)
 """Six missed heartbeats."""
 MOVED = "deliveries.rounds"
-"""The counter of the rounds in which a send loop recorded an outcome, or had a request open."""
+"""The counter of the rounds in which a usual send loop recorded an outcome, or had a request open."""
+FAILING_MOVED = "deliveries.failing_rounds"
+"""The same for the loops that serve only failing endpoints. That they move says nothing about the others."""
 
 _LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 # By index, since statistics from the time of a large backlog would have PostgreSQL read the whole log to find none.
@@ -104,18 +106,27 @@ def waits() -> Waits:
 
 
 def _was_due_at(moment: datetime) -> bool:
-    """Stops at the first such endpoint, and visits none that waits."""
+    """Stops at the first such endpoint, and visits none that waits. Asked only while no usual send loop moves."""
     awake = EndpointState.objects.filter(
         Q(not_before=None) | Q(not_before__lte=moment), Q(paced_until=None) | Q(paced_until__lte=moment)
     )
-    woken = Wakeup.objects.filter(Exists(awake.filter(pk=OuterRef("endpoint"))), due_at__lte=moment)
+    woken = Wakeup.objects.filter(due_at__lte=moment)
+    if totals.changed_since([FAILING_MOVED], moment):
+        # One that has just recovered brings its old backlog along.
+        healthy = awake.filter(failing_since=None).exclude(last_success_at__gt=moment)
+        woken = woken.filter(Exists(healthy.filter(pk=OuterRef("endpoint"))))
+        return healthy.filter(next_due_at__lte=moment).exists() or woken.exists()
+    woken = woken.filter(Exists(awake.filter(pk=OuterRef("endpoint"))))
     first_due = EndpointState.objects.filter(next_due_at__isnull=False).aggregate(at=Min("next_due_at"))["at"]
     return bool(first_due and first_due <= moment) or woken.exists()
 
 
 def _likely_cause() -> str:
     with all_cities():
-        if EndpointState.objects.filter(leased_until__gt=clock.now()).exists():
+        leased = EndpointState.objects.filter(leased_until__gt=clock.now())
+        if totals.changed_since([FAILING_MOVED], clock.now() - DELIVERIES.patience):
+            leased = leased.filter(failing_since=None)
+        if leased.exists():
             return "A send loop takes endpoints but records nothing: it may fail, or be unable to write deliveries."
     if live_workers():
         return "A worker runs, but no send loop takes the endpoints: its processes may be frozen, or wait for a lock."

@@ -72,7 +72,7 @@ class Holdings:
         if not reports:
             return []
         disabling.disable_endpoints(reports)
-        renewed = recording.record(self.holder, reports, tidy=renewing)
+        renewed = recording.record(self.holder, reports, tidy=renewing, failing=self._failing)
         self._recorded_at = time.monotonic()
         self.activate(reports)
         for queue, report in reports.items():

@@ -145,11 +145,12 @@ _POSTPONE = Statement(
 
 @transaction.atomic
 def record(
-    holder: str, reports: Mapping[EndpointQueue, Report], *, tidy: Collection[EndpointQueue] = ()
+    holder: str, reports: Mapping[EndpointQueue, Report], *, tidy: Collection[EndpointQueue] = (), failing: bool = False
 ) -> set[EndpointQueue]:
     """Returns the queues whose leases were renewed. The others' leases end.
 
     An endpoint's wake-ups are traded for its next due time when its lease ends, and for those in `tidy` in any case.
+    With `failing`, the holder is a loop for failing endpoints.
     """
     now = clock.now()
     states = rows(_state(queue, one, now + LEASE if one.keeps_lease else now) for queue, one in reports.items())
@@ -163,7 +164,7 @@ def record(
         if sums := [_sums(queue, counted[queue]) for queue in held if counted[queue]]:
             _STATISTICS.run(hour=now.replace(minute=0, second=0, microsecond=0), sums=rows(sums))
         if changed or renewed:
-            totals.add(_amounts([outcome for queue in held for outcome in counted[queue]]))
+            totals.add(_amounts([outcome for queue in held for outcome in counted[queue]], failing=failing))
         if done := [queue for queue in held if queue in tidy or queue not in renewed]:
             _set_next_due({queue.endpoint_id: held[queue].schedule for queue in done})
     for queue, attempted in counted.items():  # with or without the lease: the data has left
@@ -239,8 +240,8 @@ def _sums(queue: EndpointQueue, attempted: Sequence[Outcome]) -> tuple[Any, ...]
     )
 
 
-def _amounts(attempted: Sequence[Outcome]) -> Counter[str]:
-    amounts = Counter({queue_health.MOVED: 1})
+def _amounts(attempted: Sequence[Outcome], *, failing: bool) -> Counter[str]:
+    amounts = Counter({queue_health.FAILING_MOVED if failing else queue_health.MOVED: 1})
     for status, count in Counter(outcome.status for outcome in attempted).items():
         amounts[latencies.total_of(latencies.OUTCOMES[status])] = count
     return (
