@@ -1,12 +1,10 @@
 """The pages of the record of sign-ins."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from django.conf import settings
 from django.contrib import admin
-from django.contrib.admin.views.main import SEARCH_VAR
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
@@ -19,8 +17,6 @@ from tenants.admin.lists import PeriodFilter
 from tenants.admin.sites import city_site, operator_site
 from tenants.ids import parse_public_id
 from tenants.models import SignInEntry
-
-_PART_OF_ADDRESS = re.compile(r"""["']?[0-9a-fA-F.:]+(%.*)?["']?""")
 
 
 class ExportSignIns(ExportLog):
@@ -40,7 +36,7 @@ class SignInAdmin(CityModelAdmin[SignInEntry]):
     has_history = False
     list_display = ["time", "what", "who", "method", "address"]
     list_filter = ["event", "method", PeriodFilter]
-    search_fields = ["person", "address"]
+    search_fields = ["person", "address__contains"]
     search_help_text = _("Person or IP address")
     ordering = ["-id"]
     sortable_by = ()
@@ -51,15 +47,11 @@ class SignInAdmin(CityModelAdmin[SignInEntry]):
         text = _("Sign-ins, failed attempts, and changes to passwords and second steps. Kept for %(days)d days.")
         return text % {"days": settings.STADTTOR_SIGN_IN_RETENTION_DAYS}
 
-    def get_search_fields(self, request: HttpRequest) -> list[str]:
-        """A search reads every row, and takes half as long without the address."""
-        may_be_address = any(map(_PART_OF_ADDRESS.fullmatch, request.GET.get(SEARCH_VAR, "").split()))
-        return [field for field in super().get_search_fields(request) if may_be_address or field != "address"]
-
     def get_search_results(self, request: HttpRequest, queryset: QuerySet[SignInEntry], search_term: str) -> Any:
         if from_the_log := parse_public_id("sgn", search_term.strip()):
             return queryset.filter(pk=from_the_log), False
-        return super().get_search_results(request, queryset, search_term)
+        # Addresses are stored in lower case, so the database need not convert each. SQLite can equate only A to Z.
+        return super().get_search_results(request, queryset, search_term.encode().lower().decode())
 
     @admin.display(description=_("time"))
     def time(self, entry: SignInEntry) -> str:

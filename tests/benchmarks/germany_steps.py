@@ -25,7 +25,7 @@ _QUERIES = {
     "membership": ["q=staff-77@", "role__exact=viewer", "municipality__id__exact={city}"],
     "apikey": ["q=nothing", "may=publish", "o=5", "city_search=city-77", "municipality__id__exact={city}"],
     "auditentry": ["q=nobody", "action=key.revoked", "municipality__id__exact={city}"],
-    "signinentry": ["q=nobody", "municipality__id__exact={city}"],
+    "signinentry": ["q=nobody", "q=198.51.100.", "municipality__id__exact={city}"],
 }
 
 
