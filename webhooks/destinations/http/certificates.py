@@ -27,7 +27,8 @@ MAX_KEY_BITS = 8192
 PKCS12_SECONDS = 10
 
 _CLOCKS_DIFFER_BY = timedelta(minutes=5)
-_BLOCK = re.compile(r"-----BEGIN ([A-Z0-9 ]{1,40})-----((?:[^-]|-(?!-))*+)(?:-----END \1-----)?")
+# An atomic group and not `*+`, which in Debian 12's Python 3.11.2 also takes the first dashes of the last line.
+_BLOCK = re.compile(r"-----BEGIN ([A-Z0-9 ]{1,40})-----((?>(?:[^-]|-(?!-))*))(?:-----END \1-----)?")
 _FOR_CLIENTS = {ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.ANY_EXTENDED_KEY_USAGE}
 _NAMES = {NameOID.EMAIL_ADDRESS: "emailAddress", NameOID.SERIAL_NUMBER: "serialNumber"}  # else shown as numbers
 _UNREADABLE = (ValueError, TypeError, UnsupportedAlgorithm, x509.InvalidVersion, x509.DuplicateExtension)
