@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from django.db.models import Case, Exists, Func, Min, OuterRef, Q, Subquery, When
+from django.db.models import Case, Exists, Func, Min, OuterRef, Q, QuerySet, Subquery, When
 from django.db.models.functions import Coalesce, Greatest
 
 from tenants import stalls, totals
@@ -110,15 +110,16 @@ def _was_due_at(moment: datetime) -> bool:
     awake = EndpointState.objects.filter(
         Q(not_before=None) | Q(not_before__lte=moment), Q(paced_until=None) | Q(paced_until__lte=moment)
     )
-    woken = Wakeup.objects.filter(due_at__lte=moment)
     if totals.changed_since([FAILING_MOVED], moment):
         # One that has just recovered brings its old backlog along.
         healthy = awake.filter(failing_since=None).exclude(last_success_at__gt=moment)
-        woken = woken.filter(Exists(healthy.filter(pk=OuterRef("endpoint"))))
-        return healthy.filter(next_due_at__lte=moment).exists() or woken.exists()
-    woken = woken.filter(Exists(awake.filter(pk=OuterRef("endpoint"))))
+        return healthy.filter(next_due_at__lte=moment).exists() or _any_woken(healthy, moment)
     first_due = EndpointState.objects.filter(next_due_at__isnull=False).aggregate(at=Min("next_due_at"))["at"]
-    return bool(first_due and first_due <= moment) or woken.exists()
+    return bool(first_due and first_due <= moment) or _any_woken(awake, moment)
+
+
+def _any_woken(states: QuerySet[EndpointState], moment: datetime) -> bool:
+    return Wakeup.objects.filter(Exists(states.filter(pk=OuterRef("endpoint"))), due_at__lte=moment).exists()
 
 
 def _likely_cause() -> str:

@@ -23,14 +23,15 @@ _COLUMNS = """
     holder <> %(holder)s AND leased_until > %(lately)s AND coalesce(next_due_at <= leased_until, FALSE)
         AS begun_by_another
 """
+_IS_DUE_BY = """(
+    next_due_at <= %({moment})s
+    OR (SELECT TRUE FROM webhooks_wakeup WHERE endpoint_id = state.endpoint_id AND due_at <= %({moment})s LIMIT 1)
+)"""
 # The other loops help out once a failing endpoint has gone unserved for as long as a lease: its own is full or frozen.
-_IS_OF_KIND = """(
+_IS_OF_KIND = f"""(
     coalesce(failing_since <= %(failing_by)s, FALSE) = %(failing)s
-    OR (NOT %(failing)s AND leased_until <= %(lately)s AND coalesce(paced_until <= %(lately)s, TRUE) AND coalesce(
-        next_due_at <= %(lately)s
-        OR (SELECT TRUE FROM webhooks_wakeup WHERE endpoint_id = state.endpoint_id AND due_at <= %(lately)s LIMIT 1),
-        FALSE
-    ))
+    OR (NOT %(failing)s AND leased_until <= %(lately)s AND coalesce(paced_until <= %(lately)s, TRUE)
+        AND coalesce({_IS_DUE_BY.format(moment="lately")}, FALSE))
 )"""
 # An endpoint is due by its own row, or because of a wake-up. Both are found by index, so one that waits is not visited.
 # `woken` steps from each endpoint's first wake-up to the next endpoint's, however many each of them has.
@@ -58,9 +59,7 @@ _DUE_AMONG = Statement(
     f"""
     SELECT {_COLUMNS}, (leased_until > %(now)s AND holder <> %(holder)s) OR NOT {_IS_OF_KIND}
     FROM webhooks_endpointstate state
-    WHERE endpoint_id = ANY(%(ids)s) AND coalesce(paced_until <= %(now)s, TRUE)
-        AND (next_due_at <= %(now)s
-             OR (SELECT TRUE FROM webhooks_wakeup WHERE endpoint_id = state.endpoint_id AND due_at <= %(now)s LIMIT 1))
+    WHERE endpoint_id = ANY(%(ids)s) AND coalesce(paced_until <= %(now)s, TRUE) AND {_IS_DUE_BY.format(moment="now")}
     ORDER BY leased_until
     """,
     prepared=True,
