@@ -133,6 +133,7 @@ def _send_mails(product, server, events, size):
     product.call("options_steps.add_mailboxes", slug, addresses)
     worker = product.start("worker")
     wait_for(lambda: len(server.mails) == len(addresses), 120, "the requests to confirm")
+    product.call("options_steps.confirm_mailboxes", slug)
     before = cpu_seconds(worker)
     product.call("options_steps.publish_to_city", slug, events, size)
     wait_for(lambda: time.sleep(1) or product.call("product.statuses").keys() == {"succeeded"}, 600, "the mails")

@@ -28,6 +28,11 @@ def add_mailboxes(slug, addresses):
         make_endpoint(city, address, kind="mail", language="de")
 
 
+def confirm_mailboxes(slug):
+    with city_context(find_city(slug)):
+        Endpoint.objects.update(consent="")
+
+
 def publish_to_new_city(slug, urls, options, events, size):
     city = make_city(slug)
     for url in urls:
@@ -39,7 +44,6 @@ def publish_to_city(slug, events, size):
     """In one transaction, so that a running worker finds a backlog. Gives the processor seconds of publishing."""
     contents = [session(size) for _ in range(events)]
     with city_context(find_city(slug)), transaction.atomic():
-        Endpoint.objects.update(consent="")  # as if each mail address had confirmed
         start = time.process_time()
         for first in range(0, events, 500):
             batch = contents[first : first + 500]
