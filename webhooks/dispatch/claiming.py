@@ -18,10 +18,11 @@ LEASE = timedelta(seconds=15)
 FAILING_AFTER = timedelta(seconds=5)
 """After this long without a success, an endpoint is for the loops that serve only failing ones."""
 
-_COLUMNS = """
+_IS_OWN_KIND = "(coalesce(failing_since <= %(failing_by)s, FALSE) = %(failing)s)"
+_COLUMNS = f"""
     state.endpoint_id, municipality_id, prefetch, concurrency,
-    holder <> %(holder)s AND leased_until > %(lately)s AND coalesce(next_due_at <= leased_until, FALSE)
-        AS begun_by_another
+    (holder <> %(holder)s AND leased_until > %(lately)s AND coalesce(next_due_at <= leased_until, FALSE))
+        OR NOT {_IS_OWN_KIND} AS comes_last
 """
 _IS_DUE_BY = """(
     next_due_at <= %({moment})s
@@ -29,8 +30,8 @@ _IS_DUE_BY = """(
 )"""
 # The other loops help out once a failing endpoint has gone unserved for as long as a lease: its own is full or frozen.
 _IS_OF_KIND = f"""(
-    coalesce(failing_since <= %(failing_by)s, FALSE) = %(failing)s
-    OR (NOT %(failing)s AND leased_until <= %(lately)s AND coalesce(paced_until <= %(lately)s, TRUE)
+    {_IS_OWN_KIND}
+    OR (%(helping)s AND leased_until <= %(lately)s AND coalesce(paced_until <= %(lately)s, TRUE)
         AND coalesce({_IS_DUE_BY.format(moment="lately")}, FALSE))
 )"""
 # An endpoint is due by its own row, or because of a wake-up. Both are found by index, so one that waits is not visited.
@@ -106,8 +107,8 @@ class DueEndpoint(NamedTuple):
     city_id: UUID
     prefetch: int
     concurrency: int
-    begun_by_another: bool = False
-    """Another loop has lately worked on this backlog, and has a connection open for it."""
+    comes_last: bool = False
+    """Another loop has lately worked on this backlog and has a connection open for it, or this one only helps out."""
     is_for_another: bool = False
     """Another loop has leased it, or it is for the other kind of loop."""
 
@@ -117,20 +118,21 @@ class DueEndpoint(NamedTuple):
 
 
 def due_endpoints(
-    holder: str = "nobody", overdue: timedelta = timedelta(), *, failing: bool = False
+    holder: str = "nobody", overdue: timedelta = timedelta(), *, failing: bool = False, can_help: bool = True
 ) -> list[DueEndpoint]:
     """The failing ones or the others, that no loop has leased. The one unserved for longest comes first."""
     now = clock.now()
-    return _DUE.fetch(DueEndpoint, due_by=now - overdue, **_values(holder, failing, now))
+    return _DUE.fetch(DueEndpoint, due_by=now - overdue, **_values(holder, failing, can_help, now))
 
 
-def due_among(endpoint_ids: Iterable[UUID], holder: str, *, failing: bool) -> list[DueEndpoint]:
+def due_among(endpoint_ids: Iterable[UUID], holder: str, *, failing: bool, can_help: bool) -> list[DueEndpoint]:
     """The same for a few endpoints, those for another loop included."""
-    return _DUE_AMONG.fetch(DueEndpoint, ids=list(endpoint_ids), **_values(holder, failing, clock.now()))
+    return _DUE_AMONG.fetch(DueEndpoint, ids=list(endpoint_ids), **_values(holder, failing, can_help, clock.now()))
 
 
-def _values(holder: str, failing: bool, now: datetime) -> dict[str, Any]:
-    return {"holder": holder, "now": now, "lately": now - LEASE, "failing": failing, "failing_by": now - FAILING_AFTER}
+def _values(holder: str, failing: bool, can_help: bool, now: datetime) -> dict[str, Any]:
+    moments = {"now": now, "lately": now - LEASE, "failing_by": now - FAILING_AFTER}
+    return {"holder": holder, "failing": failing, "helping": can_help and not failing, **moments}
 
 
 def lease(holder: str, endpoint_ids: Iterable[UUID]) -> list[EndpointQueue]:

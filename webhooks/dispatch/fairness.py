@@ -16,6 +16,8 @@ _RESERVED_SENDERS = MAX_SENDERS // 2
 """Kept for endpoints that have no sender yet."""
 _MAX_QUEUED = 384
 """Small enough that a backlog spreads over the workers, and is sent while it is fresh."""
+_HELPS_BELOW = 192
+"""Failing endpoints in a loop's hands. One round adds at most `_MAX_QUEUED`, so they never reach the reserve."""
 _CONNECTIONS = 384
 """Spread over the endpoints that are due. With many, each gets one sender, since a further one costs a handshake."""
 _QUICK_SECONDS = 0.025
@@ -23,7 +25,7 @@ _QUICK_SECONDS = 0.025
 
 
 class RoundRobin:
-    """Cities take turns, and so do the endpoints of each. What another loop has begun comes last."""
+    """Cities take turns, and so do the endpoints of each. What another loop has begun, or should serve, comes last."""
 
     def __init__(self) -> None:
         self._turns = count(1)
@@ -34,7 +36,7 @@ class RoundRobin:
         return sorted(
             due,
             key=lambda one: (
-                one.begun_by_another,
+                one.comes_last,
                 next(rank_in_city[one.city_id]),
                 self._last_turn.get(one.city_id, 0),
             ),
@@ -66,6 +68,10 @@ class Capacity:
     def is_saturated(self, queue: EndpointQueue) -> bool:
         return self._room_for_senders(queue) <= 0
 
+    def can_help(self) -> bool:
+        """Whether there is room for failing endpoints that their own loop leaves unserved."""
+        return sum(queue.schedule.one_at_a_time for queue in self._held.values()) < _HELPS_BELOW
+
     def has_space_beside(self, queues: Iterable[EndpointQueue]) -> bool:
         """Count what waits in them, for the `admit` that follows."""
         self._queued, lately = _Shared(_MAX_QUEUED), time.monotonic() - _QUICK_SECONDS
@@ -82,7 +88,8 @@ class Capacity:
             keeping = _RESERVED_SENDERS if held and held.senders else 0
             if self._queued.allows(city_id) and senders.allows(city_id, keeping=keeping):
                 chosen.append(endpoint.endpoint_id)
-                self._queued.take(city_id, endpoint.prefetch // min(endpoint.concurrency, self.share_of(city_id)))
+                per_sender = endpoint.prefetch // min(endpoint.concurrency, self.share_of(city_id))
+                self._queued.take(city_id, max(per_sender, 1))
                 senders.take(city_id)
                 self._round_robin.note_turn(city_id)
             else:

@@ -36,9 +36,9 @@ class Finder:
     def survey_soon(self) -> None:
         self.survey_at = self._earliest_survey_at
 
-    def survey(self) -> list[DueEndpoint]:
+    def survey(self, *, can_help: bool = True) -> list[DueEndpoint]:
         began_at = time.monotonic()
-        due = claiming.due_endpoints(self._holder, failing=self._failing)
+        due = claiming.due_endpoints(self._holder, failing=self._failing, can_help=can_help)
         self._earliest_survey_at = began_at + min((time.monotonic() - began_at) / _SURVEY_SHARE, 1)
         self.survey_at = max(began_at + SURVEY_SECONDS, self._earliest_survey_at)
         self._named.difference_update(endpoint.endpoint_id for endpoint in due)
@@ -46,10 +46,10 @@ class Finder:
         self._with_others.clear()
         return due
 
-    def look(self) -> list[DueEndpoint]:
+    def look(self, *, can_help: bool = True) -> list[DueEndpoint]:
         """The due ones among those that were named, and those at the front of the line."""
         wanted = (self._named - self._with_others).union(islice(self._line, _NEXT_IN_LINE))
-        due = claiming.due_among(wanted, self._holder, failing=self._failing) if wanted else []
+        due = claiming.due_among(wanted, self._holder, failing=self._failing, can_help=can_help) if wanted else []
         self._named.clear()
         for endpoint_id in wanted:
             self._line.pop(endpoint_id, None)

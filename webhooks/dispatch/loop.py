@@ -127,12 +127,12 @@ class _SendLoop:
         return bool(queues)
 
     def _find(self, now: datetime, *, must_survey: bool) -> dict[UUID, DueEndpoint]:
-        due = []
+        due, can_help = [], self._capacity.can_help()
         if must_survey or time.monotonic() >= self._finder.survey_at:
-            due = self._finder.survey()
+            due = self._finder.survey(can_help=can_help)
             self._capacity.share_out(due)
             self._finder.look_at(one.endpoint_id for one in self._held.active if not self._held.is_plain(one, now))
-        return {endpoint.endpoint_id: endpoint for endpoint in (*due, *self._finder.look())}
+        return {endpoint.endpoint_id: endpoint for endpoint in (*due, *self._finder.look(can_help=can_help))}
 
     def _start_senders(self, queue: EndpointQueue, *, was_admitted: bool) -> None:
         for _ in range(self._capacity.take_senders(queue, was_admitted=was_admitted) if queue.waiting else 0):

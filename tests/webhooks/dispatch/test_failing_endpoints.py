@@ -11,10 +11,12 @@ import time_machine
 from django.utils import timezone
 
 from tenants.context import all_cities
+from tests.support.factories import make_city
+from tests.support.loops import running_loop
 from tests.support.processes import members_of, wait_for
 from tests.support.receiver import answer, hang
 from tests.support.webhooks import make_endpoint, publish_in, publish_many, send_due, statuses_of
-from webhooks.dispatch import claiming
+from webhooks.dispatch import claiming, fairness
 from webhooks.dispatch.loop import run_send_loop
 from webhooks.models import EndpointState
 from webhooks.worker.loop_tasks import NICENESS
@@ -81,6 +83,28 @@ def test_the_usual_loops_help_out_when_a_new_event_stays_unserved(city, receiver
         run_send_loop(linger=0)
 
     assert statuses_of(city) == ["succeeded"]
+
+
+def test_helping_out_leaves_threads_for_healthy_endpoints(transactional_db, city, receivers, monkeypatch):
+    for name, value in {"MAX_SENDERS": 12, "_RESERVED_SENDERS": 6, "_MAX_QUEUED": 4, "_HELPS_BELOW": 2}.items():
+        monkeypatch.setattr(fairness, name, value)
+    hanging, healthy = receivers(hang), receivers()
+    make_endpoint(city, healthy.url)
+    for number in range(20):
+        other = make_city(f"hanging-{number}")
+        has_long_failed(make_endpoint(other, hanging.url, profile="simple"))
+        publish_in(other)
+
+    with time_machine.travel(timezone.now() + claiming.LEASE + SECOND), running_loop():
+        hanging.wait_for(2)
+        for count in range(1, 11):
+            publish_in(city)
+            healthy.wait_for(count)
+        held_at_once = len(hanging.requests)
+        hanging.closing.set()
+        hanging.wait_for(20)
+
+    assert held_at_once < 6
 
 
 def test_an_event_that_waits_for_the_rate_is_not_unserved(city, receivers):

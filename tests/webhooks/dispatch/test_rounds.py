@@ -2,39 +2,18 @@
 
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pytest
-from django.db import connection
 from django.utils import timezone
 
 from tenants.context import all_cities
+from tests.support.loops import running_loop
 from tests.support.processes import wait_for
 from tests.support.receiver import answer, hang
 from tests.support.threads import uncommitted
 from tests.support.webhooks import make_endpoint, publish_in, publish_many, send_due, statuses_of
-from webhooks.dispatch import claiming, finding, holdings, loading, loop, wakeups
-from webhooks.dispatch.lifecycle import stop
+from webhooks.dispatch import claiming, finding, holdings, loading, wakeups
 from webhooks.models import EndpointState
-
-
-@contextmanager
-def running_loop():
-    def run():
-        try:
-            loop.run_send_loop(linger=60)
-        finally:
-            connection.close()
-
-    with ThreadPoolExecutor(1) as thread:
-        ended = thread.submit(run)
-        try:
-            yield
-        finally:
-            stop.set()
-            ended.result()
-            stop.renew()
 
 
 def spy_on(monkeypatch, module, name):
