@@ -43,7 +43,10 @@ def _certificates_in(file: bytes) -> str | None:
     """None for a binary file that is neither a certificate nor a PKCS#7 chain, in which Windows exports several."""
     is_binary = _is_binary(file)
     with suppress(*_UNREADABLE):
-        chain = (pkcs7.load_der_pkcs7_certificates if is_binary else pkcs7.load_pem_pkcs7_certificates)(file)
+        if is_binary:
+            chain = pkcs7.load_der_pkcs7_certificates(file)
+        else:  # a Windows authority labels its chain as if it were one certificate
+            chain = pkcs7.load_pem_pkcs7_certificates(file.replace(b" CERTIFICATE-----", b" PKCS7-----"))
         return "".join(one.public_bytes(Encoding.PEM).decode() for one in chain)
     if not is_binary:
         return _text_of(file)

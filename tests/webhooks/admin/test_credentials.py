@@ -106,13 +106,26 @@ def test_the_password_opens_a_locked_key(city, administrator, files):
     assert reloaded(endpoint).client_certificate["private_key"] == key_as(PEM).decode()
 
 
-@pytest.mark.parametrize("encoding", [PEM, DER])
-def test_a_chain_as_a_windows_authority_hands_it_out_gives_the_roots(city, administrator, encoding):
+@pytest.mark.parametrize(("encoding", "label"), [(PEM, b"PKCS7"), (PEM, b"CERTIFICATE"), (DER, b"")])
+def test_a_chain_as_a_windows_authority_hands_it_out_gives_the_roots(city, administrator, encoding, label):
     endpoint = make_endpoint(city, URL)
     chain = pkcs7.serialize_certificates(x509.load_pem_x509_certificates(root_of(AUTHORITY).encode()), encoding)
-    change(administrator, endpoint, ca_certificate=file(chain))
+    change(administrator, endpoint, ca_certificate=file(chain.replace(b"PKCS7-", label + b"-")))
 
     assert reloaded(endpoint).ca_certificate == root_of(AUTHORITY)
+
+
+@pytest.mark.filterwarnings("ignore:PKCS#7 certificates could not be parsed as DER")
+def test_a_chain_in_the_order_of_its_maker_gives_the_roots(city, administrator):
+    """OpenSSL does not sort the certificates, as strict DER would have it."""
+    endpoint = make_endpoint(city, URL)
+    roots = [x509.load_pem_x509_certificate(trustme.CA().cert_pem.bytes()) for _ in range(2)]
+    first, second = sorted(root.public_bytes(DER) for root in roots)
+    chain = pkcs7.serialize_certificates(roots, DER)
+    assert first + second in chain
+    change(administrator, endpoint, ca_certificate=file(chain.replace(first + second, second + first)))
+
+    assert set(x509.load_pem_x509_certificates(reloaded(endpoint).ca_certificate.encode())) == set(roots)
 
 
 def test_stored_credentials_are_never_shown_and_survive_saving(administrator, viewer, equipped):

@@ -128,12 +128,16 @@ def _blocks(text: str, label_end: str) -> list[re.Match[str]]:
 
 
 def _unindented(block: re.Match[str]) -> bytes:
-    return "\n".join(line.strip() for line in block[0].splitlines()).encode()
+    return "\n".join(filter(None, map(str.strip, block[0].splitlines()))).encode()
 
 
 def _certificates(text: str) -> list[x509.Certificate]:
     if not (blocks := _blocks(text, "CERTIFICATE")):
         raise ValidationError(_("No certificate was found. In PEM, one begins with -----BEGIN CERTIFICATE-----."))
+    if any(block[1].startswith("TRUSTED") for block in blocks):
+        raise ValidationError(_("A TRUSTED CERTIFICATE has trust settings. Remove them with: openssl x509 -in FILE"))
+    if text.count("END CERTIFICATE--") > len(blocks):  # one has lost its first line
+        raise _damaged_certificate()
     try:
         found = [x509.load_pem_x509_certificate(_unindented(block)) for block in blocks]
         for certificate in found:

@@ -49,6 +49,7 @@ def self_signed(key=None, days=(-1, 1), use=x509.ExtendedKeyUsageOID.CLIENT_AUTH
         lambda text: f"Bag Attributes\n    friendlyName: Görlitz - Nord\n{text}\n\n",
         lambda text: textwrap.indent(text, "    "),
         lambda text: text.replace("\n", " "),
+        lambda text: text.replace("\n", "\r\r\n"),
         lambda text: CLEAN["private_key"] + text_of(ISSUER, OWN, OWN),
     ],
 )
@@ -71,6 +72,8 @@ def test_a_description_begins_with_the_certificate_itself():
         (lambda: {"private_key": ""}, "Give both"),
         (lambda: {"certificate": CLEAN["private_key"]}, "No certificate"),
         (lambda: {"certificate": CLEAN["certificate"][:-100]}, "damaged or incomplete"),
+        (lambda: {"certificate": text_of(OWN) + text_of(ISSUER)[1:]}, "damaged or incomplete"),
+        (lambda: {"certificate": text_of(OWN).replace(" CERT", " TRUSTED CERT")}, "trust settings"),
         (lambda: {"certificate": CLEAN["certificate"] * 100}, "at most 32000"),
         (lambda: {"private_key": CLEAN["certificate"]}, "exactly one private key"),
         (lambda: {"private_key": CLEAN["private_key"][:-60]}, "key is damaged"),
