@@ -1,18 +1,21 @@
 """Certificates and keys in the forms in which people have them as files, turned into the PEM that is checked."""
 
+import re
 import ssl
 from collections.abc import Mapping
 from contextlib import suppress
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives.serialization import Encoding, pkcs7
+from cryptography.hazmat.primitives.serialization import pkcs7
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from webhooks.destinations.http import certificates
 
 _UNREADABLE = (ValueError, UnsupportedAlgorithm, x509.InvalidVersion)
+_MAYBE_CHAIN = re.compile(rb"-----BEGIN (PKCS7|CERTIFICATE)-----[^-]*-----END \1-----")
+"""A Windows authority labels its chain as if it were one certificate."""
 
 
 def read_client_certificate(file: bytes, key_file: bytes, password: str) -> Mapping[str, str]:
@@ -41,19 +44,23 @@ def read_roots(file: bytes) -> str:
 
 def _certificates_in(file: bytes) -> str | None:
     """None for a binary file that is neither a certificate nor a PKCS#7 chain, in which Windows exports several."""
-    is_binary = _is_binary(file)
+    if not _is_binary(file):
+        return _text_of(_MAYBE_CHAIN.sub(_unpacked, file))
     with suppress(*_UNREADABLE):
-        if is_binary:
-            chain = pkcs7.load_der_pkcs7_certificates(file)
-        else:  # a Windows authority labels its chain as if it were one certificate
-            chain = pkcs7.load_pem_pkcs7_certificates(file.replace(b" CERTIFICATE-----", b" PKCS7-----"))
-        return "".join(one.public_bytes(Encoding.PEM).decode() for one in chain)
-    if not is_binary:
-        return _text_of(file)
+        return certificates.pem_of(pkcs7.load_der_pkcs7_certificates(file))
     with suppress(*_UNREADABLE):
         x509.load_der_x509_certificate(file)
         return ssl.DER_cert_to_PEM_cert(file)
     return None
+
+
+def _unpacked(block: re.Match[bytes]) -> bytes:
+    """The library reads only a file's first block. One that is no chain is left to be checked as a certificate."""
+    try:
+        chain = pkcs7.load_pem_pkcs7_certificates(block[0].replace(b" CERTIFICATE-", b" PKCS7-"))
+    except _UNREADABLE:
+        return block[0].replace(b" PKCS7-", b" CERTIFICATE-")
+    return certificates.pem_of(chain).encode()
 
 
 def _is_binary(file: bytes) -> bool:

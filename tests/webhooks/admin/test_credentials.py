@@ -115,6 +115,17 @@ def test_a_chain_as_a_windows_authority_hands_it_out_gives_the_roots(city, admin
     assert reloaded(endpoint).ca_certificate == root_of(AUTHORITY)
 
 
+@pytest.mark.parametrize("label", [b"PKCS7", b"CERTIFICATE"])
+@pytest.mark.parametrize("packed", [{0}, {1}, {0, 1}], ids=["first", "second", "both"])
+def test_no_certificate_beside_a_chain_is_dropped(city, administrator, packed, label):
+    endpoint, roots = make_endpoint(city, URL), [root_of(trustme.CA()).encode() for _ in range(2)]
+    chains = [pkcs7.serialize_certificates(x509.load_pem_x509_certificates(root), PEM) for root in roots]
+    joined = b"".join((chains if place in packed else roots)[place] for place in range(2))
+    change(administrator, endpoint, ca_certificate=file(joined.replace(b"PKCS7-", label + b"-")))
+
+    assert reloaded(endpoint).ca_certificate == b"".join(roots).decode()
+
+
 @pytest.mark.filterwarnings("ignore:PKCS#7 certificates could not be parsed as DER")
 def test_a_chain_in_the_order_of_its_maker_gives_the_roots(city, administrator):
     """OpenSSL does not sort the certificates, as strict DER would have it."""

@@ -56,10 +56,10 @@ def check_roots(pem: str) -> str:
     roots = _certificates(pem)
     _check_not_expired(max(roots, key=lambda root: root.not_valid_after_utc))
     try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=_pem(roots))
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem_of(roots))
     except ssl.SSLError:
         raise _damaged_certificate() from None
-    return _pem(roots)
+    return pem_of(roots)
 
 
 def check_client_certificate(given: Mapping[str, str]) -> CheckedCertificate:
@@ -78,7 +78,7 @@ def check_client_certificate(given: Mapping[str, str]) -> CheckedCertificate:
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
     checked = CheckedCertificate(
-        certificate=_pem([own, *(one for one in chain if one not in matching)]), private_key=plain.decode()
+        certificate=pem_of([own, *(one for one in chain if one not in matching)]), private_key=plain.decode()
     )
     try:
         load_client_certificate(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), **checked)
@@ -201,5 +201,5 @@ def _described(certificate: x509.Certificate) -> Description:
     return Description(subject, issuer, certificate.not_valid_after_utc)
 
 
-def _pem(certificates: list[x509.Certificate]) -> str:
+def pem_of(certificates: list[x509.Certificate]) -> str:
     return "".join(certificate.public_bytes(serialization.Encoding.PEM).decode() for certificate in certificates)
